@@ -1,0 +1,6 @@
+"""Pointer networks in JAX and Flax, with fused Pallas kernels."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and imported on first use, so that `ptrjax --help` needs no JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

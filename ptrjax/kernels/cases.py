@@ -1,0 +1,105 @@
+"""Seeded problems for the kernels, shared by `ptrjax check`, the tests and the benchmarks."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ptrjax.kernels.dispatch import Implementation
+from ptrjax.kernels.masks import pack_mask
+from ptrjax.kernels.pointer.api import pointer_log_softmax, pointer_scores, pointer_target_log_prob
+
+# The largest error allowed in an output or gradient, as a share of its largest magnitude.
+TOLERANCES = {"float32": 1e-3, "bfloat16": 2e-2}
+
+Arrays = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """A call of one operation, on arguments that it makes itself."""
+
+    dtype: str = dataclasses.field(default="float32", kw_only=True)
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        """The arguments that have gradients, and the rest."""
+        raise NotImplementedError
+
+    def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        raise NotImplementedError
+
+    def with_gradients(self, implementation: Implementation) -> Callable[[Arrays, Arrays], Any]:
+        """A function of `arguments()` that gives the outputs, and the gradients for a fixed, uneven cotangent."""
+
+        def run(variables: Arrays, constants: Arrays) -> Any:
+            outputs, pull_back = jax.vjp(lambda x: self.apply(x, constants, implementation), variables)
+            cotangent = jax.tree.map(lambda x: jnp.cos(jnp.arange(x.size)).reshape(x.shape).astype(x.dtype), outputs)
+            return outputs, pull_back(cotangent)[0]
+
+        return run
+
+    def error(self, implementation: Implementation = "pallas") -> float:
+        """The worst error in the terms of `TOLERANCES`, against the definition in full float32."""
+        variables, constants = self.arguments()
+        found = jax.jit(self.with_gradients(implementation))(variables, constants)
+        with jax.default_matmul_precision("highest"):
+            exact = jax.jit(self.with_gradients("xla"))(jax.tree.map(jnp.float32, variables), constants)
+        return max(jax.tree.leaves(jax.tree.map(relative_error, found, exact)))
+
+
+def relative_error(found: Array, exact: Array) -> float:
+    """inf if the two differ in where they are infinite, or if either holds a NaN."""
+    a, b = np.asarray(found, np.float64), np.asarray(exact, np.float64)
+    finite = np.isfinite(b)
+    if not np.array_equal(a[~finite], b[~finite]) or not np.isfinite(a[finite]).all():
+        return np.inf
+    return float(np.abs(a[finite] - b[finite]).max(initial=0) / np.abs(b[finite]).max(initial=0.1))
+
+
+@dataclasses.dataclass(frozen=True)
+class PointerCase(Case):
+    kind: Literal["dot", "additive"]
+    output: Literal["scores", "all", "index", "set"]
+    batch: int
+    steps: int
+    items: int
+    width: int
+    shared_keys: bool = False
+    bias: Literal["none", "item", "example", "step"] = "none"
+    mask: Literal["none", "bool", "packed"] = "packed"
+    clip: float | None = None
+    temperature: float = 1.0
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        random = np.random.default_rng(seed)
+        shape = (self.batch, self.steps, self.items)
+        shapes: dict[str, tuple[int, ...]] = {
+            "queries": (self.batch, self.steps, self.width),
+            "keys": (self.items, self.width) if self.shared_keys else (self.batch, self.items, self.width),
+        }
+        if self.kind == "additive":
+            shapes["score_vector"] = (self.width,)
+        if self.bias != "none":
+            shapes["bias"] = {"item": (self.items,), "example": (self.batch, 1, self.items), "step": shape}[self.bias]
+        variables = {name: jnp.asarray(random.standard_normal(x, np.float32), self.dtype) for name, x in shapes.items()}
+        constants = {}
+        if self.mask != "none":
+            # Some rows are left with nothing allowed.
+            mask = jnp.asarray(random.random(shape, np.float32) < random.uniform(-0.1, 1, (*shape[:2], 1)))
+            constants["mask"] = pack_mask(mask) if self.mask == "packed" else mask
+        if self.output == "index":
+            constants["target"] = jnp.asarray(random.integers(-1, self.items, shape[:2]))
+        if self.output == "set":
+            constants["target"] = jnp.asarray(random.random(shape, np.float32) < 3 / (self.items + 3))
+        return variables, constants
+
+    def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        arguments = {**variables, **constants, "scale": self.width**-0.5, "implementation": implementation}
+        if self.output == "scores":
+            return pointer_scores(**arguments)
+        operation = pointer_log_softmax if self.output == "all" else pointer_target_log_prob
+        return operation(**arguments, clip=self.clip, temperature=self.temperature)

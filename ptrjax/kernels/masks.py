@@ -1,0 +1,41 @@
+"""Masks at one bit an item. True, or a set bit, means allowed."""
+
+import jax.numpy as jnp
+from jax import Array
+
+WORD = 32
+
+
+def num_words(num_items: int) -> int:
+    return -(-num_items // WORD)
+
+
+def pack_mask(mask: Array) -> Array:
+    """bool [..., N] -> uint32 [..., ceil(N / 32)]; item i is bit i % 32 of word i // 32."""
+    if mask.dtype == jnp.uint32:
+        return mask
+    *leading, num_items = mask.shape
+    if num_items > WORD:
+        mask = jnp.pad(mask, [(0, 0)] * len(leading) + [(0, -num_items % WORD)])
+    bits = mask.reshape(*leading, num_words(num_items), min(num_items, WORD)).astype(jnp.uint32)
+    return (bits << jnp.arange(bits.shape[-1], dtype=jnp.uint32)).sum(-1, dtype=jnp.uint32)
+
+
+def unpack_mask(mask: Array, num_items: int) -> Array:
+    """The inverse of `pack_mask`. Each returns a mask that is already in its form unchanged."""
+    if mask.dtype == jnp.bool_:
+        return mask
+    bits = (mask[..., None] >> jnp.arange(min(num_items, WORD), dtype=jnp.uint32)) & 1
+    return bits.reshape(*mask.shape[:-1], mask.shape[-1] * bits.shape[-1])[..., :num_items] != 0
+
+
+def broadcast_mask(mask: Array, shape: tuple[int, ...], name: str) -> Array:
+    """Broadcasts a mask, packed or not, to stand for `shape`."""
+    if mask.dtype not in (jnp.bool_, jnp.uint32):
+        raise ValueError(f"{name} must be boolean or come from pack_mask, got {mask.dtype}")
+    if mask.dtype == jnp.uint32:
+        shape = (*shape[:-1], num_words(shape[-1]))
+    fits = all(got in (1, want) for got, want in zip(mask.shape[::-1], shape[::-1], strict=False))
+    if not fits or mask.ndim > len(shape) or (mask.dtype == jnp.uint32 and mask.shape[-1:] != shape[-1:]):
+        raise ValueError(f"{name} must broadcast to {shape}, got {mask.shape}")
+    return jnp.broadcast_to(mask, shape)

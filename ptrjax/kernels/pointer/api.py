@@ -1,0 +1,130 @@
+"""The public pointer operations: argument checks and dispatch."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.kernels.dispatch import Implementation, use_pallas
+from ptrjax.kernels.masks import broadcast_mask
+from ptrjax.kernels.pointer import reference
+from ptrjax.kernels.pointer.base import Operands, Options
+from ptrjax.kernels.softmax import TargetOutput
+
+_MAX_WIDTH = 256
+
+
+def pointer_log_softmax(
+    queries: Array,
+    keys: Array,
+    mask: Array | None = None,
+    *,
+    score_vector: Array | None = None,
+    bias: Array | None = None,
+    scale: float = 1.0,
+    clip: float | None = None,
+    temperature: float = 1.0,
+    implementation: Implementation = "auto",
+) -> Array:
+    """Scores every item at every step, masks, and takes the log-softmax over items.
+
+        score = scale * (query . key) + bias                             the dot pointer
+        score = scale * (score_vector . tanh(query + key)) + bias        the additive pointer
+        logit = clip * tanh(score) / temperature, or score / temperature without a clip
+
+    Args:
+        queries: [B, T, D], for B examples, T steps and width D.
+        keys: [B, N, D] for N items, or [N, D] if the batch shares them.
+        mask: true where allowed; broadcasts to [B, T, N]. It may come from `pack_mask`.
+        score_vector: [D]. Giving it selects the additive pointer.
+        bias: finite; broadcasts to [B, T, N]. One without a step axis is never expanded.
+        scale, clip, temperature: Python numbers, as above.
+        implementation: "xla", "pallas", or "auto" for the kernel wherever it was measured to be faster.
+
+    Returns:
+        float32 [B, T, N]: exactly -inf where forbidden, so all -inf in a row with nothing allowed.
+
+    >>> pointer_log_softmax(jnp.ones((1, 1, 4)), jnp.ones((3, 4)), jnp.array([True, False, True])).round(2)
+    Array([[[-0.69,  -inf, -0.69]]], dtype=float32)
+    """
+    operands = Operands(queries, keys, score_vector, bias, mask, None)
+    return _dispatch(operands, Options("log_softmax", scale, clip, temperature), implementation)
+
+
+def pointer_target_log_prob(
+    queries: Array,
+    keys: Array,
+    target: Array,
+    mask: Array | None = None,
+    *,
+    score_vector: Array | None = None,
+    bias: Array | None = None,
+    scale: float = 1.0,
+    clip: float | None = None,
+    temperature: float = 1.0,
+    implementation: Implementation = "auto",
+) -> TargetOutput:
+    """As `pointer_log_softmax`, but gives per step only a target's log-probability and the entropy, each [B, T].
+
+    `target` is an integer index [B, T], with -1 for none, or a set of items in the form of a mask with three axes.
+    The kernel stores no float per step and item, forward or backward.
+    """
+    operands = Operands(queries, keys, score_vector, bias, mask, target)
+    return _dispatch(operands, Options("target", scale, clip, temperature), implementation)
+
+
+def pointer_scores(
+    queries: Array,
+    keys: Array,
+    mask: Array | None = None,
+    *,
+    score_vector: Array | None = None,
+    bias: Array | None = None,
+    scale: float = 1.0,
+    implementation: Implementation = "auto",
+) -> Array:
+    """The scores of `pointer_log_softmax` before clipping, -inf where forbidden. Decoding chooses from these."""
+    operands = Operands(queries, keys, score_vector, bias, mask, None)
+    return _dispatch(operands, Options("scores", scale, None, 1.0), implementation)
+
+
+def _dispatch(operands: Operands, options: Options, implementation: Implementation) -> Any:
+    if options.temperature <= 0:
+        raise ValueError(f"temperature must be positive, not {options.temperature}")
+    operands = _checked(operands)
+    batch, steps, width = operands.queries.shape
+    operation = f"{'dot' if operands.score_vector is None else 'additive'}_pointer_{options.mode}"
+    sizes = {"batch": batch, "steps": steps, "items": operands.keys.shape[1], "width": width}
+    unsupported = f"they take widths up to {_MAX_WIDTH}, not {width}" if width > _MAX_WIDTH else None
+    if use_pallas(implementation, operation, operands.queries.dtype, sizes, unsupported):
+        from ptrjax.kernels.pointer import pallas  # slow to import
+
+        return pallas.pointer(operands, options)
+    return reference.pointer(operands, options)
+
+
+def _checked(operands: Operands) -> Operands:
+    """Brings the arguments to the shapes that `Operands` lists, or says which one does not fit."""
+    queries, keys, score_vector, bias, mask, target = (None if x is None else jnp.asarray(x) for x in operands)
+    if queries is None or queries.ndim != 3 or not queries.size:
+        raise ValueError(f"queries must be [batch, steps, width] and not empty, got {jnp.shape(operands.queries)}")
+    batch, steps, width = queries.shape
+    if keys is None or keys.shape[:-2] not in ((), (1,), (batch,)) or keys.shape[1:][-1:] != (width,) or not keys.size:
+        raise ValueError(f"keys must be [{batch}, items, {width}] or [items, {width}], got {jnp.shape(operands.keys)}")
+    shape = (batch, steps, keys.shape[-2])
+    if score_vector is not None and score_vector.shape != (width,):
+        raise ValueError(f"score_vector must be [{width}], got {score_vector.shape}")
+    if bias is not None:
+        if bias.ndim > 3 or any(got not in (1, want) for got, want in zip(bias.shape[::-1], shape[::-1], strict=False)):
+            raise ValueError(f"bias must broadcast to {shape}, got {bias.shape}")
+        bias = jnp.broadcast_to(bias, jnp.broadcast_shapes(bias.shape, (1, 1, shape[2])))
+    if mask is not None:
+        mask = broadcast_mask(mask, shape, "mask")
+    if target is not None and target.ndim == 3:
+        target = broadcast_mask(target, shape, "target")
+    elif target is not None:
+        if target.shape != shape[:2] or not jnp.issubdtype(target.dtype, jnp.integer):
+            raise ValueError(f"target must be integers {shape[:2]} or a set {shape}, got {target.dtype} {target.shape}")
+        target = target.astype(jnp.int32)
+    dtype = jnp.result_type(queries, keys, float)
+    return Operands(queries.astype(dtype), keys.astype(dtype).reshape(-1, shape[2], width), score_vector, bias, mask, target)

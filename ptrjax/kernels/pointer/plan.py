@@ -1,0 +1,85 @@
+"""One call's static description, and the steps that its forward and backward kernels share."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from jax.experimental.pallas import mosaic_gpu as plgpu
+
+from ptrjax.kernels import tiles
+from ptrjax.kernels.pointer.base import Operands, Options
+from ptrjax.kernels.pointer.scorers import Scorer
+from ptrjax.kernels.tiles import CLOSED, F32, PER_COL, PER_ROW, ROWS, Refs, span
+
+
+class LogitTile(NamedTuple):
+    logits: Array  # CLOSED where forbidden
+    allowed: Array | None  # None if all are
+    slope: Array | float  # of a logit by its score
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    options: Options
+    scorer: Scorer
+    batch: int
+    num_steps: int  # padded
+    num_items: int  # padded
+    num_real_items: int
+
+    def inputs(self, operands: Operands) -> dict[str, Array | None]:
+        arrange = self.scorer.arrange
+        return operands._replace(queries=arrange(operands.queries), keys=arrange(operands.keys))._asdict()
+
+    def scratch(self, block: int) -> dict[str, Any]:
+        return {
+            "query_tile": self.scorer.buffer(ROWS),
+            "key_block": self.scorer.buffer(block),
+            "queries_ready": plgpu.Barrier(num_arrivals=self.scorer.num_parts),
+            "keys_ready": plgpu.Barrier(num_arrivals=self.scorer.num_parts),
+        }
+
+    def logits(self, refs: Refs, example: Array, steps: Any, items: Any, items_in_block: Any) -> LogitTile:
+        _, scale, clip, temperature = self.options
+        shape = (ROWS, items.size)
+        scores = self.scorer.scores(refs, items_in_block) * scale
+        if refs.bias is not None:
+            bias = refs.bias.at[example if refs.bias.shape[0] > 1 else 0]
+            if refs.bias.shape[1] == 1:
+                scores += tiles.cols(tiles.load(bias.at[0, items], PER_COL).astype(F32), shape)
+            else:
+                scores += tiles.load(bias.at[steps, items]).astype(F32)
+        slope: Array | float = 1 / temperature
+        if clip is None:
+            logits = scores * slope
+        else:
+            squashed = jnp.tanh(scores)
+            logits, slope = squashed * (clip / temperature), (1 - squashed * squashed) * (clip / temperature)
+        if refs.mask is not None:
+            allowed = tiles.unpack_tile(refs.mask.at[example], steps, items.start, shape)
+        elif self.num_real_items < self.num_items:
+            of_thread, known = tiles.column_parts(shape)
+            allowed = known < self.num_real_items - items.start - of_thread
+        else:
+            return LogitTile(logits, None, slope)
+        return LogitTile(jnp.where(allowed, logits, CLOSED), allowed, slope)
+
+    def fetch_queries(self, refs: Refs, example: Array, step_tile: Array) -> None:
+        tiles.fetch(refs.queries_ready, *self.scorer.copies(refs.queries, example, span(step_tile), refs.query_tile))
+
+    def fetch_keys(self, refs: Refs, example: Array, items: Any) -> None:
+        owner = example if refs.keys.shape[0] > self.scorer.num_parts else 0
+        tiles.fetch(refs.keys_ready, *self.scorer.copies(refs.keys, owner, items, refs.key_block))
+
+
+def targets_are_sets(refs: Refs) -> bool:
+    return len(refs.target.shape) == 3
+
+
+def target_tile(refs: Refs, example: Array, steps: Any, items: Any) -> Array:
+    shape = (ROWS, items.size)
+    if targets_are_sets(refs):
+        return tiles.unpack_tile(refs.target.at[example], steps, items.start, shape)
+    index = tiles.load(refs.target.at[example, steps], PER_ROW)
+    return tiles.column_is(index - items.start, shape)

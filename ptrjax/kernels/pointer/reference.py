@@ -1,0 +1,44 @@
+"""The jax.numpy definition of the dot and additive pointers."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax.kernels.masks import unpack_mask
+from ptrjax.kernels.pointer.base import Operands, Options
+from ptrjax.kernels.softmax import TargetOutput, masked_log_softmax, target_log_prob, to_logits
+
+
+def pointer(operands: Operands, options: Options) -> Array | TargetOutput:
+    queries, keys, score_vector, bias, mask, target = operands
+    scores = _dot(queries, keys) if score_vector is None else _additive(queries, keys, score_vector)
+    scores *= options.scale
+    if bias is not None:
+        scores += bias.astype(jnp.float32)
+    allowed = jnp.ones(scores.shape, bool) if mask is None else unpack_mask(mask, scores.shape[-1])
+    logits = to_logits(scores, options.clip, options.temperature)
+    if target is not None:
+        return target_log_prob(logits, allowed, target)
+    return jnp.where(allowed, logits, -jnp.inf) if options.mode == "scores" else masked_log_softmax(logits, allowed)
+
+
+def _dot(queries: Array, keys: Array) -> Array:
+    if len(keys) < len(queries):
+        return jnp.einsum("btd,nd->btn", queries, keys[0], preferred_element_type=jnp.float32)
+    return jnp.einsum("btd,bnd->btn", queries, keys, preferred_element_type=jnp.float32)
+
+
+def _additive(queries: Array, keys: Array, score_vector: Array) -> Array:
+    """Works in chunks that are recomputed for the gradient, so steps x items x width is never stored."""
+    queries, keys, score_vector = (x.astype(jnp.float32) for x in (queries, keys, score_vector))
+    chunk_size = 2**20 if jax.default_backend() == "cpu" else 2**26
+    steps_per_chunk = max(1, chunk_size // keys[0].size)
+
+    def example(own_queries: Array, own_keys: Array) -> Array:
+        step = jax.checkpoint(lambda query: (jnp.tanh(query + own_keys) * score_vector).sum(-1))
+        return lax.map(step, own_queries, batch_size=steps_per_chunk)
+
+    if len(keys) == 1:
+        return example(queries.reshape(-1, queries.shape[-1]), keys[0]).reshape(*queries.shape[:2], -1)
+    examples_per_chunk = max(1, steps_per_chunk // queries.shape[1])
+    return lax.map(lambda pair: example(*pair), (queries, keys), batch_size=examples_per_chunk)

@@ -1,0 +1,70 @@
+"""The masked softmax that defines every distribution over items. No NaN reaches a value or a gradient."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax.kernels.masks import unpack_mask
+
+
+class TargetOutput(NamedTuple):
+    """Two float32 numbers for each step.
+
+    Attributes:
+        log_prob: of the target, or of choosing any member of a target set. It is 0 where there is no target or
+            nothing is allowed, and -inf, with no gradient, where the target is forbidden.
+        entropy: of the step's distribution, in nats; 0 where nothing is allowed.
+    """
+
+    log_prob: Array
+    entropy: Array
+
+
+def to_logits(scores: Array, clip: float | None, temperature: float | Array) -> Array:
+    return (scores if clip is None else clip * jnp.tanh(scores)) / temperature
+
+
+def _shifted(logits: Array, mask: Array) -> tuple[Array, Array]:
+    """Logits less their row's greatest allowed one, -inf where forbidden; and that greatest one."""
+    logits = jnp.where(mask, logits, -jnp.inf)
+    peak = lax.stop_gradient(jnp.maximum(logits.max(-1, keepdims=True), jnp.finfo(logits.dtype).min))
+    return logits - peak, peak
+
+
+def _total(weights: Array) -> Array:
+    total = weights.sum(-1, keepdims=True)
+    return jnp.where(total == 0, 1, total)
+
+
+def masked_softmax(logits: Array, mask: Array) -> Array:
+    """Softmax over the allowed entries of the last axis; all zeros where nothing is allowed."""
+    weights = jnp.exp(_shifted(logits, mask)[0])
+    return weights * (1 / _total(weights))
+
+
+def masked_log_softmax(logits: Array, mask: Array) -> Array:
+    """Log-softmax over the allowed entries of the last axis; exactly -inf at the others."""
+    shifted, _ = _shifted(logits, mask)
+    return jnp.where(mask, shifted - jnp.log(_total(jnp.exp(shifted))), -jnp.inf)
+
+
+def target_log_prob(logits: Array, mask: Array, target: Array) -> TargetOutput:
+    """Reduces logits [..., N] to a target's log-probability: an index [...] (-1 for none) or a set [..., N]."""
+    log_probs = masked_log_softmax(logits, mask)
+    finite = jnp.where(mask, log_probs, 0)
+    entropy = -(jnp.exp(log_probs) * finite).sum(-1)
+    if target.ndim < logits.ndim:
+        hits = mask & (target[..., None] == jnp.arange(logits.shape[-1]))
+        log_prob = jnp.where(hits, finite, 0).sum(-1)
+    else:
+        hits = mask & unpack_mask(target, logits.shape[-1])
+        shifted, peak = _shifted(finite, hits)
+        log_prob = (peak + jnp.log(_total(jnp.exp(shifted))))[..., 0]
+    return TargetOutput(settle(log_prob, target, hits.any(-1), mask.any(-1)), entropy)
+
+
+def settle(log_prob: Array, target: Array, target_allowed: Array, any_allowed: Array) -> Array:
+    """Gives the steps without an allowed target the values that `TargetOutput` promises."""
+    has_target = target >= 0 if target.ndim == log_prob.ndim else (target != 0).any(-1)
+    return jnp.where(target_allowed, log_prob, jnp.where(has_target & any_allowed, -jnp.inf, 0))
