@@ -103,3 +103,20 @@ class PointerCase(Case):
             return pointer_scores(**arguments)
         operation = pointer_log_softmax if self.output == "all" else pointer_target_log_prob
         return operation(**arguments, clip=self.clip, temperature=self.temperature)
+
+    def __str__(self) -> str:
+        return f"{self.kind} pointer, {self.output}, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
+
+
+# Between them these take every branch of every kernel.
+CHECKS: tuple[Case, ...] = (
+    PointerCase("dot", "all", 2, 128, 128, 128, clip=10.0, dtype="bfloat16"),
+    PointerCase("dot", "all", 2, 12, 101, 256, bias="step", mask="bool", temperature=2.0),
+    PointerCase("dot", "scores", 3, 1, 20, 32, bias="example"),
+    PointerCase("dot", "index", 2, 20, 1002, 64, shared_keys=True, bias="item", mask="none", dtype="bfloat16"),
+    PointerCase("dot", "set", 1, 520, 12, 48, clip=10.0, bias="step"),
+    PointerCase("additive", "all", 1, 12, 130, 32, dtype="bfloat16"),
+    PointerCase("additive", "scores", 2, 1, 12, 48, shared_keys=True),
+    PointerCase("additive", "index", 1, 100, 100, 128, bias="item", clip=10.0, temperature=0.5),
+    PointerCase("additive", "set", 2, 12, 12, 48, dtype="bfloat16"),
+)

@@ -43,6 +43,14 @@ def masked_softmax(logits: Array, mask: Array) -> Array:
     return weights * (1 / _total(weights))
 
 
+def masked_argmax(scores: Array, mask: Array) -> Array:
+    """The lowest index of the highest allowed score, or -1. On a CPU this vectorises, and `jnp.argmax` does not."""
+    scores, count = jnp.where(mask, scores, -jnp.inf), scores.shape[-1]
+    best = mask & (scores == scores.max(-1, keepdims=True))
+    from_end = jnp.where(best, count - jnp.arange(count, dtype=jnp.float32), 0).max(-1).astype(jnp.int32)
+    return jnp.where(from_end > 0, count - from_end, -1)
+
+
 def masked_log_softmax(logits: Array, mask: Array) -> Array:
     """Log-softmax over the allowed entries of the last axis; exactly -inf at the others."""
     shifted, _ = _shifted(logits, mask)

@@ -1,0 +1,3 @@
+from ptrjax.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""The command line: argument parsing and printing. Commands import JAX themselves, so that help is quick."""
+
+import sys
+
+import typer
+
+from ptrjax.cli import check, runs, solve
+from ptrjax.cli.common import USER_ERRORS, report
+
+app = typer.Typer(
+    help="Pointer networks in JAX: train them, evaluate them and solve routing files.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command("train")(runs.train)
+app.command("eval")(runs.evaluate)
+app.command("solve")(solve.solve)
+app.command("check")(check.check)
+
+
+def main() -> None:
+    try:
+        app(prog_name="ptrjax")
+    except USER_ERRORS as error:
+        report(error)
+        sys.exit(1)

@@ -1,0 +1,65 @@
+"""What the commands share."""
+
+import importlib
+import json
+import os
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import platformdirs
+import typer
+
+if TYPE_CHECKING:
+    from ptrjax.tasks import Task
+
+USER_ERRORS = (ValueError, OSError, FloatingPointError, NotImplementedError)
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object per input, and nothing else.")]
+
+
+def start_jax() -> None:
+    import jax
+
+    from ptrjax.training import use_all_cores
+
+    use_all_cores()
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("ptrjax"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def find_task(name: str) -> type["Task"]:
+    from ptrjax.tasks import BUILT_IN, Task
+
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    module, _, attribute = name.partition(":")
+    if not attribute:
+        raise ValueError(f"There is no task {name!r}. Choose from {', '.join(BUILT_IN)}, or give module:Class.")
+    sys.path.append(os.getcwd())
+    try:
+        found = getattr(importlib.import_module(module), attribute, None)
+    except ImportError as error:
+        raise ValueError(f"Cannot import the task {name}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, Task)):
+        raise ValueError(f"{name} is not a subclass of ptrjax.tasks.Task")
+    return found
+
+
+def printable(text: str) -> str:
+    """A name from a file must not reach the terminal as control codes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def report(error: Exception) -> None:
+    message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    typer.echo(f"Error: {printable(message)}", err=True)
+
+
+def show(values: Mapping[str, Any], as_json: bool = False) -> None:
+    if as_json:
+        typer.echo(json.dumps(values))
+        return
+    width = max(map(len, values), default=0)
+    for name, value in values.items():
+        typer.echo(f"{name:<{width}}  {f'{value:.6g}' if isinstance(value, float) else printable(str(value))}")

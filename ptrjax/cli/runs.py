@@ -1,0 +1,67 @@
+"""`ptrjax train` and `ptrjax eval`."""
+
+import itertools
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import ptrjax
+from ptrjax.cli.common import JsonFlag, find_task, show, start_jax
+
+
+def train(
+    task: Annotated[str, Argument(help="sort, tsp, or module:Class for your own.")],
+    size: Annotated[int | None, Option(help="Items in an instance.")] = None,
+    steps: Annotated[int | None, Option(help="Train for this many steps.")] = None,
+    minutes: Annotated[float | None, Option(help="Train for this long, compilation included.")] = None,
+    seed: Annotated[int | None, Option(help="Seed of the parameters and the data.  [default: 0]")] = None,
+    out: Annotated[Path | None, Option(help="The run's folder.  [default: runs/TASK, numbered if taken]")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
+    init: Annotated[Path | None, Option(help="Start from this run's parameters.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting of the task or the recipe.")
+    ] = None,
+) -> None:
+    """Train a network, save it with its learning curves, and test it."""
+    start_jax()
+    kind = find_task(task)
+    options = {"size": size, "steps": steps, "minutes": minutes, "seed": seed}
+    settings = dict(map(_parse_assignment, assignments or [])) | {k: v for k, v in options.items() if v is not None}
+    if not resume:
+        out = out or _unused_folder(task.rpartition(":")[2].lower())
+    # An unknown key must fail here, before it can be taken for an argument of `train`.
+    ptrjax.training.with_settings(kind(), ptrjax.training.default_recipe(kind()), settings)
+    run = ptrjax.train(kind(), out=out, resume=resume, init=init, **settings)
+    last = run.history[-1]
+    show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"]), **run.evaluate()})
+
+
+def evaluate(
+    run: Annotated[Path, Argument(help="A run's folder.")],
+    task: Annotated[str | None, Option(metavar="MODULE:CLASS", help="The run's task, if it is your own.")] = None,
+    symmetries: Annotated[bool, Option("--symmetries", help="Keep the best answer over symmetric views.")] = False,
+    reference: Annotated[Path | None, Option(help="CSV of index,length: best known costs, for the gap.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Measure a run on its task's fixed test set."""
+    start_jax()
+    costs = ptrjax.formats.read_reference_costs(reference) if reference else None
+    model = ptrjax.load(run, task=find_task(task) if task else None)
+    show(model.evaluate(symmetries=symmetries, reference=costs), as_json)
+
+
+def _parse_assignment(assignment: str) -> tuple[str, Any]:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise ValueError(f"--set takes KEY=VALUE, not {assignment!r}")
+    try:
+        return key, json.loads(text)
+    except json.JSONDecodeError:
+        return key, text
+
+
+def _unused_folder(name: str) -> Path:
+    candidates = (Path("runs", name if number == 1 else f"{name}-{number}") for number in itertools.count(1))
+    return next(path for path in candidates if not path.exists())

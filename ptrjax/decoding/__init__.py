@@ -1,0 +1,24 @@
+"""From scores to paths: greedy, sampled, forced and multi-start, all through one loop."""
+
+from ptrjax.decoding.loop import Decoded, Step, Stepper, run_loop
+from ptrjax.decoding.paths import Paths, decode, encode, init_params, roll_out, teach
+from ptrjax.decoding.search import Best, best_path
+from ptrjax.decoding.walks import Walker
+from ptrjax.kernels.noise import rollout_seeds
+
+__all__ = [
+    "Best",
+    "Decoded",
+    "Paths",
+    "Step",
+    "Stepper",
+    "Walker",
+    "best_path",
+    "decode",
+    "encode",
+    "init_params",
+    "roll_out",
+    "rollout_seeds",
+    "run_loop",
+    "teach",
+]

@@ -1,0 +1,90 @@
+"""The one decode loop. It knows no network and no task, only a `Stepper`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax.base import NONE
+from ptrjax.kernels import noise
+from ptrjax.kernels.softmax import masked_argmax, target_log_prob, to_logits
+
+
+class Step(NamedTuple):
+    """What a model says of a state, for B instances with R rollouts and N choices."""
+
+    scores: Array  # [B, R, N] before clipping
+    allowed: Array  # [B, R, N]
+    record: Any = None  # any pytree of [B, R, ...] to keep for each step
+
+
+class Stepper(NamedTuple):
+    """A model, as pure functions of a state: any pytree of [B, R, ...]."""
+
+    score: Callable[[Any], Step]
+    advance: Callable[[Any, Array], Any]  # takes valid choices [B, R]; the loop discards it for finished rows
+    done: Callable[[Any], Array]  # [B, R]
+    clip: float | None = None
+
+
+class Decoded(NamedTuple):
+    choices: Array  # [B, R, T]; -1 after a row's end
+    log_probs: Array  # [B, R, T] of each choice; 0 after the end
+    feasible: Array  # [B, R]; false if the row stranded, ran out of steps, or was forced to a forbidden choice
+    records: Any  # each step's `Step.record`, [B, R, T, ...]; zeros after the end
+
+
+def run_loop(
+    stepper: Stepper,
+    state: Any,
+    num_steps: int,
+    *,
+    seeds: Array | None = None,
+    forced: Array | None = None,
+    temperature: float = 1.0,
+) -> Decoded:
+    """Decodes in one `lax.scan`, whose steps do no work once every row has ended.
+
+    Args:
+        seeds: [B, R] from `rollout_seeds`, to sample. Without them each choice is the highest score before
+            clipping, the lowest index on a tie.
+        forced: [B, R, T'] choices that the first T' steps must take; -1 leaves a step free.
+    """
+    if forced is not None:
+        forced = jnp.pad(forced, ((0, 0), (0, 0), (0, num_steps - forced.shape[2])), constant_values=NONE)
+
+    def step(carry: tuple[Any, Array, Array], index: Array) -> tuple[Any, Any]:
+        state, running, feasible = carry
+        scores, allowed, record = stepper.score(state)
+        items = jnp.arange(allowed.shape[-1], dtype=jnp.int32)
+        logits = to_logits(jnp.where(allowed, scores, 0), stepper.clip, temperature)
+        merit = scores if seeds is None else logits + noise.gumbel(noise.step_seed(seeds, index)[..., None], items)
+        choice = masked_argmax(merit, allowed)
+        if forced is not None:
+            choice = jnp.where(forced[:, :, index] >= 0, forced[:, :, index], choice).astype(jnp.int32)
+        moves = running & (allowed & (items == choice[..., None])).any(-1)
+        state = _where(moves, stepper.advance(state, jnp.where(moves, choice, 0)), state)
+        choice = jnp.where(running & allowed.any(-1), choice, NONE)
+        outputs = (choice, target_log_prob(logits, allowed, choice).log_prob, _where(running, record, None))
+        return (state, moves & ~stepper.done(state), feasible & (moves | ~running)), outputs
+
+    def idle(carry: Any, index: Array) -> tuple[Any, Any]:
+        choice, *rest = jax.tree.map(jnp.zeros_like, jax.eval_shape(step, carry, index)[1])
+        return carry, (choice + NONE, *rest)
+
+    done = stepper.done(state)
+    (_, running, feasible), outputs = lax.scan(
+        lambda carry, index: lax.cond(carry[1].any(), step, idle, carry, index),
+        (state, ~done, jnp.ones_like(done)),
+        jnp.arange(num_steps, dtype=jnp.int32),
+    )
+    choices, log_probs, records = jax.tree.map(lambda x: jnp.moveaxis(x, 0, 2), outputs)
+    return Decoded(choices, log_probs, feasible & ~running, records)
+
+
+def _where(rows: Array, chosen: Any, other: Any) -> Any:
+    """Picks between pytrees of [B, R, ...] row by row. `other` is None for zeros."""
+    other = jax.tree.map(jnp.zeros_like, chosen) if other is None else other
+    return jax.tree.map(lambda a, b: jnp.where(rows.reshape(rows.shape + (1,) * (a.ndim - 2)), a, b), chosen, other)

@@ -1,0 +1,129 @@
+"""Paths through a task's instances, chosen by a pointer network or by the task's teacher."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.base import Instance, Params, Position
+from ptrjax.decoding.loop import Step, Stepper, run_loop
+from ptrjax.decoding.walks import Walker
+from ptrjax.kernels import noise, pack_mask
+from ptrjax.nets import Memory, PointerNet
+from ptrjax.tasks import Task, Walk
+
+
+class Paths(NamedTuple):
+    """R rollouts of T steps for each of B instances."""
+
+    choices: Array  # [B, R, T]; -1 after a path's end
+    log_probs: Array  # [B, R, T] of each choice; 0 after the end
+    feasible: Array  # [B, R]
+    positions: Position  # [B, R, T] with bit-packed masks: what `PointerNet` needs to score the paths again
+
+
+def encode(net: PointerNet, params: Params, task: Task, instances: Instance) -> tuple[Memory, Walker]:
+    """The once-per-instance work of the network and of the rule."""
+    features = jax.vmap(task.features)(instances)
+    walker = Walker(task.rule, instances, features.mask)
+    memory: Any = net.apply(params, features, walker.num_states, method="encode")
+    return memory, walker
+
+
+@functools.partial(jax.jit, static_argnames=("net", "task", "num_rollouts", "multi_start", "temperature"))
+def decode(
+    net: PointerNet,
+    params: Params,
+    task: Task,
+    instances: Instance,
+    *,
+    key: Array | None = None,
+    forced: Array | None = None,
+    num_rollouts: int = 1,
+    multi_start: bool = False,
+    temperature: float = 1.0,
+) -> Paths:
+    """Decodes a batch of instances. It compiles once per shape.
+
+    Args:
+        key: samples if given, and is consumed; otherwise decoding is greedy. With one key per instance, an
+            instance's samples do not depend on its place in the batch.
+        forced: [B, R, T'] choices that the paths must begin with; -1 leaves a step free. It sets R.
+        num_rollouts: R, the paths per instance.
+        multi_start: each rollout begins with a different legal first move.
+    """
+    memory, walker = encode(net, params, task, instances)
+    if forced is not None and multi_start:
+        raise ValueError("forced and multi_start both fix the first move; give one of them")
+    if forced is not None and (forced.ndim != 3 or len(forced) != len(walker.mask) or forced.shape[2] > walker.max_steps):
+        raise ValueError(f"forced must be [{len(walker.mask)}, rollouts, at most {walker.max_steps}], got {forced.shape}")
+    if multi_start:
+        forced = walker.starts(num_rollouts)[..., None]
+    return roll_out(net, params, memory, walker, num_rollouts, key=key, forced=forced, temperature=temperature)
+
+
+def roll_out(
+    net: PointerNet,
+    params: Params,
+    memory: Memory,
+    walker: Walker,
+    num_rollouts: int,
+    *,
+    key: Array | None = None,
+    forced: Array | None = None,
+    temperature: float = 1.0,
+) -> Paths:
+    """`decode`, for instances that are already encoded."""
+    if temperature <= 0:
+        raise ValueError(f"temperature must be positive, not {temperature}")
+    num_rollouts = num_rollouts if forced is None else forced.shape[1]
+    seeds = None if key is None else noise.rollout_seeds(_key_per_instance(key, len(walker.mask)), num_rollouts)
+    walks = walker.begin(num_rollouts)
+    hidden = None if memory.hidden is None else jnp.repeat(memory.hidden, num_rollouts, axis=1)
+
+    def network(state: tuple[Walk, Any]) -> tuple[Position, Any, Any]:
+        position = walker.position(state[0])
+        return position, *net.apply(params, memory, state[1], position, method="step")
+
+    def score(state: tuple[Walk, Any]) -> Step:
+        position, scores, _ = network(state)
+        return Step(scores.raw(), position.allowed, _packed(position))
+
+    def advance(state: tuple[Walk, Any], choices: Array) -> tuple[Walk, Any]:
+        # The compiler merges this call of the network with the one in `score`.
+        return walker.advance(state[0], choices), None if hidden is None else network(state)[2]
+
+    stepper = Stepper(score, advance, lambda state: walker.done(state[0]), net.pointer.clip)
+    return Paths(*run_loop(stepper, (walks, hidden), walker.max_steps, seeds=seeds, forced=forced, temperature=temperature))
+
+
+def teach(task: Task, walker: Walker) -> tuple[Position, Array]:
+    """The positions [B, 1, T] along the teacher's path, and each step's set of right choices, bit-packed."""
+
+    def score(walks: Walk) -> Step:
+        position, right = walker.position(walks), walker.each(task.targets, walks)
+        return Step(right.astype(jnp.float32), position.allowed, (_packed(position), pack_mask(right)))
+
+    return run_loop(Stepper(score, walker.advance, walker.done), walker.begin(1), walker.max_steps).records
+
+
+def init_params(net: PointerNet, task: Task, key: Array) -> Params:
+    """Fresh parameters that fit the task's features and rule."""
+    instances = jax.vmap(task.sample)(jax.random.split(key, 1))
+    features = jax.vmap(task.features)(instances)
+    walker = Walker(task.rule, instances, features.mask)
+    return net.init(key, features, jax.tree.map(lambda x: x[:, :, None], walker.position(walker.begin(1))))
+
+
+def _packed(position: Position) -> Position:
+    return position._replace(allowed=pack_mask(position.allowed))
+
+
+def _key_per_instance(key: Array, batch: int) -> Array:
+    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.wrap_key_data(key)
+    if key.shape not in ((), (batch,)):
+        raise ValueError(f"key must be one key, or one for each of the {batch} instances, got {key.shape}")
+    return key if key.shape else jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(batch))

@@ -1,0 +1,96 @@
+"""Multi-context attention, and the post-norm block around it.
+
+Tokens are [B, Q, n, D], for Q rollouts or steps of each instance. Q is 1 for tokens that all of them share, and
+the work on those is done once.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ptrjax.kernels.softmax import masked_softmax
+from ptrjax.nets.layers import Dense, check_heads, layer_norm
+
+
+class Group(NamedTuple):
+    """Tokens that can be attended to."""
+
+    keys: Array  # [B, Q or 1, n, H, d]
+    values: Array
+    mask: Array | None = None  # [B, Q or 1, n]
+
+
+class MultiContextAttention(nn.Module):
+    """Main tokens attend, in one softmax, to themselves and to groups of context with weights of their own."""
+
+    width: int
+    num_heads: int
+    num_contexts: int = 0
+    dtype: Any = jnp.float32
+
+    def setup(self) -> None:
+        check_heads(self.width, self.num_heads)
+        self.query, self.query_norm = Dense(self.width, False, self.dtype), layer_norm()
+        for prefix in ("", *(f"context_{number}_" for number in range(self.num_contexts))):
+            setattr(self, f"{prefix}key", Dense(self.width, False, self.dtype))
+            setattr(self, f"{prefix}value", Dense(self.width, False, self.dtype))
+            setattr(self, f"{prefix}key_norm", layer_norm())
+        self.out = Dense(self.width, dtype=self.dtype)
+
+    def _heads(self, x: Array) -> Array:
+        return x.reshape(*x.shape[:-1], self.num_heads, -1)
+
+    def ask(self, tokens: Array) -> Array:
+        # The published model divides by the root of the whole width, not the head's.
+        return self.query_norm(self._heads(self.query(tokens))) * self.width**-0.5
+
+    def offer(self, tokens: Array, context: int | None = None) -> Group:
+        """Keys and values by the main weights, or by those of one context."""
+        prefix = "" if context is None else f"context_{context}_"
+        key, value, norm = (getattr(self, prefix + name) for name in ("key", "value", "key_norm"))
+        return Group(norm(self._heads(key(tokens))), self._heads(value(tokens)))
+
+    def __call__(self, queries: Array, groups: Sequence[Group]) -> Array:
+        masks = [jnp.ones((1, 1, g.keys.shape[2]), bool) if g.mask is None else g.mask for g in groups]
+        scores = [self._product("bqnhd,bqmhd->bqhnm", queries, group.keys) for group in groups]
+        weights = masked_softmax(_joined(scores), _joined(masks)[:, :, None, None])
+        shares = jnp.split(weights, np.cumsum([group.keys.shape[2] for group in groups])[:-1], axis=-1)
+        mixed: Any = sum(self._product("bqhnm,bqmhd->bqnhd", w, g.values) for w, g in zip(shares, groups, strict=True))
+        return self.out(mixed.reshape(*mixed.shape[:3], self.width))
+
+    def _product(self, subscripts: str, a: Array, b: Array) -> Array:
+        # einsum drops a Q of 1 rather than broadcasting it.
+        return jnp.einsum(subscripts, a.astype(self.dtype), b.astype(self.dtype), preferred_element_type=jnp.float32)
+
+
+def _joined(arrays: Sequence[Array]) -> Array:
+    leading = jnp.broadcast_shapes(*(x.shape[:-1] for x in arrays))
+    return jnp.concatenate([jnp.broadcast_to(x, (*leading, x.shape[-1])) for x in arrays], axis=-1)
+
+
+class Block(nn.Module):
+    """Attention and an MLP, each added to its input and then normalised."""
+
+    width: int
+    num_heads: int
+    expansion: int
+    num_contexts: int = 0
+    dtype: Any = jnp.float32
+
+    def setup(self) -> None:
+        self.attention = MultiContextAttention(self.width, self.num_heads, self.num_contexts, self.dtype)
+        self.norm_1, self.norm_2 = layer_norm(), layer_norm()
+        self.mlp_in = Dense(self.expansion * self.width, dtype=self.dtype)
+        self.mlp_out = Dense(self.width, dtype=self.dtype)
+
+    def __call__(self, tokens: Array, mask: Array | None, contexts: Sequence[Group]) -> Array:
+        own = self.attention.offer(tokens)._replace(mask=mask)
+        return self.finish(tokens, self.attention(self.attention.ask(tokens), [own, *contexts]))
+
+    def finish(self, tokens: Array, attended: Array) -> Array:
+        tokens = self.norm_1(tokens + attended)
+        return self.norm_2(tokens + self.mlp_out(nn.relu(self.mlp_in(tokens))))

@@ -1,0 +1,119 @@
+"""Decoders: a path so far -> the vector from which a pointer layer scores the items."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.base import Position, take_items
+from ptrjax.kernels import GlimpseTables, Implementation, glimpse_attention, unpack_mask
+from ptrjax.nets.attention import Block, Group
+from ptrjax.nets.layers import Dense, check_heads, mean_of_real, uniform
+
+
+class Decoder(nn.Module):
+    """Subclass this and define `prepare` and `__call__`. The hidden state starts as the mean of the real items."""
+
+    def prepare(self, encoded: Array, num_states: int) -> Any:
+        """Whatever can be worked out once per instance, from the encoded items [B, N, D].
+
+        `num_states` is the length of `Position.state`.
+        """
+        raise NotImplementedError
+
+    def initial(self, encoded: Array, mask: Array) -> Array | None:
+        """The hidden state [B, 1, D] before the first step, or None for a decoder that has none."""
+        return mean_of_real(encoded, mask)
+
+    def __call__(self, prepared: Any, hidden: Any, position: Position) -> Array:
+        """One step for positions [B, R]. The result [B, R, D] is also the next hidden state."""
+        raise NotImplementedError
+
+    def unroll(self, prepared: Any, hidden: Any, positions: Position) -> Array:
+        """Every step [B, R, T, D] along known paths. Only a hidden state needs a scan."""
+        shape = positions.last.shape
+        if hidden is None:
+            return self(prepared, None, merge_steps(positions)).reshape(*shape, -1)
+
+        def step(decoder: Decoder, hidden: Array, position: Position) -> tuple[Array, Array]:
+            hidden = decoder(prepared, hidden, position)
+            return hidden, hidden
+
+        scan = nn.scan(step, variable_broadcast="params", split_rngs={"params": False}, in_axes=2, out_axes=2)
+        return scan(self, jnp.broadcast_to(hidden, (*shape[:2], hidden.shape[-1])), positions)[1]
+
+
+def merge_steps(positions: Position) -> Position:
+    """[B, R, T] -> [B, R * T]."""
+    return jax.tree.map(lambda x: x.reshape(len(x), x.shape[1] * x.shape[2], *x.shape[3:]), positions)
+
+
+class TransformerDecoder(Decoder):
+    """One block, reused at every step: the state attends to itself, the allowed items and the last choice."""
+
+    width: int = 128
+    num_heads: int = 8
+    expansion: int = 4
+    dtype: Any = jnp.float32
+
+    def setup(self) -> None:
+        self.block = Block(self.width, self.num_heads, self.expansion, num_contexts=2, dtype=self.dtype)
+
+    def prepare(self, encoded: Array, num_states: int) -> tuple[Array, Group]:
+        return encoded, self.block.attention.offer(encoded[:, None], 0)
+
+    def __call__(self, prepared: tuple[Array, Group], hidden: Array, position: Position) -> Array:
+        encoded, items = prepared
+        items = items._replace(mask=unpack_mask(position.allowed, encoded.shape[1]))
+        last = self.block.attention.offer(take_items(encoded, position.last)[:, :, None], 1)
+        return self.block(hidden[:, :, None], None, [items, last])[:, :, 0]
+
+
+class GRUDecoder(Decoder):
+    """A GRU over the chosen items, in cuDNN's form: gates z, r, n, with the reset applied after the product."""
+
+    width: int = 128
+    dtype: Any = jnp.float32
+
+    def setup(self) -> None:
+        self.input = Dense(3 * self.width, dtype=self.dtype)
+        self.recurrent = Dense(3 * self.width, dtype=self.dtype)
+
+    def prepare(self, encoded: Array, num_states: int) -> Array:
+        """The input's share of the gates, for "no item yet" and then for each item."""
+        return self.input(jnp.pad(encoded, ((0, 0), (1, 0), (0, 0))))
+
+    def __call__(self, prepared: Array, hidden: Array, position: Position) -> Array:
+        input_z, input_r, input_n = jnp.split(take_items(prepared, position.last + 1).astype(jnp.float32), 3, -1)
+        own_z, own_r, own_n = jnp.split(self.recurrent(hidden), 3, -1)
+        update, reset = nn.sigmoid(input_z + own_z), nn.sigmoid(input_r + own_r)
+        return update * hidden + (1 - update) * jnp.tanh(input_n + reset * own_n)
+
+
+class GlimpseDecoder(Decoder):
+    """One masked attention over the items, asked by the first item, the last item and the rule's state.
+
+    After Kool et al. (2019) and POMO. It has no output projection, which the pointer layer's own absorbs.
+    """
+
+    width: int = 128
+    num_heads: int = 8
+    dtype: Any = jnp.float32
+    implementation: Implementation = "auto"
+
+    @nn.compact
+    def prepare(self, encoded: Array, num_states: int) -> GlimpseTables:
+        check_heads(self.width, self.num_heads)
+        first, last, keys, values = (
+            Dense(self.width, False, self.dtype, name=name)(encoded) for name in ("first", "last", "key", "value")
+        )
+        state = self.param("state", uniform(self.width), (num_states, self.width)) if num_states else None
+        return GlimpseTables(first, last, state, keys * (self.width // self.num_heads) ** -0.5, values)
+
+    def initial(self, encoded: Array, mask: Array) -> None:
+        return None
+
+    def __call__(self, prepared: GlimpseTables, hidden: None, position: Position) -> Array:
+        return glimpse_attention(prepared, position, num_heads=self.num_heads, implementation=self.implementation)

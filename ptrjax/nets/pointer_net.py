@@ -1,0 +1,77 @@
+"""The pointer network: an encoder, a decoder and a pointer layer."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.base import Features, Position
+from ptrjax.kernels import TargetOutput
+from ptrjax.nets.decoders import Decoder, merge_steps
+from ptrjax.nets.pointers import Pointer
+from ptrjax.nets.scores import Scores
+
+
+class Memory(NamedTuple):
+    """All that is worked out once per instance and shared by its rollouts."""
+
+    encoded: Array  # [B, N, D]
+    hidden: Array | None  # [B, 1, D], the decoder's state before the first step
+    decoder: Any
+    pointer: Any
+
+
+class PointerNet(nn.Module):
+    """Plain Linen, for B instances of N items with R rollouts of T steps each. `ptrjax.decoding` makes the paths.
+
+    `init` and `apply` take a batch of `Features` and the `Position`s [B, R, T] along known paths.
+    """
+
+    encoder: nn.Module
+    decoder: Decoder
+    pointer: Pointer
+
+    def __call__(self, features: Features, positions: Position, temperature: float = 1.0) -> Array:
+        """The log-probability [B, R, T, N] of every item at every step."""
+        scores = self._along(self.encode(features, positions.state.shape[-1]), positions)
+        return scores.log_probs(temperature).reshape(*positions.last.shape, -1)
+
+    def encode(self, features: Features, num_states: int = 0) -> Memory:
+        """`num_states` is the length of `Position.state`."""
+        features = _blank_padding(features)
+        encoded = self.encoder(features)
+        hidden = self.decoder.initial(encoded, features.mask)
+        return Memory(encoded, hidden, self.decoder.prepare(encoded, num_states), self.pointer.prepare(encoded, features))
+
+    def step(self, memory: Memory, hidden: Array | None, position: Position) -> tuple[Scores, Array | None]:
+        """The scores at positions [B, R], and the decoder's next hidden state."""
+        states = self.decoder(memory.decoder, hidden, position)
+        return self.pointer(memory.pointer, states, position), None if hidden is None else states
+
+    def score(self, memory: Memory, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
+        """The log-probability of each step's target, and the entropy, [B, R, T], for all steps at once.
+
+        `targets` holds indices [B, R, T], or sets in the form of a mask.
+        """
+        merged = targets.reshape(len(targets), -1, *targets.shape[3:])
+        output = self._along(memory, positions).target(merged, temperature)
+        return jax.tree.map(lambda x: x.reshape(positions.last.shape), output)
+
+    def _along(self, memory: Memory, positions: Position) -> Scores:
+        states = self.decoder.unroll(memory.decoder, memory.hidden, positions)
+        return self.pointer(memory.pointer, states.reshape(len(states), -1, states.shape[-1]), merge_steps(positions))
+
+
+def _blank_padding(features: Features) -> Features:
+    """Whatever padding holds, NaN included, must not reach a real item."""
+    items, mask, distances, _ = features
+    if items.ndim != 3 or mask.shape != items.shape[:2] or mask.dtype != bool:
+        raise ValueError(
+            f"features must have items [batch, items, width] and a boolean mask [batch, items], "
+            f"got {items.shape} and {mask.dtype} {mask.shape}"
+        )
+    if distances is not None:
+        distances = jnp.where(mask[:, :, None] & mask[:, None], distances, 0)
+    return features._replace(items=jnp.where(mask[..., None], items, 0), distances=distances)

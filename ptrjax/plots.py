@@ -1,0 +1,37 @@
+"""Arrays -> figures. They are made without pyplot, so they need no screen and leave no global state."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ptrjax.base import Instance
+from ptrjax.tasks import Task
+
+
+def learning_curves(history: Sequence[Mapping[str, float]]) -> Figure:
+    """A panel for each metric. One whose name extends another's, such as a subset's, joins that one's panel."""
+    series = sorted({name for record in history for name in record} - {"step", "seconds"})
+    names = sorted({name.removeprefix("test_") for name in series}, key=lambda name: (name != "loss", name))
+    panels = [name for name in names if not any(name.startswith(f"{other}_") for other in names)]
+    figure = Figure(figsize=(4.5 * len(panels), 3.5), layout="constrained")
+    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        for name in series:
+            if f"{name.removeprefix('test_')}_".startswith(f"{panel}_"):
+                steps, values = np.array([(record["step"], record[name]) for record in history if name in record]).T
+                label = name.replace(panel, "") if name.startswith("test_") else f"training {name.removeprefix(panel)}"
+                axes.plot(steps, values, label=" ".join(label.replace("_", " ").split()), linewidth=1.2)
+        low, high = axes.dataLim.intervaly
+        axes.set(xlabel="step", title=panel.replace("_", " "), yscale="log" if 0 < 30 * low < high > 1 else "linear")
+        axes.legend(frameon=False)
+        axes.grid(alpha=0.3)
+    return figure
+
+
+def answer(task: Task, instance: Instance, choices: np.ndarray, title: str) -> Figure:
+    figure = Figure(figsize=(6, 6), layout="compressed")
+    axes = figure.subplots()
+    task.draw(axes, instance, choices)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.set_title(title, parse_math=False)
+    return figure

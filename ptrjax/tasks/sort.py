@@ -1,0 +1,91 @@
+"""Sorting a hand of dominoes by falling value."""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ptrjax.base import Features, Mean
+from ptrjax.tasks.rules import Walk
+from ptrjax.tasks.task import Task
+
+
+class Hand(NamedTuple):
+    tiles: Array  # [N, 2] pips; -1 for padding
+
+
+@dataclasses.dataclass(frozen=True)
+class Sort(Task):
+    """Point at a hand's tiles in order of falling pip sum. Tiles of equal value may come in any order.
+
+    Attributes:
+        size, min_size: a hand's size is uniform between them.
+        highest_pip: the pool holds every ordered pair of pips from 0 to this.
+        train_fraction: the share of the pool seen in training. A tile and its mirror image are held out together.
+        split_seed: picks the held-out tiles; by default the run's seed.
+    """
+
+    size: int = 12
+    min_size: int = 4
+    highest_pip: int = 9
+    train_fraction: float = 2 / 3
+    split_seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.min_size <= self.size:
+            raise ValueError(f"min_size must be between 1 and size ({self.size}), not {self.min_size}")
+        if not 0 < self.train_fraction <= 1:
+            raise ValueError(f"train_fraction must be above 0 and at most 1, not {self.train_fraction}")
+        if self.size > self.training_tiles().sum():
+            raise ValueError(f"size is {self.size}, but training has only {self.training_tiles().sum()} tiles")
+
+    def for_run(self, seed: int) -> Self:
+        return self if self.split_seed is not None else dataclasses.replace(self, split_seed=seed)
+
+    def training_tiles(self) -> np.ndarray:
+        """bool [pip, pip]: which tiles training draws from."""
+        seen = np.zeros((self.highest_pip + 1,) * 2, bool)
+        room = int(self.train_fraction * seen.size)
+        # RandomState's stream is frozen, so a saved run keeps its hold-out under any NumPy.
+        for a, b in np.random.RandomState(self.split_seed or 0).permutation(np.argwhere(np.triu(~seen))):
+            if seen.sum() + 1 + (a != b) <= room:
+                seen[a, b] = seen[b, a] = True
+        return seen
+
+    def _deal(self, key: Array, pool: np.ndarray) -> Hand:
+        order_key, size_key = jax.random.split(key)
+        _, drawn = jax.lax.top_k(jax.random.uniform(order_key, (len(pool),)), self.size)
+        size = jax.random.randint(size_key, (), self.min_size, self.size + 1)
+        return Hand(jnp.where(jnp.arange(self.size)[:, None] < size, jnp.asarray(pool)[drawn], -1))
+
+    def sample(self, key: Array) -> Hand:
+        return self._deal(key, np.argwhere(self.training_tiles()))
+
+    def test_set(self) -> Hand:
+        every_tile = np.argwhere(np.ones_like(self.training_tiles()))
+        return jax.vmap(lambda key: self._deal(key, every_tile))(jax.random.split(jax.random.key(2**31 - 1), 10_000))
+
+    def features(self, instance: Hand) -> Features:
+        two_hot = jax.nn.one_hot(instance.tiles, self.highest_pip + 1).reshape(len(instance.tiles), -1)
+        return Features(two_hot, instance.tiles[:, 0] >= 0)
+
+    def targets(self, instance: Hand, walk: Walk) -> Array:
+        values = jnp.where(walk.chosen, -1, instance.tiles.sum(-1))
+        return ~walk.chosen & (values == values.max())
+
+    def metrics(self, instance: Hand, choices: Array) -> dict[str, Mean]:
+        real = instance.tiles[:, 0] >= 0
+        values = jnp.where(choices >= 0, instance.tiles.sum(-1)[choices], -1)
+        in_order = (values[1:] <= values[:-1]).all() & ((choices >= 0).sum() == real.sum())
+        held_out = (real & ~jnp.asarray(self.training_tiles())[*instance.tiles.T]).any()
+        return {
+            "sorted_fraction": Mean.of(in_order),
+            "sorted_fraction_held_out": Mean.of(in_order, held_out),
+            "sorted_fraction_seen": Mean.of(in_order, ~held_out),
+        }
+
+    def is_valid(self, instance: Hand, choices: np.ndarray) -> bool:
+        return sorted(choices[choices >= 0]) == list(np.flatnonzero(np.asarray(instance.tiles)[:, 0] >= 0))

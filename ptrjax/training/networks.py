@@ -1,0 +1,47 @@
+"""The network that a recipe describes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from ptrjax import nets
+from ptrjax.training.recipes import Recipe
+
+
+def compute_dtype(recipe: Recipe) -> Any:
+    """That of matrix products. Parameters, sums and softmax are always float32."""
+    automatic = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    return jnp.dtype(automatic if recipe.precision == "auto" else recipe.precision)
+
+
+def build_net(recipe: Recipe) -> nets.PointerNet:
+    common: dict[str, Any] = {"width": recipe.width, "dtype": compute_dtype(recipe)}
+    heads: dict[str, Any] = {"num_heads": recipe.num_heads}
+    blocks: dict[str, Any] = {"expansion": recipe.expansion, **heads}
+    with_options = functools.partial
+    encoders: dict[str, Callable[..., Any]] = {
+        "routing": nets.RoutingEncoder,
+        "transformer": with_options(nets.TransformerEncoder, conditioning=recipe.conditioning),
+    }
+    decoders: dict[str, Callable[..., Any]] = {
+        "glimpse": with_options(nets.GlimpseDecoder, implementation=recipe.implementation, **heads),
+        "transformer": with_options(nets.TransformerDecoder, **blocks),
+        "gru": nets.GRUDecoder,
+    }
+    pointers: dict[str, Callable[..., Any]] = {
+        "clipped_dot": with_options(nets.ClippedDotPointer, clip=recipe.clip),
+        "standard": nets.AdditivePointer,
+        "dot": nets.DotPointer,
+        "dot_lean": with_options(nets.DotPointer, project=False),
+        "dot_noln": with_options(nets.DotPointer, norm_scale=False),
+        "attention": with_options(nets.AttentionPointer, **heads),
+        "transformer": with_options(nets.TransformerPointer, **heads),
+    }
+    return nets.PointerNet(
+        encoders[recipe.encoder](num_layers=recipe.num_layers, **blocks, **common),
+        decoders[recipe.decoder](**common),
+        pointers[recipe.pointer](implementation=recipe.implementation, **common),
+    )

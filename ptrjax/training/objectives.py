@@ -1,0 +1,81 @@
+"""Objectives: (params, instances, keys) -> (loss, metrics).
+
+There is one key per instance, and the loss is a mean over instances. So a batch can be cut into chunks, or spread
+over devices, without changing its gradient.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax import decoding
+from ptrjax.base import NONE, Instance, Mean, Params
+from ptrjax.nets import PointerNet
+from ptrjax.tasks import Task
+from ptrjax.training.recipes import Recipe
+
+Metrics = dict[str, Mean]
+Objective = Callable[[Params, Instance, Array], tuple[Array, Metrics]]
+RolloutLoss = Callable[[Array, Array], Array]  # costs and log-likelihoods [B, R] -> a loss per instance
+
+
+def build_objective(net: PointerNet, task: Task, recipe: Recipe) -> Objective:
+    needed = "targets" if recipe.objective == "supervised" else "cost"
+    if not task.defines(needed):
+        raise ValueError(f"The {recipe.objective} objective needs {type(task).__name__} to define {needed}()")
+    if recipe.objective == "supervised":
+        return supervised(net, task)
+    preference = functools.partial(preference_loss, scale=recipe.preference_scale)
+    loss_fn = preference if recipe.objective == "preference" else shared_baseline_loss
+    return multi_start(net, task, loss_fn, recipe.num_rollouts)
+
+
+def supervised(net: PointerNet, task: Task) -> Objective:
+    def objective(params: Params, instances: Instance, keys: Array) -> tuple[Array, Metrics]:
+        total, steps = teacher_forced_loss(net, params, task, instances)
+        return (total / jnp.maximum(steps, 1)).mean(), {"loss": Mean(total.sum(), steps.sum())}
+
+    return objective
+
+
+def teacher_forced_loss(net: PointerNet, params: Params, task: Task, instances: Instance) -> Mean:
+    """For each instance, -log of the probability of all right choices together, so that ties are not errors."""
+    memory, walker = decoding.encode(net, params, task, instances)
+    positions, targets = decoding.teach(task, walker)
+    scored: Any = net.apply(params, memory, positions, targets, method="score")
+    return jax.vmap(Mean.of)(-scored.log_prob, (targets != 0).any(-1))
+
+
+def multi_start(net: PointerNet, task: Task, loss_fn: RolloutLoss, num_rollouts: int | None = None) -> Objective:
+    """Samples rollouts from different first moves without gradients, then scores all their steps at once."""
+
+    def objective(params: Params, instances: Instance, keys: Array) -> tuple[Array, Metrics]:
+        memory, walker = decoding.encode(net, params, task, instances)
+        count = num_rollouts or walker.mask.shape[1]
+        starts = walker.starts(count)[..., None]
+        paths = decoding.roll_out(net, *lax.stop_gradient((params, memory)), walker, count, key=keys, forced=starts)
+        costs = walker.each(task.cost, paths.choices)
+        targets = paths.choices.at[:, :, 0].set(NONE)  # the first move was not the network's
+        scored: Any = net.apply(params, memory, paths.positions, targets, method="score")
+        loss = loss_fn(jnp.where(paths.feasible, costs, costs + task.infeasible_penalty), scored.log_prob.sum(-1))
+        metrics = {"loss": Mean.of(loss), "cost": Mean.of(costs, paths.feasible), "feasible": Mean.of(paths.feasible)}
+        return loss.mean(), metrics
+
+    return objective
+
+
+def shared_baseline_loss(costs: Array, log_likelihoods: Array) -> Array:
+    """REINFORCE against the mean of each instance's rollouts (POMO)."""
+    return ((costs - costs.mean(-1, keepdims=True)) * log_likelihoods).mean(-1)
+
+
+def preference_loss(costs: Array, log_likelihoods: Array, scale: float) -> Array:
+    """Over pairs of an instance's rollouts, the cheaper should be the likelier (arXiv 2505.08735)."""
+    # One tour from two starts differs only by rounding, which is no preference.
+    cheaper = costs[:, :, None] < (costs - 1e-6 * jnp.abs(costs))[:, None]
+    margins = scale * (log_likelihoods[:, :, None] - log_likelihoods[:, None])
+    return jnp.where(cheaper, -jax.nn.log_sigmoid(margins), 0).mean((1, 2))

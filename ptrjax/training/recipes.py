@@ -1,0 +1,116 @@
+"""A run's settings, and each kind of task's defaults."""
+
+import dataclasses
+import difflib
+import math
+import typing
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from ptrjax.kernels import Implementation
+from ptrjax.tasks import Task
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """Everything about a run but its task. The defaults are those for reinforcement; docs/training.md explains each."""
+
+    seed: int = 0
+    steps: int | None = None
+    minutes: float | None = 10.0
+
+    encoder: Literal["routing", "transformer"] = "routing"
+    decoder: Literal["glimpse", "transformer", "gru"] = "glimpse"
+    pointer: Literal["clipped_dot", "standard", "dot", "dot_lean", "dot_noln", "attention", "transformer"] = "clipped_dot"
+    width: int = 128
+    num_heads: int = 8
+    num_layers: int = 6
+    expansion: int = 4
+    conditioning: Literal["separate", "shared"] = "separate"
+    clip: float = 10.0
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    implementation: Implementation = "auto"
+
+    objective: Literal["preference", "reinforce", "supervised"] = "preference"
+    batch_size: int = 64
+    chunk_size: int | None = None
+    num_rollouts: int | None = None
+    preference_scale: float = 0.05
+
+    optimizer: Literal["muon", "adam"] = "muon"
+    learning_rate: float = 2.5e-3
+    warmup_steps: int = 100
+    decay_fraction: float = 0.7
+    l2: float = 0.0
+    max_gradient_norm: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_types(self)
+        for name, value in dataclasses.asdict(self).items():
+            may_be_zero = name in ("seed", "warmup_steps", "decay_fraction", "l2")
+            if isinstance(value, int | float) and not (0 < value < math.inf or (may_be_zero and value == 0)):
+                raise ValueError(f"{name} must be {'zero or more' if may_be_zero else 'positive'}, not {value}")
+        if (self.steps is None) == (self.minutes is None):
+            raise ValueError("Give either steps or minutes, not both")
+        if self.seed >= 2**31:
+            raise ValueError(f"seed must be below 2**31, not {self.seed}")
+        if self.decay_fraction > 1:
+            raise ValueError(f"decay_fraction must be at most 1, not {self.decay_fraction}")
+        if self.num_rollouts == 1:
+            raise ValueError("num_rollouts must be at least 2, since an instance's rollouts are compared")
+
+    def with_network_of(self, other: "Recipe") -> "Recipe":
+        names = ("encoder", "decoder", "pointer", "width", "num_heads", "num_layers", "expansion", "conditioning", "clip")
+        return dataclasses.replace(self, **{name: getattr(other, name) for name in names})
+
+
+def _check_types(record: Any, values: Mapping[str, Any] | None = None) -> None:
+    hints = typing.get_type_hints(type(record))
+    for name, value in (dataclasses.asdict(record) if values is None else values).items():
+        options = typing.get_args(hints[name]) or (hints[name],)
+        if typing.get_origin(hints[name]) is Literal:
+            if value not in options:
+                raise ValueError(f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
+        elif set(options) <= {bool, int, float, str, type(None)} and not (
+            type(value) in options or (float in options and type(value) is not bool and isinstance(value, int | float))
+        ):
+            raise ValueError(f"{name} must be of type {options[0].__name__}, not {value!r}")
+
+
+SUPERVISED = Recipe(
+    steps=3000,
+    minutes=None,
+    encoder="transformer",
+    decoder="transformer",
+    pointer="standard",
+    width=48,
+    num_heads=1,
+    num_layers=1,
+    objective="supervised",
+    batch_size=128,
+    optimizer="adam",
+    learning_rate=5e-3,
+    decay_fraction=1.0,
+    l2=3e-3,
+)
+
+
+def default_recipe(task: Task) -> Recipe:
+    return Recipe() if task.defines("cost") or not task.defines("targets") else SUPERVISED
+
+
+def with_settings(task: Task, recipe: Recipe, settings: Mapping[str, Any]) -> tuple[Task, Recipe]:
+    """Applies each setting to whichever of the task and the recipe has it."""
+    of_task, of_recipe = task.settings(), dataclasses.asdict(recipe)
+    for name in settings:
+        if name not in of_task and name not in of_recipe:
+            known = [*of_task, *of_recipe]
+            close = difflib.get_close_matches(name, known, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
+            raise ValueError(f"There is no setting {name!r}. {hint}")
+    for_task = {name: value for name, value in settings.items() if name in of_task}
+    for_recipe = {name: value for name, value in settings.items() if name not in of_task}
+    if "steps" in for_recipe or "minutes" in for_recipe:
+        for_recipe = {"steps": None, "minutes": None} | for_recipe
+    _check_types(task, for_task)
+    return dataclasses.replace(task, **for_task), dataclasses.replace(recipe, **for_recipe)

@@ -1,0 +1,105 @@
+"""The run folder on disk. docs/run-folder.md describes the format."""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from ptrjax.tasks import BUILT_IN, Task
+from ptrjax.training.recipes import Recipe
+from ptrjax.training.run import Record
+from ptrjax.training.step import TrainState
+
+FORMAT_VERSION = 1
+
+
+def task_name(task: Task | type[Task]) -> str:
+    kind = task if isinstance(task, type) else type(task)
+    return next((name for name, known in BUILT_IN.items() if known is kind), f"{kind.__module__}:{kind.__qualname__}")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def check_unused(self) -> None:
+        if self.path.exists() and any(self.path.iterdir()):
+            raise FileExistsError(f"{self.path} is not empty. Choose another folder, or resume the run in it.")
+
+    def create(self, task: Task, recipe: Recipe, own_net: bool) -> None:
+        settings = {
+            "format_version": FORMAT_VERSION,
+            "task": task_name(task),
+            "task_settings": task.settings(),
+            "recipe": dataclasses.asdict(recipe),
+            "own_net": own_net,
+        }
+        text = json.dumps(settings, indent=2) + "\n"
+        self.path.mkdir(parents=True, exist_ok=True)
+        with open(self.path / "settings.json", "x") as file:  # fails if another run has just taken the folder
+            file.write(text)
+
+    def settings(self, task: Task | type[Task] | None, own_net: bool) -> tuple[Task, Recipe]:
+        """Never imports what the folder names: a task or network of one's own must be passed again."""
+        file = self.path / "settings.json"
+        if not file.is_file():
+            raise FileNotFoundError(f"{self.path} is not a run folder: it has no settings.json")
+        try:
+            saved = json.loads(file.read_text())
+            if saved["format_version"] > FORMAT_VERSION:
+                raise ValueError(f"it has format {saved['format_version']}, from a newer ptrjax")
+            name, task_settings, recipe = saved["task"], saved["task_settings"], Recipe(**saved["recipe"])
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"Cannot read {file}: {error}") from error
+        if saved.get("own_net") and not own_net:
+            raise ValueError(f"{self.path} was trained with a network of your own. Pass it again as net=.")
+        kind = BUILT_IN.get(name) if task is None else task if isinstance(task, type) else type(task)
+        if kind is None:
+            raise ValueError(f"{self.path} was trained on the task {name!r}. Pass it again, with --task or task=.")
+        if task_name(kind).rpartition(":")[2] != name.rpartition(":")[2]:
+            raise ValueError(f"{self.path} was trained on the task {name!r}, not {task_name(kind)!r}")
+        # JSON has no tuples, and a task must be hashable.
+        return kind(**{key: tuple(x) if isinstance(x, list) else x for key, x in task_settings.items()}), recipe
+
+    def save(self, state: TrainState, history: list[Record]) -> None:
+        """Replaces the checkpoint atomically. The history goes first, so it never lags behind the checkpoint."""
+        import orbax.checkpoint as ocp  # slow to import
+
+        draft = self.path / "metrics.jsonl.tmp"
+        draft.write_text("".join(json.dumps(record) + "\n" for record in history))
+        draft.replace(self.path / "metrics.jsonl")
+        state = jax.device_get(state)
+        tree = state._asdict() | {"optimizer_state": _by_path(state.optimizer_state)}
+        with self._checkpoints(max_to_keep=1, cleanup_tmp_directories=True, enable_async_checkpointing=False) as manager:
+            manager.save(int(state.step), args=ocp.args.PyTreeSave(tree))
+
+    def has_checkpoint(self) -> bool:
+        return any(entry.name.isdigit() for entry in self.path.glob("checkpoints/*"))
+
+    def restore(self) -> tuple[TrainState, list[Record]]:
+        """The latest state, on the host, and the history up to it. See `with_structure` for the optimiser's state."""
+        import orbax.checkpoint as ocp
+
+        if not self.has_checkpoint():
+            raise FileNotFoundError(f"{self.path} has no checkpoint yet")
+        with self._checkpoints(read_only=True) as manager:
+            state = TrainState(**manager.restore(manager.latest_step(), args=ocp.args.PyTreeRestore()))
+        records = map(json.loads, (self.path / "metrics.jsonl").read_text().splitlines())
+        return state, [record for record in records if record["step"] <= state.step]
+
+    def _checkpoints(self, **options: Any) -> Any:
+        import orbax.checkpoint as ocp
+
+        return ocp.CheckpointManager(self.path.resolve() / "checkpoints", options=ocp.CheckpointManagerOptions(**options))
+
+
+def _by_path(tree: Any) -> dict[str, Any]:
+    """Flat, so that the folder does not depend on optax's classes."""
+    return {jax.tree_util.keystr(path, simple=True, separator="-"): x for path, x in jax.tree.leaves_with_path(tree)}
+
+
+def with_structure(restored: dict[str, Any], template: Any) -> Any:
+    """A restored optimiser state in the pytree that its optimiser uses."""
+    return jax.tree.structure(template).unflatten(restored[name] for name in _by_path(template))

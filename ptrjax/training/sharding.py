@@ -1,0 +1,71 @@
+"""Spreading instances over devices, in chunks that fit."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from ptrjax.base import Instance, Params
+
+AXIS = "batch"
+_MOST_CPU_DEVICES = 16
+
+
+def use_all_cores() -> None:
+    """Makes each CPU core a JAX device, which is much faster for these small operations than one threaded device.
+
+    Call it before JAX computes anything; later it has no effect. The command line calls it itself.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if jax.config.values["jax_num_cpu_devices"] < 0:
+        with contextlib.suppress(RuntimeError):
+            jax.config.update("jax_num_cpu_devices", min(cores, _MOST_CPU_DEVICES))
+
+
+def largest_divisor(number: int, at_most: int) -> int:
+    return max(n for n in range(1, min(number, at_most) + 1) if number % n == 0)
+
+
+def device_mesh(batch_size: int) -> Mesh:
+    """As many devices as share the batch evenly."""
+    return Mesh(np.array(jax.devices()[: largest_divisor(batch_size, jax.device_count())]), (AXIS,))
+
+
+def replicate(tree: Any, mesh: Mesh) -> Any:
+    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
+
+
+def decoding_chunk(num_rollouts: int, num_items: int) -> int:
+    """How many instances a device decodes at once: what stays in a CPU's cache, or in a GPU's memory."""
+    if jax.default_backend() == "cpu":
+        return int(np.clip(2**14 // (num_rollouts * num_items), 1, 128))
+    return int(np.clip(2**25 // (max(num_rollouts, num_items) * num_items), 1, 1024))
+
+
+def training_chunk(num_rollouts: int, num_items: int) -> int:
+    """The same for training, where all steps are scored at once."""
+    return max(1, 2 ** (19 if jax.default_backend() == "cpu" else 27) // (num_rollouts * num_items**2))
+
+
+def over_instances(function: Callable[[Params, Instance], Any], chunk_size: int) -> Callable[[Params, Instance], Any]:
+    """`function`, whose results have a row per instance, for any number of instances, compiled once."""
+    mesh = device_mesh(jax.device_count())
+    per_call, split = mesh.size * chunk_size, PartitionSpec(AXIS)
+    sharded = jax.jit(jax.shard_map(function, mesh=mesh, in_specs=(PartitionSpec(), split), out_specs=split, check_vma=False))
+
+    def apply(params: Params, instances: Instance) -> Any:
+        params, instances = replicate(params, mesh), jax.device_get(instances)
+        count = len(jax.tree.leaves(instances)[0])
+
+        def call(start: int) -> Any:
+            rows = np.minimum(np.arange(start, start + per_call), count - 1)
+            return sharded(params, jax.tree.map(lambda x: x[rows], instances))
+
+        results = jax.device_get([call(start) for start in range(0, count, per_call)])
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+    return apply

@@ -1,0 +1,70 @@
+"""The jitted training loop: many steps a dispatch, data drawn on the device, the batch spread over all devices."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+from jax.sharding import Mesh, PartitionSpec
+
+from ptrjax.base import Instance, Params
+from ptrjax.training.objectives import Metrics, Objective
+from ptrjax.training.optimizers import rate_factor
+from ptrjax.training.recipes import Recipe
+from ptrjax.training.sharding import AXIS, largest_divisor
+
+
+class TrainState(NamedTuple):
+    params: Params
+    optimizer_state: Any
+    key: Array  # raw key data; with `step` it fixes the data that comes next
+    step: Array
+
+
+# (state, number of steps, progress through a time budget at first, and per step) -> (state, summed metrics)
+TrainSteps = Callable[[TrainState, int, float, float], tuple[TrainState, Metrics]]
+
+
+def make_train_steps(
+    objective: Objective, sample: Callable[[Array], Instance], optimizer: optax.GradientTransformation, recipe: Recipe, mesh: Mesh, chunk_size: int
+) -> TrainSteps:
+    """Compiles once: the number of steps is an ordinary argument. The state's buffers are donated.
+
+    Each device adds up the gradients of chunks of at most `chunk_size` instances.
+    """
+    share = recipe.batch_size // mesh.size
+    chunk_size = largest_divisor(share, chunk_size)
+    num_chunks = share // chunk_size
+
+    @jax.jit  # traced once for both its shapes and its use
+    def chunk_gradient(state: TrainState, chunk: Array) -> tuple[Params, Metrics]:
+        step_key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
+        index = chunk * chunk_size + jnp.arange(chunk_size)
+        data_keys, keys = jax.vmap(lambda i: jax.random.split(jax.random.fold_in(step_key, i)), out_axes=1)(index)
+        return jax.grad(objective, has_aux=True)(state.params, jax.vmap(sample)(data_keys), keys)
+
+    def run(state: TrainState, num_steps: Array, progress: Array, pace: Array) -> tuple[TrainState, Metrics]:
+        first_chunk = lax.axis_index(AXIS) * num_chunks
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(chunk_gradient, state, first_chunk))
+
+        def step(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
+            state, metrics = carry
+            gradient, metrics = lax.fori_loop(
+                0,
+                num_chunks,
+                lambda chunk, sums: jax.tree.map(jnp.add, sums, chunk_gradient(state, first_chunk + chunk)),
+                (zeros[0], metrics),
+            )
+            gradient = jax.tree.map(lambda x: x / num_chunks, lax.pmean(gradient, AXIS))
+            updates, optimizer_state = optimizer.update(gradient, state.optimizer_state, state.params)
+            factor = rate_factor(recipe, state.step, state.step / recipe.steps if recipe.steps else progress + index * pace)
+            params = jax.tree.map(lambda x, update: x + factor * update, state.params, updates)
+            return TrainState(params, optimizer_state, state.key, state.step + 1), metrics
+
+        state, metrics = lax.fori_loop(0, num_steps, step, (state, zeros[1]))
+        return state, lax.psum(metrics, AXIS)
+
+    whole = PartitionSpec()
+    return jax.jit(jax.shard_map(run, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False), donate_argnums=0)
