@@ -48,7 +48,14 @@ def train(
     else:
         trainer, state, history = _resume(task, folder, net, settings)
     state = trainer.fit(state, history, started, folder.save if folder else None, progress_bar)
-    run = Run(trainer.task, trainer.recipe, trainer.net, jax.device_get(state.params), history, folder.path if folder else None)
+    run = Run(
+        trainer.task,
+        trainer.recipe,
+        trainer.net,
+        jax.device_get(state.params),
+        history,
+        folder.path if folder else None,
+    )
     if folder:
         run.plot().savefig(folder.path / "training.png")
     return run
@@ -86,9 +93,13 @@ def _resume(
     saved_task, recipe = folder.settings(task, net is not None)
     saved = dataclasses.asdict(recipe) | saved_task.settings()
     stated = {f.name: getattr(task, f.name) for f in dataclasses.fields(task) if getattr(task, f.name) != f.default}
-    changes = [f"{key} is {saved.get(key)!r}, not {x!r}" for key, x in (stated | settings).items() if saved.get(key) != x]
+    changes = [
+        f"{key} is {saved.get(key)!r}, not {x!r}" for key, x in (stated | settings).items() if saved.get(key) != x
+    ]
     if changes:
-        raise ValueError(f"A resumed run keeps its settings: {'; '.join(changes)}. To change them, start a run from it with init.")
+        raise ValueError(
+            f"A resumed run keeps its settings: {'; '.join(changes)}. To change them, start a run from it with init."
+        )
     trainer = Trainer(net or build_net(recipe), saved_task, recipe)
     state, history = folder.restore()
     template = jax.eval_shape(trainer.optimizer.init, state.params)

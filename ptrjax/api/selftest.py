@@ -23,7 +23,9 @@ class KernelCheck(NamedTuple):
 
 
 def environment() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in ("ptrjax", "jax", "flax", "optax", "orbax-checkpoint")}
+    versions = {
+        name: importlib.metadata.version(name) for name in ("ptrjax", "jax", "flax", "optax", "orbax-checkpoint")
+    }
     obstacle = pallas_obstacle()
     return versions | {
         "python": platform.python_version(),

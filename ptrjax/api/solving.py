@@ -93,4 +93,6 @@ def _bucket(count: int) -> int:
 def _searcher(net: PointerNet, task: TSP, slots: int) -> Callable[..., decoding.Best]:
     num_starts = int(np.clip(_SEARCH_BUDGET // slots**2, 1, slots))
     views_at_once = 1 if jax.default_backend() == "cpu" or slots > 1024 else 8
-    return over_instances(lambda params, views: decoding.best_path(net, params, task, views, num_starts=num_starts), views_at_once)
+    return over_instances(
+        lambda params, views: decoding.best_path(net, params, task, views, num_starts=num_starts), views_at_once
+    )

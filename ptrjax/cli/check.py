@@ -14,6 +14,7 @@ def check() -> None:
     failed = False
     for result in selftest.check():
         verdict = "ok" if result.passed else "FAILED"
-        typer.echo(f"{verdict:<6} {result.implementation:<6} {result.name}: error {result.error:.1e}, limit {result.tolerance:g}")
+        measured = f"error {result.error:.1e}, limit {result.tolerance:g}"
+        typer.echo(f"{verdict:<6} {result.implementation:<6} {result.name}: {measured}")
         failed |= not result.passed
     raise typer.Exit(int(failed))

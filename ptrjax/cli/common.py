@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import platformdirs
 import typer
 
+import ptrjax
+
 if TYPE_CHECKING:
     from ptrjax.tasks import Task
 
@@ -46,14 +48,9 @@ def find_task(name: str) -> type["Task"]:
     return found
 
 
-def printable(text: str) -> str:
-    """A name from a file must not reach the terminal as control codes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def report(error: Exception) -> None:
     message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-    typer.echo(f"Error: {printable(message)}", err=True)
+    typer.echo(f"Error: {ptrjax.formats.printable(message)}", err=True)
 
 
 def show(values: Mapping[str, Any], as_json: bool = False) -> None:
@@ -62,4 +59,4 @@ def show(values: Mapping[str, Any], as_json: bool = False) -> None:
         return
     width = max(map(len, values), default=0)
     for name, value in values.items():
-        typer.echo(f"{name:<{width}}  {f'{value:.6g}' if isinstance(value, float) else printable(str(value))}")
+        typer.echo(f"{name:<{width}}  {f'{value:.6g}' if isinstance(value, float) else value}")

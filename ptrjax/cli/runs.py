@@ -27,7 +27,7 @@ def train(
     """Train a network, save it with its learning curves, and test it."""
     start_jax()
     kind = find_task(task)
-    options = {"size": size, "steps": steps, "minutes": minutes, "seed": seed}
+    options: dict[str, Any] = {"size": size, "steps": steps, "minutes": minutes, "seed": seed}
     settings = dict(map(_parse_assignment, assignments or [])) | {k: v for k, v in options.items() if v is not None}
     if not resume:
         out = out or _unused_folder(task.rpartition(":")[2].lower())

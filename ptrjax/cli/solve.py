@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import ptrjax
-from ptrjax.cli.common import USER_ERRORS, JsonFlag, printable, report, show, start_jax
+from ptrjax.cli.common import USER_ERRORS, JsonFlag, report, show, start_jax
 
 
 def solve(
@@ -30,10 +30,12 @@ def solve(
         try:
             solution = ptrjax.solve(file, model=run)
             tour = solution.tour if as_json else " ".join(map(str, solution.tour))
-            show({"name": solution.name, "cost": solution.cost if as_json else str(solution.cost), "tour": tour}, as_json)
+            show(
+                {"name": solution.name, "cost": solution.cost if as_json else str(solution.cost), "tour": tour}, as_json
+            )
             if tour_file:
                 tour_file.parent.mkdir(parents=True, exist_ok=True)
-                text = ptrjax.formats.format_tour(printable(solution.name), solution.tour, solution.cost)
+                text = ptrjax.formats.format_tour(solution.name, solution.tour, solution.cost)
                 tour_file.write_text(text, encoding="utf-8")
             if plot_file:
                 plot_file.parent.mkdir(parents=True, exist_ok=True)

@@ -57,8 +57,12 @@ def decode(
     memory, walker = encode(net, params, task, instances)
     if forced is not None and multi_start:
         raise ValueError("forced and multi_start both fix the first move; give one of them")
-    if forced is not None and (forced.ndim != 3 or len(forced) != len(walker.mask) or forced.shape[2] > walker.max_steps):
-        raise ValueError(f"forced must be [{len(walker.mask)}, rollouts, at most {walker.max_steps}], got {forced.shape}")
+    if forced is not None and (
+        forced.ndim != 3 or len(forced) != len(walker.mask) or forced.shape[2] > walker.max_steps
+    ):
+        raise ValueError(
+            f"forced must be [{len(walker.mask)}, rollouts, at most {walker.max_steps}], got {forced.shape}"
+        )
     if multi_start:
         forced = walker.starts(num_rollouts)[..., None]
     return roll_out(net, params, memory, walker, num_rollouts, key=key, forced=forced, temperature=temperature)
@@ -83,9 +87,10 @@ def roll_out(
     walks = walker.begin(num_rollouts)
     hidden = None if memory.hidden is None else jnp.repeat(memory.hidden, num_rollouts, axis=1)
 
-    def network(state: tuple[Walk, Any]) -> tuple[Position, Any, Any]:
+    def network(state: tuple[Walk, Any]) -> tuple[Any, ...]:
         position = walker.position(state[0])
-        return position, *net.apply(params, memory, state[1], position, method="step")
+        output: Any = net.apply(params, memory, state[1], position, method="step")
+        return position, *output
 
     def score(state: tuple[Walk, Any]) -> Step:
         position, scores, _ = network(state)
@@ -96,7 +101,9 @@ def roll_out(
         return walker.advance(state[0], choices), None if hidden is None else network(state)[2]
 
     stepper = Stepper(score, advance, lambda state: walker.done(state[0]), net.pointer.clip)
-    return Paths(*run_loop(stepper, (walks, hidden), walker.max_steps, seeds=seeds, forced=forced, temperature=temperature))
+    return Paths(
+        *run_loop(stepper, (walks, hidden), walker.max_steps, seeds=seeds, forced=forced, temperature=temperature)
+    )
 
 
 def teach(task: Task, walker: Walker) -> tuple[Position, Array]:

@@ -30,7 +30,9 @@ class Walker:
 
     def each(self, function: Callable[..., Any], *per_rollout: Any) -> Any:
         """`function(instance, *arguments)` for every rollout."""
-        return jax.vmap(lambda instance, *x: jax.vmap(lambda *y: function(instance, *y))(*x))(self.instances, *per_rollout)
+        return jax.vmap(lambda instance, *x: jax.vmap(lambda *y: function(instance, *y))(*x))(
+            self.instances, *per_rollout
+        )
 
     def begin(self, num_rollouts: int) -> Walk:
         def one(instance: Instance, real: Array) -> Walk:

@@ -28,7 +28,9 @@ class Problem:
         bad = ~(np.abs(self.coordinates) <= 1e11).all(-1)
         if bad.any():
             node = bad.argmax()
-            raise ValueError(f"node {self.node_ids[node]} is at {self.coordinates[node]}; coordinates must be finite and within 1e11 of 0")
+            raise ValueError(
+                f"node {self.node_ids[node]} is at {self.coordinates[node]}; it must be finite and within 1e11 of 0"
+            )
 
     @classmethod
     def from_array(cls, coordinates: Any) -> Self:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ptrjax.formats.distances import DISTANCES
 from ptrjax.formats.problem import MAX_NODES, Problem, check_size
+from ptrjax.formats.text import printable
 
 _KEYWORD = re.compile(r"([A-Za-z_]+)\s*:?\s*(.*)")
 # Any other keyword or section may state a constraint, and is refused by name.
@@ -59,7 +60,12 @@ def _parse(lines: Iterable[str], default_name: str) -> Problem:
     if int(header.get("DIMENSION", len(nodes))) != len(nodes):
         raise ValueError(f"DIMENSION is {header['DIMENSION']}, but {len(nodes)} nodes are listed")
     coordinates = np.array(list(nodes.values())).reshape(-1, 2)
-    return Problem(header.get("NAME") or default_name, np.array(list(nodes)), coordinates, header["EDGE_WEIGHT_TYPE"].upper())
+    return Problem(
+        printable(header.get("NAME") or default_name),
+        np.array(list(nodes)),
+        coordinates,
+        header["EDGE_WEIGHT_TYPE"].upper(),
+    )
 
 
 def _check_entry(keyword: str, value: str) -> None:

@@ -48,7 +48,7 @@ def pallas_obstacle() -> str | None:
         device = jax.devices()[0]
         if getattr(device, "compute_capability", None) != "9.0":
             return f"they need a Hopper GPU (H100 or H200), and the device is {device.device_kind}"
-    if jax.config.jax_default_matmul_precision in ("highest", "float32", "F32_F32_F32"):
+    if getattr(jax.config, "jax_default_matmul_precision", None) in ("highest", "float32", "F32_F32_F32"):
         return "the matrix units have no full float32 product, which jax_default_matmul_precision asks for"
     return None
 

@@ -62,7 +62,9 @@ class RoutingEncoder(nn.Module):
             spacing = None if spacing is None else jnp.pad(spacing, ((0, 0), extra, extra))
         tokens = Dense(self.width, name="embed")(tokens)
         for layer in range(self.num_layers):
-            tokens = _RoutingLayer(self.num_heads, self.expansion, self.dtype, name=f"layer_{layer}")(tokens, mask, spacing)
+            tokens = _RoutingLayer(self.num_heads, self.expansion, self.dtype, name=f"layer_{layer}")(
+                tokens, mask, spacing
+            )
         return tokens[:, : features.mask.shape[1]]
 
 

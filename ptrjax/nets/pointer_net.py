@@ -43,7 +43,9 @@ class PointerNet(nn.Module):
         features = _blank_padding(features)
         encoded = self.encoder(features)
         hidden = self.decoder.initial(encoded, features.mask)
-        return Memory(encoded, hidden, self.decoder.prepare(encoded, num_states), self.pointer.prepare(encoded, features))
+        return Memory(
+            encoded, hidden, self.decoder.prepare(encoded, num_states), self.pointer.prepare(encoded, features)
+        )
 
     def step(self, memory: Memory, hidden: Array | None, position: Position) -> tuple[Scores, Array | None]:
         """The scores at positions [B, R], and the decoder's next hidden state."""

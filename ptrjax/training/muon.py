@@ -38,7 +38,7 @@ def _orthogonalize_all(updates: Any, dtype: Any, axis_name: str | None) -> Any:
         results = _shared(wide, dtype, axis_name) * (_RMS * shape[1] ** 0.5)
         for i, result in zip(indices, results, strict=True):
             matrices[i] = result if matrices[i].shape == shape else result.T
-    return tree.unflatten(matrices)
+    return jax.tree.unflatten(tree, matrices)
 
 
 def _shared(stack: Array, dtype: Any, axis_name: str | None) -> Array:

@@ -21,7 +21,9 @@ class Recipe:
 
     encoder: Literal["routing", "transformer"] = "routing"
     decoder: Literal["glimpse", "transformer", "gru"] = "glimpse"
-    pointer: Literal["clipped_dot", "standard", "dot", "dot_lean", "dot_noln", "attention", "transformer"] = "clipped_dot"
+    pointer: Literal["clipped_dot", "standard", "dot", "dot_lean", "dot_noln", "attention", "transformer"] = (
+        "clipped_dot"
+    )
     width: int = 128
     num_heads: int = 8
     num_layers: int = 6
@@ -47,7 +49,7 @@ class Recipe:
     def __post_init__(self) -> None:
         _check_types(self)
         for name, value in dataclasses.asdict(self).items():
-            may_be_zero = name in ("seed", "warmup_steps", "decay_fraction", "l2")
+            may_be_zero = name in ("seed", "num_layers", "warmup_steps", "decay_fraction", "l2")
             if isinstance(value, int | float) and not (0 < value < math.inf or (may_be_zero and value == 0)):
                 raise ValueError(f"{name} must be {'zero or more' if may_be_zero else 'positive'}, not {value}")
         if (self.steps is None) == (self.minutes is None):
@@ -60,7 +62,17 @@ class Recipe:
             raise ValueError("num_rollouts must be at least 2, since an instance's rollouts are compared")
 
     def with_network_of(self, other: "Recipe") -> "Recipe":
-        names = ("encoder", "decoder", "pointer", "width", "num_heads", "num_layers", "expansion", "conditioning", "clip")
+        names = (
+            "encoder",
+            "decoder",
+            "pointer",
+            "width",
+            "num_heads",
+            "num_layers",
+            "expansion",
+            "conditioning",
+            "clip",
+        )
         return dataclasses.replace(self, **{name: getattr(other, name) for name in names})
 
 
@@ -77,19 +89,17 @@ def _check_types(record: Any, values: Mapping[str, Any] | None = None) -> None:
             raise ValueError(f"{name} must be of type {options[0].__name__}, not {value!r}")
 
 
+# Small and strongly regularised, which is what carries sorting over to tiles that it never saw.
 SUPERVISED = Recipe(
-    steps=3000,
+    steps=2000,
     minutes=None,
-    encoder="transformer",
-    decoder="transformer",
-    pointer="standard",
-    width=48,
-    num_heads=1,
+    width=32,
+    num_heads=2,
     num_layers=1,
+    expansion=2,
     objective="supervised",
-    batch_size=128,
     optimizer="adam",
-    learning_rate=5e-3,
+    learning_rate=1e-2,
     decay_fraction=1.0,
     l2=3e-3,
 )

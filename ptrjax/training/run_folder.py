@@ -72,7 +72,9 @@ class RunFolder:
         draft.replace(self.path / "metrics.jsonl")
         state = jax.device_get(state)
         tree = state._asdict() | {"optimizer_state": _by_path(state.optimizer_state)}
-        with self._checkpoints(max_to_keep=1, cleanup_tmp_directories=True, enable_async_checkpointing=False) as manager:
+        with self._checkpoints(
+            max_to_keep=1, cleanup_tmp_directories=True, enable_async_checkpointing=False
+        ) as manager:
             manager.save(int(state.step), args=ocp.args.PyTreeSave(tree))
 
     def has_checkpoint(self) -> bool:
@@ -92,7 +94,9 @@ class RunFolder:
     def _checkpoints(self, **options: Any) -> Any:
         import orbax.checkpoint as ocp
 
-        return ocp.CheckpointManager(self.path.resolve() / "checkpoints", options=ocp.CheckpointManagerOptions(**options))
+        return ocp.CheckpointManager(
+            self.path.resolve() / "checkpoints", options=ocp.CheckpointManagerOptions(**options)
+        )
 
 
 def _by_path(tree: Any) -> dict[str, Any]:
@@ -102,4 +106,4 @@ def _by_path(tree: Any) -> dict[str, Any]:
 
 def with_structure(restored: dict[str, Any], template: Any) -> Any:
     """A restored optimiser state in the pytree that its optimiser uses."""
-    return jax.tree.structure(template).unflatten(restored[name] for name in _by_path(template))
+    return jax.tree.unflatten(jax.tree.structure(template), [restored[name] for name in _by_path(template)])

@@ -55,7 +55,9 @@ def over_instances(function: Callable[[Params, Instance], Any], chunk_size: int)
     """`function`, whose results have a row per instance, for any number of instances, compiled once."""
     mesh = device_mesh(jax.device_count())
     per_call, split = mesh.size * chunk_size, PartitionSpec(AXIS)
-    sharded = jax.jit(jax.shard_map(function, mesh=mesh, in_specs=(PartitionSpec(), split), out_specs=split, check_vma=False))
+    sharded = jax.jit(
+        jax.shard_map(function, mesh=mesh, in_specs=(PartitionSpec(), split), out_specs=split, check_vma=False)
+    )
 
     def apply(params: Params, instances: Instance) -> Any:
         params, instances = replicate(params, mesh), jax.device_get(instances)

@@ -28,7 +28,12 @@ TrainSteps = Callable[[TrainState, int, float, float], tuple[TrainState, Metrics
 
 
 def make_train_steps(
-    objective: Objective, sample: Callable[[Array], Instance], optimizer: optax.GradientTransformation, recipe: Recipe, mesh: Mesh, chunk_size: int
+    objective: Objective,
+    sample: Callable[[Array], Instance],
+    optimizer: optax.GradientTransformation,
+    recipe: Recipe,
+    mesh: Mesh,
+    chunk_size: int,
 ) -> TrainSteps:
     """Compiles once: the number of steps is an ordinary argument. The state's buffers are donated.
 
@@ -59,11 +64,16 @@ def make_train_steps(
             )
             gradient = jax.tree.map(lambda x: x / num_chunks, lax.pmean(gradient, AXIS))
             updates, optimizer_state = optimizer.update(gradient, state.optimizer_state, state.params)
-            factor = rate_factor(recipe, state.step, state.step / recipe.steps if recipe.steps else progress + index * pace)
+            factor = rate_factor(
+                recipe, state.step, state.step / recipe.steps if recipe.steps else progress + index * pace
+            )
             params = jax.tree.map(lambda x, update: x + factor * update, state.params, updates)
             return TrainState(params, optimizer_state, state.key, state.step + 1), metrics
 
         state, metrics = lax.fori_loop(0, num_steps, step, (state, zeros[1]))
+        # Rollouts of a broken network strand and leave the loss finite, so the parameters must speak through it.
+        broken = jnp.where(jnp.isfinite(optax.tree.norm(state.params)), 0, jnp.nan)
+        metrics["loss"] = metrics["loss"]._replace(total=metrics["loss"].total + broken)
         return state, lax.psum(metrics, AXIS)
 
     whole = PartitionSpec()

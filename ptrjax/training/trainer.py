@@ -78,7 +78,9 @@ class Trainer:
                 metrics, step = means(jax.device_get(sums)), step + num_steps
                 seconds_per_step = (time.monotonic() - before) / num_steps
                 if not math.isfinite(metrics["loss"]):
-                    raise FloatingPointError(f"The loss is {metrics['loss']} at step {step}. Try a lower learning_rate.")
+                    raise FloatingPointError(
+                        f"The loss is {metrics['loss']} at step {step}. Try a lower learning_rate."
+                    )
                 metrics |= validation.if_due(state.params)
                 history.append({"step": step, "seconds": round(time.monotonic() - started, 3), **metrics})
                 shown = "cost" if "cost" in metrics else "loss"
@@ -101,7 +103,9 @@ class _Validation:
 
     def __init__(self, net: PointerNet, task: Task) -> None:
         self.measure = measurer(net, task, False)
-        self.instances = jax.tree.map(lambda x: x[: 64 if task.defines("cost") else 512], jax.device_get(task.test_set()))
+        self.instances = jax.tree.map(
+            lambda x: x[: 64 if task.defines("cost") else 512], jax.device_get(task.test_set())
+        )
         self.due: float | None = None
 
     def if_due(self, params: Params) -> Record:

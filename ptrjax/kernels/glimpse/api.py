@@ -18,7 +18,9 @@ class GlimpseTables(NamedTuple):
     values: Array  # [B, N, D]
 
 
-def glimpse_attention(tables: GlimpseTables, position: Position, *, num_heads: int, implementation: Implementation = "auto") -> Array:
+def glimpse_attention(
+    tables: GlimpseTables, position: Position, *, num_heads: int, implementation: Implementation = "auto"
+) -> Array:
     queries = take_items(tables.first, position.first) + take_items(tables.last, position.last)
     if tables.state is not None:
         queries += position.state @ tables.state

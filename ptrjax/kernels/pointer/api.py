@@ -127,4 +127,6 @@ def _checked(operands: Operands) -> Operands:
             raise ValueError(f"target must be integers {shape[:2]} or a set {shape}, got {target.dtype} {target.shape}")
         target = target.astype(jnp.int32)
     dtype = jnp.result_type(queries, keys, float)
-    return Operands(queries.astype(dtype), keys.astype(dtype).reshape(-1, shape[2], width), score_vector, bias, mask, target)
+    return Operands(
+        queries.astype(dtype), keys.astype(dtype).reshape(-1, shape[2], width), score_vector, bias, mask, target
+    )

@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+from ptrjax import kernels
+
+jax.config.update("jax_num_cpu_devices", 2)  # so that training and evaluation really shard
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Third-party data and parity vectors, which are kept beside the repository."""
+    if not SHARED.is_dir():
+        pytest.skip("needs ../shared")
+    return SHARED
+
+
+def _offline(mode):
+    with kernels.offline(mode):
+        if obstacle := kernels.pallas_obstacle():
+            give_up = pytest.fail if os.environ.get("PTRJAX_REQUIRE_KERNELS") else pytest.skip
+            give_up(f"Pallas kernels: {obstacle}")
+        yield
+
+
+@pytest.fixture
+def lowering():
+    yield from _offline("lower")
+
+
+@pytest.fixture
+def run_kernels():
+    """On a GPU that can run the kernels, runs them there. Elsewhere interprets them, and fails on a data race."""
+    yield from _offline("interpret") if kernels.pallas_obstacle() else [None]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"lowering", "run_kernels"} & set(item.fixturenames):
+            item.add_marker("kernels")

@@ -1,0 +1,124 @@
+"""The XLA definition against plain NumPy, and what every implementation promises of its arguments."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+
+from ptrjax import kernels
+from ptrjax.kernels import dispatch, noise
+from ptrjax.kernels.cases import PointerCase, relative_error
+from ptrjax.kernels.softmax import masked_argmax
+
+
+def numpy_log_probs(case, variables, mask):
+    queries, keys = (np.asarray(variables[name], np.float64) for name in ("queries", "keys"))
+    keys = np.broadcast_to(keys, (case.batch, case.items, case.width))
+    if case.kind == "dot":
+        scores = queries @ keys.swapaxes(1, 2)
+    else:
+        scores = np.tanh(queries[:, :, None] + keys[:, None]) @ np.asarray(variables["score_vector"], np.float64)
+    logits = np.where(
+        mask, case.clip * np.tanh(scores * case.width**-0.5 + variables["bias"]) / case.temperature, -np.inf
+    )
+    return logits - np.where(mask.any(-1, keepdims=True), logsumexp(logits, -1, keepdims=True), 0)
+
+
+@pytest.mark.parametrize("kind", ["dot", "additive"])
+@pytest.mark.parametrize("output", ["all", "index", "set"])
+@pytest.mark.parametrize(("shape", "shared_keys"), [((3, 20, 37, 8), False), ((2, 9, 1002, 256), True)])
+def test_definition_matches_numpy(kind, output, shape, shared_keys):
+    case = PointerCase(kind, output, *shape, shared_keys, bias="item", mask="bool", clip=5.0, temperature=2.0)
+    variables, constants = case.arguments()
+    with jax.default_matmul_precision("highest"):
+        found, gradients = jax.jit(case.with_gradients("xla"))(variables, constants)
+    assert all(np.isfinite(x).all() and np.any(x) for x in gradients.values())
+    mask = np.asarray(constants["mask"])
+    log_probs = numpy_log_probs(case, variables, mask)
+    if output == "all":
+        assert relative_error(found, log_probs) < 1e-5
+        return
+    target = np.asarray(constants["target"])
+    wanted = target if output == "set" else target[..., None] == np.arange(case.items)
+    log_prob = np.where(wanted.any(-1) & mask.any(-1), logsumexp(np.where(wanted, log_probs, -np.inf), -1), 0)
+    assert relative_error(found.log_prob, log_prob) < 1e-5
+    assert relative_error(found.entropy, -(np.exp(log_probs) * np.where(mask, log_probs, 0)).sum(-1)) < 1e-5
+
+
+def test_additive_definition_never_stores_steps_by_items_by_width():
+    case = PointerCase("additive", "index", 8, 128, 128, 128)
+    program = jax.jit(case.with_gradients("xla")).lower(*case.arguments()).compile()
+    if jax.default_backend() == "cpu":
+        assert program.memory_analysis().temp_size_in_bytes < 8 * 128**3 * 4 / 3
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.booleans(), min_size=1, max_size=70))
+def test_packing_round_trips(bits):
+    packed = kernels.pack_mask(jnp.array(bits))
+    assert sum(int(word) << 32 * i for i, word in enumerate(packed)) == sum(bit << i for i, bit in enumerate(bits))
+    assert kernels.unpack_mask(packed, len(bits)).tolist() == bits
+
+
+def test_argmax_takes_the_lowest_allowed_index_of_a_tie():
+    scores = jnp.array([[9.0, 2, 2, 1]] * 3)
+    mask = jnp.array([[0, 1, 1, 1], [0, 0, 0, 1], [0, 0, 0, 0]], bool)
+    assert masked_argmax(scores, mask).tolist() == [1, 3, -1]
+
+
+def test_noise_is_gumbel_and_uncorrelated():
+    from scipy import stats
+
+    seeds = noise.rollout_seeds(jax.random.split(jax.random.key(0), 40), 50).reshape(-1, 1, 1)
+    draws = np.asarray(noise.gumbel(noise.step_seed(seeds, jnp.arange(6)[:, None]), jnp.arange(8)))
+    assert stats.kstest(draws.ravel(), "gumbel_r").pvalue > 0.001
+    assert np.abs(np.corrcoef(draws.reshape(2000, -1).T) - np.eye(48)).max() < 0.1
+
+
+QUERIES, KEYS = np.ones((2, 3, 4), np.float32), np.ones((2, 5, 4), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"queries": QUERIES[0]}, "queries"),
+        ({"keys": KEYS[..., :3]}, "keys"),
+        ({"keys": np.ones((3, 5, 4))}, "keys"),
+        ({"mask": np.ones((2, 3, 5))}, "mask must be boolean"),
+        ({"mask": np.ones((2, 3, 4), bool)}, "mask"),
+        ({"bias": np.ones(3)}, "bias"),
+        ({"score_vector": np.ones(5)}, "score_vector"),
+        ({"target": np.ones((2, 3))}, "target"),
+        ({"temperature": 0}, "temperature"),
+        ({"implementation": "triton"}, "implementation"),
+    ],
+)
+def test_bad_arguments_are_named(change, named):
+    arguments = {"queries": QUERIES, "keys": KEYS, "target": np.zeros((2, 3), int)} | change
+    with pytest.raises(ValueError, match=named):
+        kernels.pointer_target_log_prob(**arguments)
+
+
+@pytest.mark.skipif(not kernels.pallas_obstacle(), reason="the kernels can run here")
+def test_forcing_pallas_where_it_cannot_run_says_why():
+    with pytest.raises(ValueError, match=r"cannot run .* need (JAX|a Hopper GPU)"):
+        kernels.pointer_log_softmax(QUERIES, KEYS, implementation="pallas")
+
+
+def test_auto_follows_the_table(lowering, monkeypatch):
+    def chosen(dtype="bfloat16", items=100):
+        return dispatch.use_pallas("auto", "operation", dtype, {"items": items})
+
+    assert not chosen()
+    win = dispatch.Win(jax.devices()[0].device_kind, "operation", "bfloat16", {"items": (50, 128)})
+    monkeypatch.setattr(dispatch, "WINS", (win,))
+    assert chosen()
+    assert not chosen(dtype="float32")
+    assert not chosen(items=129)
+    with jax.default_matmul_precision("highest"):
+        assert not chosen()
+        with pytest.raises(ValueError, match="float32"):
+            dispatch.use_pallas("pallas", "operation", "float32", {})

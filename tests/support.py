@@ -1,0 +1,30 @@
+import dataclasses
+import re
+
+import jax
+
+from ptrjax import decoding
+from ptrjax.training import Recipe, build_net
+
+TINY = {"width": 16, "num_heads": 2, "num_layers": 1, "expansion": 2, "precision": "float32"}
+
+
+def tiny_model(task, seed=0, **settings):
+    """A network with random parameters."""
+    net = build_net(dataclasses.replace(Recipe(), **TINY | settings))
+    plain = build_net(dataclasses.replace(Recipe(), **TINY | settings | {"implementation": "xla"}))
+    return net, jax.jit(decoding.init_params, static_argnums=(0, 1))(plain, task, jax.random.key(seed))
+
+
+def draw(task, count, seed=0):
+    return jax.jit(jax.vmap(task.sample))(jax.random.split(jax.random.key(seed), count))
+
+
+def lower_for_cuda(function, *arguments):
+    return jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
+
+
+def kernels_in(function, *arguments):
+    """The names of the Pallas kernels in the program lowered for CUDA."""
+    calls = [line for line in lower_for_cuda(function, *arguments).splitlines() if "@mosaic_gpu" in line]
+    return {re.search(r"(pointer|glimpse)_(forward|backward_queries|backward)|rollout", line)[0] for line in calls}

@@ -1,0 +1,96 @@
+"""The commands, as whole processes."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import TINY
+from tests.test_tsplib import SQUARE
+
+OWN_TASK = """
+import dataclasses
+from ptrjax.tasks import Sort
+
+@dataclasses.dataclass(frozen=True)
+class Small(Sort):
+    size: int = 5
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("cli")
+
+
+@pytest.fixture(scope="module")
+def ptrjax(folder):
+    def run(*arguments, succeeds=True):
+        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(folder / "cache")}
+        command = [sys.executable, "-m", "ptrjax", *arguments]
+        result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+        assert (result.returncode == 0) == succeeds, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def trained(ptrjax):
+    return ptrjax(
+        "train", "tsp", "--size", "6", "--steps", "3", *(f"--set={key}={value}" for key, value in TINY.items())
+    )
+
+
+def test_train_shows_progress_and_eval_repeats_its_result(ptrjax, trained):
+    assert "left" in trained.stderr
+    assert "/s" in trained.stderr
+    assert f"{json.loads(ptrjax('eval', 'runs/tsp', '--json').stdout)['cost']:.6g}" in trained.stdout
+
+
+def test_solve_prints_writes_and_draws_and_goes_on_after_a_bad_file(ptrjax, trained, folder):
+    (folder / "a.tsp").write_text(SQUARE.replace("square", "$\\x$ \x1b[2J"))
+    result = ptrjax("solve", "missing.tsp", "a.tsp", "--model=runs/tsp", "--out=out", "--plot=out", succeeds=False)
+    assert "Error: missing.tsp: No such file" in result.stderr
+    assert "\\x1b[2J" in result.stdout
+    assert "\x1b" not in result.stdout + result.stderr
+    assert (folder / "out/a.png").read_bytes().startswith(b"\x89PNG")
+    answer = json.loads(ptrjax("solve", "a.tsp", "--model=runs/tsp", "--json").stdout)
+    assert (answer["cost"], sorted(answer["tour"])) == (8, [10, 20, 30, 40])
+    assert (folder / "out/a.tour").read_text().split("TOUR_SECTION")[1].split()[:4] == list(map(str, answer["tour"]))
+    assert "exists already" in ptrjax("solve", "a.tsp", "--model=runs/tsp", "--out=a.tsp", succeeds=False).stderr
+
+
+def test_ones_own_task(ptrjax, folder):
+    (folder / "mine.py").write_text(OWN_TASK)
+    assert "sorted_fraction_held_out" in ptrjax("train", "mine:Small", "--steps", "2").stdout
+    assert "--task" in ptrjax("eval", "runs/small", succeeds=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["train", "srot"], "no task 'srot'"), (["train", "sort", "--set", "net=1"], "no setting 'net'")],
+)
+def test_an_error_is_one_line(ptrjax, arguments, message):
+    result = ptrjax(*arguments, succeeds=False)
+    assert message in result.stderr
+    assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
+
+
+def test_check(ptrjax):
+    output = ptrjax("check").stdout
+    assert "additive pointer" in output
+    assert "FAILED" not in output
+
+
+def test_help_does_not_import_jax():
+    subprocess.run([sys.executable, "-c", "import sys, ptrjax.cli; assert 'jax' not in sys.modules"], check=True)
+
+
+def test_imports_point_down_only():
+    subprocess.run(
+        [Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=Path(__file__).parents[1], check=True
+    )

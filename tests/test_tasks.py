@@ -1,0 +1,68 @@
+"""One contract for every built-in task, then what is particular to each."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ptrjax import decoding, kernels
+from ptrjax.tasks import BUILT_IN, TSP, Sort
+from ptrjax.tasks.sort import Hand
+from tests.support import draw, tiny_model
+
+
+@pytest.mark.parametrize("kind", BUILT_IN.values())
+def test_sampled_answers_are_valid_and_the_check_can_fail(kind):
+    task = kind(size=9)
+    instances = jax.device_get(draw(task, 20))
+    paths = decoding.decode(*tiny_model(task), task, instances, key=jax.random.key(0))
+    assert paths.feasible.all()
+    for index, choices in enumerate(np.array(paths.choices[:, 0])):
+        instance = jax.tree.map(lambda x, index=index: x[index], instances)
+        assert task.is_valid(instance, choices)
+        assert not task.is_valid(instance, choices[1:])
+        assert not task.is_valid(instance, np.concatenate([choices[:1], choices]))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in BUILT_IN.values() if kind().defines("cost")])
+def test_symmetries_keep_costs(kind):
+    task = kind(size=9)
+    instance = task.sample(jax.random.key(0))
+    views = task.symmetries(instance)
+    costs = jax.vmap(task.cost, (0, None))(views, jnp.arange(1, 9))
+    np.testing.assert_allclose(costs, task.cost(instance, jnp.arange(1, 9)), rtol=1e-5)
+    assert len(np.unique(views.points, axis=0)) == 8
+    np.testing.assert_array_equal(views.points[0], instance.points)
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(0, 2**31 - 1))
+def test_two_thirds_of_tiles_train_and_mirrors_stay_together(seed):
+    seen = Sort(split_seed=seed).training_tiles()
+    assert seen.sum() in (65, 66)
+    np.testing.assert_array_equal(seen, seen.T)
+
+
+def test_training_hands_avoid_held_out_tiles_and_test_hands_do_not():
+    task = Sort(split_seed=3)
+    for hands, pool in ((draw(task, 2000), task.training_tiles()), (task.test_set(), np.ones((10, 10), bool))):
+        tiles = np.asarray(hands.tiles)
+        real = tiles[..., 0] >= 0
+        assert set(real.sum(-1)) == set(range(4, 13))
+        assert {*map(tuple, tiles[real])} == {*map(tuple, np.argwhere(pool))}
+        assert all(len({*map(tuple, hand[own])}) == own.sum() for hand, own in zip(tiles[:200], real, strict=False))
+
+
+def test_any_tied_tile_is_right():
+    task, hand = Sort(), Hand(jnp.array([[1, 2], [0, 0], [3, 0], [-1, -1]]))
+    hands = Hand(hand.tiles[None])
+    _, targets = decoding.teach(task, decoding.Walker(task.rule, hands, hands.tiles[..., 0] >= 0))
+    assert kernels.unpack_mask(targets[0, 0], 4).tolist() == [[1, 0, 1, 0], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 0]]
+    for choices, in_order in (([0, 2, 1, -1], 1), ([2, 0, 1, -1], 1), ([0, 1, 2, -1], 0), ([0, 2, -1, -1], 0)):
+        assert task.metrics(hand, jnp.array(choices))["sorted_fraction"].total == in_order
+
+
+def test_tsp_test_set_is_the_published_one():
+    np.testing.assert_allclose(TSP(20).test_set().points[0, 0], [0.19151945, 0.62210877])

@@ -1,0 +1,120 @@
+import dataclasses
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import ptrjax
+from ptrjax import decoding
+from ptrjax.tasks import TSP, Sort
+from ptrjax.training import Recipe, Trainer, build_net, default_recipe, sharding, with_settings
+from ptrjax.training.muon import scale_by_muon
+from ptrjax.training.objectives import build_objective, preference_loss
+from ptrjax.training.optimizers import rate_factor
+from tests.support import TINY, draw, kernels_in, tiny_model
+
+
+def test_the_default_recipe_sorts_hands_with_held_out_tiles():
+    run = ptrjax.train(Sort(), progress_bar=False)
+    metrics = run.evaluate()
+    assert metrics["loss"] < 0.05
+    assert metrics["sorted_fraction_held_out"] >= 0.99
+    assert run.history[0]["test_sorted_fraction"] < 0.2
+    assert [axes.get_title() for axes in run.plot().axes] == ["loss", "sorted fraction"]
+
+
+@pytest.mark.parametrize("objective", ["preference", "reinforce"])
+def test_policy_gradients_approach_optimal_tours(objective):
+    task = TSP(7)
+    settings = TINY | {"width": 32, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3, "objective": objective}
+    run = ptrjax.train(task, steps=300, progress_bar=False, **settings)
+    tours = np.array([(0, *rest) for rest in itertools.permutations(range(1, 7))])
+    stops = np.asarray(task.test_set().points)[:, tours]
+    optimal = np.linalg.norm(stops - np.roll(stops, 1, axis=2), axis=-1).sum(-1).min(-1)
+    assert run.history[0]["cost"] > 1.2 * optimal.mean()
+    assert run.history[-1]["cost"] < 1.06 * optimal.mean()
+    assert -1e-4 < run.evaluate(reference=optimal)["gap_percent"] < 0.5
+
+
+def test_chunks_dispatches_and_devices_do_not_change_training(monkeypatch):
+    def trained(dispatches, **settings):
+        recipe = Recipe(steps=4, minutes=None, batch_size=4, warmup_steps=0, **TINY | settings)
+        trainer = Trainer(build_net(recipe), TSP(6), recipe)
+        state = sharding.replicate(trainer.initial_state(), trainer.mesh)
+        for steps in dispatches:
+            state, _ = trainer.train_steps(state, steps, 0.0, 0.0)
+        assert trainer.train_steps._cache_size() == 1
+        return state.params["params"]["encoder"]["layer_0"]["query"]["kernel"]
+
+    with jax.default_matmul_precision("highest"):
+        spread = trained([1, 3], chunk_size=1)
+        monkeypatch.setattr(jax, "device_count", lambda: 1)
+        np.testing.assert_allclose(spread, trained([4]), atol=5e-5)
+
+
+def test_muon_makes_the_updates_of_optax():
+    shapes = {"wide": (16, 48), "tall": (48, 16), "square": (32, 32), "bias": (16,)}
+    random = np.random.default_rng(0)
+    ours, theirs = optax.chain(scale_by_muon(), optax.scale(-1)), optax.contrib.muon(1.0, consistent_rms=0.2)
+    params = {name: jnp.zeros(shape) for name, shape in shapes.items()}
+    our_state, their_state = ours.init(params), theirs.init(params)
+    with jax.default_matmul_precision("highest"):
+        for _ in range(150):  # they correct the momentum's bias differently, which fades
+            gradient = {name: random.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+            found, our_state = jax.jit(ours.update)(gradient, our_state, params)
+            expected, their_state = jax.jit(theirs.update)(gradient, their_state, params)
+    for name in shapes:
+        np.testing.assert_allclose(found[name], expected[name], atol=2e-3)
+
+
+def test_the_rate_rises_holds_and_falls_to_zero():
+    factors = [float(rate_factor(Recipe(), step, step / 1000)) for step in (0, 49, 200, 650, 1000)]
+    np.testing.assert_allclose(factors, [0.01, 0.5, 1, 0.5, 0], atol=1e-6)
+
+
+def test_preference_favours_cheaper_rollouts_and_ignores_rounding():
+    gradient = jax.grad(lambda x: preference_loss(jnp.array([[1.0, 1.0000001, 2]]), x, 1.0).sum())(jnp.zeros((1, 3)))[0]
+    assert gradient[0] == gradient[1] < 0 < gradient[2]
+
+
+def test_a_time_budget_ends_the_run():
+    run = ptrjax.train(TSP(5), minutes=1e-6, batch_size=2, progress_bar=False, **TINY)
+    assert [record["step"] for record in run.history] == [1]
+
+
+def test_a_diverging_run_stops_with_the_cause():
+    with pytest.raises(FloatingPointError, match="learning_rate"):
+        ptrjax.train(TSP(5), steps=50, batch_size=2, learning_rate=1e30, progress_bar=False, **TINY)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"learning_rat": 1}, "Did you mean 'learning_rate'"),
+        ({"steps": 5, "minutes": 1}, "either steps or minutes"),
+        ({"steps": 0}, "steps must be positive"),
+        ({"width": "wide"}, "width must be of type int"),
+        ({"size": 7.5}, "size must be of type int"),
+        ({"learning_rate": float("nan")}, "learning_rate"),
+        ({"pointer": "laser"}, "pointer must be one of"),
+        ({"num_heads": 5}, "multiple of num_heads"),
+        ({"objective": "supervised"}, "define targets"),
+    ],
+)
+def test_bad_settings_are_named_and_leave_no_folder(settings, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        ptrjax.train(TSP(), out=tmp_path / "run", **settings)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("task", [Sort(), TSP(20)], ids=["sort", "tsp"])
+def test_training_and_decoding_call_the_kernels(lowering, task):
+    _, recipe = with_settings(task, default_recipe(task), {"implementation": "pallas", "num_layers": 1})
+    net, params = tiny_model(task, **dataclasses.asdict(recipe))
+    instances, keys = draw(task, 2), jax.random.split(jax.random.key(0), 2)
+    gradient = jax.grad(build_objective(net, task, recipe), has_aux=True)
+    assert {"pointer_forward", "pointer_backward"} <= kernels_in(gradient, params, instances, keys)
+    assert "pointer_forward" in kernels_in(lambda params: decoding.decode(net, params, task, instances), params)
