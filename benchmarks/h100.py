@@ -32,9 +32,8 @@ gpu_device_info {
 
 class Compiled(NamedTuple):
     program: Any
-    registers: list[int]  # a thread, for each Pallas kernel
-    spilled_bytes: list[int]
-    report: str
+    most_registers: int  # of a thread, over the Pallas kernels
+    spilled_bytes: dict[str, int]
 
 
 @functools.cache
@@ -59,8 +58,9 @@ def compile_for_h100(function: Any, *arguments: Any) -> Compiled:
             os.close(stdout)
         log.seek(0)
         report = log.read()
-
-    def numbers(pattern: str) -> list[int]:
-        return [int(number) for number in re.findall(pattern, report)]
-
-    return Compiled(program, numbers(r"Used (\d+) registers"), numbers(r"(\d+) bytes spill stores"), report)
+    spilled: dict[str, int] = {}
+    for name, size in re.findall(r"properties for (\w+?)_mosaic\w*\s.*? (\d+) bytes spill stores", report):
+        spilled[name] = max(int(size), spilled.get(name, 0))
+    if not spilled:
+        raise RuntimeError(f"The assembler reported on no kernel:\n{report}")
+    return Compiled(program, max(map(int, re.findall(r"Used (\d+) registers", report))), spilled)

@@ -27,4 +27,4 @@ def lower_for_cuda(function, *arguments):
 def kernels_in(function, *arguments):
     """The names of the Pallas kernels in the program lowered for CUDA."""
     calls = [line for line in lower_for_cuda(function, *arguments).splitlines() if "@mosaic_gpu" in line]
-    return {re.search(r"(pointer|glimpse)_(forward|backward_queries|backward)|rollout", line)[0] for line in calls}
+    return {re.search(r"(pointer|attention|gather)_(forward|backward_queries|backward)|rollout", line)[0] for line in calls}

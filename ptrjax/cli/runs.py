@@ -12,7 +12,7 @@ from ptrjax.cli.common import JsonFlag, find_task, show, start_jax
 
 
 def train(
-    task: Annotated[str, Argument(help="sort, tsp, or module:Class for your own.")],
+    task: Annotated[str, Argument(help="sort, tsp, cvrp, or module:Class for your own.")],
     size: Annotated[int | None, Option(help="Items in an instance.")] = None,
     steps: Annotated[int | None, Option(help="Train for this many steps.")] = None,
     minutes: Annotated[float | None, Option(help="Train for this long, compilation included.")] = None,

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.base import Instance, Params, Position
+from ptrjax.decoding.fused import fused_roll_out
 from ptrjax.decoding.loop import Step, Stepper, run_loop
 from ptrjax.decoding.walks import Walker
 from ptrjax.kernels import noise, pack_mask
@@ -84,6 +85,11 @@ def roll_out(
         raise ValueError(f"temperature must be positive, not {temperature}")
     num_rollouts = num_rollouts if forced is None else forced.shape[1]
     seeds = None if key is None else noise.rollout_seeds(_key_per_instance(key, len(walker.mask)), num_rollouts)
+    if fused := fused_roll_out(net, memory, walker, num_rollouts, seeds, forced, temperature):
+        choices, feasible, positions = fused
+        # Compiled only if the caller uses it.
+        scored: Any = net.apply(params, memory, positions, choices, temperature, method="score")
+        return Paths(choices, scored.log_prob, feasible, positions)
     walks = walker.begin(num_rollouts)
     hidden = None if memory.hidden is None else jnp.repeat(memory.hidden, num_rollouts, axis=1)
 

@@ -9,7 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ptrjax.kernels.attention.api import masked_attention
 from ptrjax.kernels.dispatch import Implementation
+from ptrjax.kernels.gather.api import take_rows
 from ptrjax.kernels.masks import pack_mask
 from ptrjax.kernels.pointer.api import pointer_log_softmax, pointer_scores, pointer_target_log_prob
 
@@ -32,6 +34,9 @@ class Case:
     def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
         raise NotImplementedError
 
+    def _normal(self, random: np.random.Generator, shapes: dict[str, tuple[int, ...]]) -> Arrays:
+        return {name: jnp.asarray(random.standard_normal(x, np.float32), self.dtype) for name, x in shapes.items()}
+
     def with_gradients(self, implementation: Implementation) -> Callable[[Arrays, Arrays], Any]:
         """A function of `arguments()` that gives the outputs, and the gradients for a fixed, uneven cotangent."""
 
@@ -49,6 +54,11 @@ class Case:
         with jax.default_matmul_precision("highest"):
             exact = jax.jit(self.with_gradients("xla"))(jax.tree.map(jnp.float32, variables), constants)
         return max(jax.tree.leaves(jax.tree.map(relative_error, found, exact)))
+
+
+def _mask(random: np.random.Generator, shape: tuple[int, int, int]) -> Array:
+    """Of every density; some rows have nothing allowed."""
+    return jnp.asarray(random.random(shape, np.float32) < random.uniform(-0.1, 1, (*shape[:2], 1)))
 
 
 def relative_error(found: Array, exact: Array) -> float:
@@ -69,7 +79,7 @@ class PointerCase(Case):
     items: int
     width: int
     shared_keys: bool = False
-    bias: Literal["none", "item", "example", "step"] = "none"
+    bias: Literal["none", "item", "example", "step", "table"] = "none"
     mask: Literal["none", "bool", "packed"] = "packed"
     clip: float | None = None
     temperature: float = 1.0
@@ -84,12 +94,12 @@ class PointerCase(Case):
         if self.kind == "additive":
             shapes["score_vector"] = (self.width,)
         if self.bias != "none":
-            shapes["bias"] = {"item": (self.items,), "example": (self.batch, 1, self.items), "step": shape}[self.bias]
-        variables = {name: jnp.asarray(random.standard_normal(x, np.float32), self.dtype) for name, x in shapes.items()}
-        constants = {}
+            rows = {"item": (), "example": (self.batch, 1), "step": shape[:2], "table": (self.batch, self.items)}
+            shapes["bias"] = (*rows[self.bias], self.items)
+        variables = self._normal(random, shapes)
+        constants = {"bias_rows": jnp.asarray(random.integers(-1, self.items, shape[:2]))} if self.bias == "table" else {}
         if self.mask != "none":
-            # Some rows are left with nothing allowed.
-            mask = jnp.asarray(random.random(shape, np.float32) < random.uniform(-0.1, 1, (*shape[:2], 1)))
+            mask = _mask(random, shape)
             constants["mask"] = pack_mask(mask) if self.mask == "packed" else mask
         if self.output == "index":
             constants["target"] = jnp.asarray(random.integers(-1, self.items, shape[:2]))
@@ -108,6 +118,40 @@ class PointerCase(Case):
         return f"{self.kind} pointer, {self.output}, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
 
 
+@dataclasses.dataclass(frozen=True)
+class GlimpseCase(Case):
+    """Attention asked by gathered rows, as the glimpse decoder does it, or with distances, as the encoder does."""
+
+    batch: int
+    steps: int
+    items: int
+    width: int
+    num_heads: int
+    distances: bool = False
+    dtype: str = dataclasses.field(default="bfloat16", kw_only=True)
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        random, shape = np.random.default_rng(seed), (self.batch, self.steps, self.items)
+        variables = self._normal(random, dict.fromkeys(("table", "keys", "values"), (self.batch, self.items, self.width)))
+        constants = {"index": jnp.asarray(random.integers(-1, self.items, shape[:2])), "mask": pack_mask(_mask(random, shape))}
+        return variables, constants | ({"distances": jnp.asarray(random.random(shape, np.float32))} if self.distances else {})
+
+    def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        return masked_attention(
+            take_rows(variables["table"], constants["index"], implementation=implementation),
+            variables["keys"] * 0.25,
+            variables["values"],
+            constants["mask"],
+            num_heads=self.num_heads,
+            distances=constants.get("distances"),
+            slopes=np.linspace(0.1, 4, self.num_heads).tolist(),
+            implementation=implementation,
+        )
+
+    def __str__(self) -> str:
+        return f"attention, {self.num_heads} heads, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
+
+
 # Between them these take every branch of every kernel.
 CHECKS: tuple[Case, ...] = (
     PointerCase("dot", "all", 2, 128, 128, 128, clip=10.0, dtype="bfloat16"),
@@ -115,8 +159,13 @@ CHECKS: tuple[Case, ...] = (
     PointerCase("dot", "scores", 3, 1, 20, 32, bias="example"),
     PointerCase("dot", "index", 2, 20, 1002, 64, shared_keys=True, bias="item", mask="none", dtype="bfloat16"),
     PointerCase("dot", "set", 1, 520, 12, 48, clip=10.0, bias="step"),
+    PointerCase("dot", "index", 2, 70, 100, 128, clip=10.0, bias="table", dtype="bfloat16"),
+    PointerCase("dot", "all", 1, 12, 130, 32, bias="table"),
     PointerCase("additive", "all", 1, 12, 130, 32, dtype="bfloat16"),
     PointerCase("additive", "scores", 2, 1, 12, 48, shared_keys=True),
     PointerCase("additive", "index", 1, 100, 100, 128, bias="item", clip=10.0, temperature=0.5),
     PointerCase("additive", "set", 2, 12, 12, 48, dtype="bfloat16"),
+    GlimpseCase(2, 100, 100, 128, 8, distances=True),
+    GlimpseCase(1, 520, 12, 32, 2),
+    GlimpseCase(1, 70, 260, 64, 2),
 )

@@ -30,8 +30,13 @@ def step_seed(seed: Array, step: Array) -> Array:
     return _mix(seed ^ _mix(step * _GOLDEN))
 
 
+def skip(seed_of_step: Array, num_items: Array) -> Array:
+    """The seed whose item 0 is this seed's item `num_items`."""
+    return seed_of_step + num_items * _GOLDEN
+
+
 def gumbel(seed_of_step: Array, item: Array) -> Array:
-    bits = lax.shift_right_logical(_mix(seed_of_step + item * _GOLDEN), jnp.int32(9))
+    bits = lax.shift_right_logical(_mix(skip(seed_of_step, item)), jnp.int32(9))
     uniform = (bits.astype(jnp.float32) + 0.5) * 2.0**-23
     # The floor guards a GPU's approximate logarithm, which can reach 0 just below 1.
     return -jnp.log(jnp.maximum(-jnp.log(uniform), 2.0**-25))

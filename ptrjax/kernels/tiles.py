@@ -12,7 +12,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.kernels.dispatch import interpreting
-from ptrjax.kernels.masks import WORD, pack_mask
+from ptrjax.kernels.masks import WORD, num_words, pack_mask
 
 Ref = Any
 Refs = SimpleNamespace
@@ -26,7 +26,7 @@ PER_ROW, PER_COL = TILE.reduce(1), TILE.reduce(0)
 # Both are finite, so that 0 * CLOSED is 0. A running maximum starts at FLOOR, so that exp(CLOSED - maximum) is
 # 0 even in a row with nothing allowed.
 CLOSED, FLOOR = -1e30, -1e29
-_BLOCKS_TO_FILL_GPU = 2 * 132
+NUM_CORES = 132
 
 
 def launch(
@@ -36,6 +36,7 @@ def launch(
     inputs: Mapping[str, Array | None],
     outputs: Mapping[str, jax.ShapeDtypeStruct],
     scratch: Mapping[str, Any],
+    num_groups: int = 1,
 ) -> dict[str, Array]:
     """Runs `body(refs, *block_index)` over the grid. `refs` has an attribute for each input, output and scratch."""
     given = {key: value for key, value in inputs.items() if value is not None}
@@ -55,6 +56,8 @@ def launch(
         scratch_types=tuple(scratch.values()),
         grid=(math.prod(grid),),
         grid_names=("block",),
+        num_threads=num_groups if num_groups > 1 else None,
+        thread_name="group" if num_groups > 1 else None,
         kernel_name=name,
         compiler_params=plgpu.CompilerParams(approx_math=True),
         interpret=_interpreter() if interpreting() else None,
@@ -68,14 +71,24 @@ def _interpreter() -> Any:
 
 def num_splits(num_blocks: int, loop_length: int) -> int:
     """Into how many blocks to cut each block's loop so that the GPU is full. No piece is empty or very short."""
-    wanted = max(1, min(_BLOCKS_TO_FILL_GPU // num_blocks, loop_length // 4))
+    wanted = max(1, min(4 * NUM_CORES // num_blocks, loop_length // 4))
     return pl.cdiv(loop_length, pl.cdiv(loop_length, wanted))
 
 
+def square_block(num_items: int) -> int:
+    """How many items a kernel that works in squares takes at a time."""
+    return ROWS if num_items <= ROWS else 2 * ROWS
+
+
+def loop(length: int, body: Callable[[Any, Any], Any], carry: Any) -> Any:
+    """`fori_loop` from 0, with a static index if there is only one."""
+    return body(0, carry) if length == 1 else lax.fori_loop(0, length, body, carry)
+
+
 def split_loop(length: int, splits: int, split: Array, body: Callable[[Any, Any], Any], carry: Any) -> Any:
-    """One piece of `fori_loop(0, length, body, carry)`."""
-    if length == 1:
-        return body(0, carry)
+    """One piece of `loop(length, body, carry)`."""
+    if splits == 1:
+        return loop(length, body, carry)
     piece = pl.cdiv(length, splits)
     return lax.fori_loop(split * piece, jnp.minimum((split + 1) * piece, length), body, carry)
 
@@ -99,6 +112,14 @@ def pad_to(x: Array, multiples: Mapping[int, int], value: float = 0) -> Array:
     for axis, multiple in multiples.items():
         widths[axis] = (0, -x.shape[axis] % multiple)
     return jnp.pad(x, widths, constant_values=value)
+
+
+def bf16_parts(x: Array) -> list[Array]:
+    """A bf16 array as it is; a float32 one as a high and a low part, whose sum keeps 16 bits of mantissa."""
+    if x.dtype == BF16:
+        return [x]
+    high = lax.reduce_precision(x, exponent_bits=8, mantissa_bits=7)  # XLA would drop a pair of casts
+    return [high.astype(BF16), (x - high).astype(BF16)]
 
 
 def rows(x: Array, shape: Shape) -> Array:
@@ -193,12 +214,23 @@ def mask_words(mask: Array, num_items: int, item_multiple: int) -> Array:
 
 def unpack_tile(words: Ref, steps: Any, first_item: Array | int, shape: Shape) -> Array:
     """One tile of a packed mask [words, T]. `first_item` is a multiple of 32."""
+    first_word = first_item >> 5
+    return unpack_words([load(words.at[first_word + i, steps], PER_ROW) for i in range(num_words(shape[1]))], shape)
+
+
+def unpack_words(words: Sequence[Array], shape: Shape) -> Array:
     of_thread, known = column_parts(shape)
-    each = [rows(load(words.at[first_item // WORD + i, steps], PER_ROW), shape) for i in range(pl.cdiv(shape[1], WORD))]
-    word = each[0]
-    for i in range(1, len(each)):
-        word = jnp.where(known >= i * WORD, each[i], word)
+    word = rows(words[0], shape)
+    for i in range(1, len(words)):
+        word = jnp.where(known >= i * WORD, rows(words[i], shape), word)
     return (lax.shift_right_logical(word, of_thread) & (1 << (known & (WORD - 1)))) != 0
+
+
+def pack_tile(mask: Array) -> list[Array]:
+    """The inverse of `unpack_words`."""
+    of_thread, known = column_parts((ROWS, mask.shape[1]))
+    bits = jnp.where(mask, (1 << (known & (WORD - 1))) << of_thread, 0)
+    return [jnp.where(known >> 5 == i, bits, 0).sum(axis=1) for i in range(num_words(mask.shape[1]))]
 
 
 def softmax_step(peak: Array, logits: Array) -> tuple[Array, Array, Array]:

@@ -12,8 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ptrjax.kernels.attention.api import check_heads
 from ptrjax.kernels.softmax import masked_softmax
-from ptrjax.nets.layers import Dense, check_heads, layer_norm
+from ptrjax.nets.layers import Dense, layer_norm
 
 
 class Group(NamedTuple):

@@ -1,16 +1,15 @@
 """Decoders: a path so far -> the vector from which a pointer layer scores the items."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.base import Position, take_items
-from ptrjax.kernels import GlimpseTables, Implementation, glimpse_attention, unpack_mask
+from ptrjax.kernels import Implementation, masked_attention, take_rows, unpack_mask
 from ptrjax.nets.attention import Block, Group
-from ptrjax.nets.layers import Dense, check_heads, mean_of_real, uniform
+from ptrjax.nets.layers import Dense, mean_of_real, uniform
 
 
 class Decoder(nn.Module):
@@ -31,11 +30,9 @@ class Decoder(nn.Module):
         """One step for positions [B, R]. The result [B, R, D] is also the next hidden state."""
         raise NotImplementedError
 
-    def unroll(self, prepared: Any, hidden: Any, positions: Position) -> Array:
-        """Every step [B, R, T, D] along known paths. Only a hidden state needs a scan."""
+    def unroll(self, prepared: Any, hidden: Array, positions: Position) -> Array:
+        """The hidden states [B, R, T, D] along known paths."""
         shape = positions.last.shape
-        if hidden is None:
-            return self(prepared, None, merge_steps(positions)).reshape(*shape, -1)
 
         def step(decoder: Decoder, hidden: Array, position: Position) -> tuple[Array, Array]:
             hidden = decoder(prepared, hidden, position)
@@ -43,11 +40,6 @@ class Decoder(nn.Module):
 
         scan = nn.scan(step, variable_broadcast="params", split_rngs={"params": False}, in_axes=2, out_axes=2)
         return scan(self, jnp.broadcast_to(hidden, (*shape[:2], hidden.shape[-1])), positions)[1]
-
-
-def merge_steps(positions: Position) -> Position:
-    """[B, R, T] -> [B, R * T]."""
-    return jax.tree.map(lambda x: x.reshape(len(x), x.shape[1] * x.shape[2], *x.shape[3:]), positions)
 
 
 class TransformerDecoder(Decoder):
@@ -92,6 +84,14 @@ class GRUDecoder(Decoder):
         return update * hidden + (1 - update) * jnp.tanh(input_n + reset * own_n)
 
 
+class GlimpseTables(NamedTuple):
+    first: Array  # [B, N, D]: an item's share of the query when it is the path's first
+    last: Array  # [B, N, D]: and when it is the latest
+    state: Array | None  # [S, D]
+    keys: Array  # [B, N, D], already scaled
+    values: Array  # [B, N, D]
+
+
 class GlimpseDecoder(Decoder):
     """One masked attention over the items, asked by the first item, the last item and the rule's state.
 
@@ -105,7 +105,6 @@ class GlimpseDecoder(Decoder):
 
     @nn.compact
     def prepare(self, encoded: Array, num_states: int) -> GlimpseTables:
-        check_heads(self.width, self.num_heads)
         first, last, keys, values = (
             Dense(self.width, False, self.dtype, name=name)(encoded) for name in ("first", "last", "key", "value")
         )
@@ -116,4 +115,10 @@ class GlimpseDecoder(Decoder):
         return None
 
     def __call__(self, prepared: GlimpseTables, hidden: None, position: Position) -> Array:
-        return glimpse_attention(prepared, position, num_heads=self.num_heads, implementation=self.implementation)
+        first, last, state, keys, values = prepared
+        queries = take_rows(first, position.first, implementation=self.implementation).astype(jnp.float32)
+        queries += take_rows(last, position.last, implementation=self.implementation)
+        if state is not None:
+            queries += (position.state[..., None] * state).sum(-2)
+        options: dict[str, Any] = {"num_heads": self.num_heads, "implementation": self.implementation}
+        return masked_attention(queries.astype(self.dtype), keys, values, position.allowed, **options)

@@ -4,12 +4,13 @@ from typing import Any, Literal
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ptrjax.base import Features
-from ptrjax.kernels.softmax import masked_softmax
+from ptrjax.kernels import Implementation, masked_attention
 from ptrjax.nets.attention import Block
-from ptrjax.nets.layers import EPSILON, Dense, check_heads, mean_of_real
+from ptrjax.nets.layers import EPSILON, Dense, mean_of_real
 
 
 class TransformerEncoder(nn.Module):
@@ -50,10 +51,10 @@ class RoutingEncoder(nn.Module):
     num_layers: int = 6
     expansion: int = 4
     dtype: Any = jnp.float32
+    implementation: Implementation = "auto"
 
     @nn.compact
     def __call__(self, features: Features) -> Array:
-        check_heads(self.width, self.num_heads)
         tokens, mask, spacing = features.items, features.mask, in_spacings(features)
         if features.context is not None:
             extra = (0, features.context.shape[1])
@@ -61,10 +62,9 @@ class RoutingEncoder(nn.Module):
             mask = jnp.pad(mask, ((0, 0), extra), constant_values=True)
             spacing = None if spacing is None else jnp.pad(spacing, ((0, 0), extra, extra))
         tokens = Dense(self.width, name="embed")(tokens)
-        for layer in range(self.num_layers):
-            tokens = _RoutingLayer(self.num_heads, self.expansion, self.dtype, name=f"layer_{layer}")(
-                tokens, mask, spacing
-            )
+        for number in range(self.num_layers):
+            layer = _RoutingLayer(self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{number}")
+            tokens = layer(tokens, mask, spacing)
         return tokens[:, : features.mask.shape[1]]
 
 
@@ -79,20 +79,22 @@ class _RoutingLayer(nn.Module):
     num_heads: int
     expansion: int
     dtype: Any
+    implementation: Implementation
 
     @nn.compact
     def __call__(self, tokens: Array, mask: Array, spacing: Array | None) -> Array:
-        batch, num_items, width = tokens.shape
-        queries, keys, values = (
-            Dense(width, False, self.dtype, name=name)(tokens).reshape(batch, num_items, self.num_heads, -1)
-            for name in ("query", "key", "value")
+        width = tokens.shape[-1]
+        queries, keys, values = (Dense(width, False, self.dtype, name=name)(tokens) for name in ("query", "key", "value"))
+        mixed = masked_attention(
+            queries * (width / self.num_heads) ** -0.5,
+            keys,
+            values,
+            mask[:, None],
+            num_heads=self.num_heads,
+            distances=spacing,
+            slopes=np.logspace(-5, 2, self.num_heads, base=2).tolist(),
+            implementation=self.implementation,
         )
-        queries *= queries.shape[-1] ** -0.5
-        scores = jnp.einsum("bnhd,bmhd->bhnm", queries, keys, preferred_element_type=jnp.float32)
-        if spacing is not None:
-            scores -= 2 ** jnp.linspace(-5, 2, self.num_heads)[:, None, None] * spacing[:, None]
-        weights = masked_softmax(scores, mask[:, None, None]).astype(self.dtype)
-        mixed = jnp.einsum("bhnm,bmhd->bnhd", weights, values).reshape(tokens.shape)
         tokens = _InstanceNorm(name="norm_1")(tokens + Dense(width, dtype=self.dtype, name="out")(mixed), mask)
         hidden = nn.relu(Dense(self.expansion * width, dtype=self.dtype, name="mlp_in")(tokens))
         return _InstanceNorm(name="norm_2")(tokens + Dense(width, dtype=self.dtype, name="mlp_out")(hidden), mask)

@@ -42,8 +42,3 @@ def mean_of_real(x: Array, mask: Array) -> Array:
     """[B, N, D] -> [B, 1, D], over the real items."""
     mask = mask[..., None]
     return jnp.where(mask, x, 0).sum(1, keepdims=True) / jnp.maximum(mask.sum(1, keepdims=True), 1)
-
-
-def check_heads(width: int, num_heads: int) -> None:
-    if num_heads < 1 or width % num_heads:
-        raise ValueError(f"width ({width}) must be a multiple of num_heads ({num_heads})")

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ptrjax.base import Features, Position
+from ptrjax.base import NONE, Features, Position
 from ptrjax.kernels import TargetOutput
-from ptrjax.nets.decoders import Decoder, merge_steps
+from ptrjax.nets.decoders import Decoder
 from ptrjax.nets.pointers import Pointer
 from ptrjax.nets.scores import Scores
 
@@ -36,7 +36,7 @@ class PointerNet(nn.Module):
     def __call__(self, features: Features, positions: Position, temperature: float = 1.0) -> Array:
         """The log-probability [B, R, T, N] of every item at every step."""
         scores = self._along(self.encode(features, positions.state.shape[-1]), positions)
-        return scores.log_probs(temperature).reshape(*positions.last.shape, -1)
+        return _split_steps(scores.log_probs(temperature), positions)
 
     def encode(self, features: Features, num_states: int = 0) -> Memory:
         """`num_states` is the length of `Position.state`."""
@@ -57,13 +57,30 @@ class PointerNet(nn.Module):
 
         `targets` holds indices [B, R, T], or sets in the form of a mask.
         """
-        merged = targets.reshape(len(targets), -1, *targets.shape[3:])
+        merged = _merge_steps(targets, NONE if targets.ndim == 3 else 0)
         output = self._along(memory, positions).target(merged, temperature)
-        return jax.tree.map(lambda x: x.reshape(positions.last.shape), output)
+        return jax.tree.map(lambda x: _split_steps(x, positions), output)
 
     def _along(self, memory: Memory, positions: Position) -> Scores:
-        states = self.decoder.unroll(memory.decoder, memory.hidden, positions)
-        return self.pointer(memory.pointer, states.reshape(len(states), -1, states.shape[-1]), merge_steps(positions))
+        """Only a hidden state needs a scan."""
+        merged = jax.tree.map(_merge_steps, positions)
+        if memory.hidden is None:
+            states = self.decoder(memory.decoder, None, merged)
+        else:
+            states = _merge_steps(self.decoder.unroll(memory.decoder, memory.hidden, positions))
+        return self.pointer(memory.pointer, states, merged)
+
+
+def _merge_steps(x: Array, padding: int = 0) -> Array:
+    """[B, R, T] -> [B, R * T]. A long axis is padded to whole tiles here, while it is cheap to copy."""
+    count = x.shape[1] * x.shape[2]
+    widths = [(0, 0), (0, -count % 64 if count > 1024 else 0), *[(0, 0)] * (x.ndim - 3)]
+    return jnp.pad(x.reshape(len(x), count, *x.shape[3:]), widths, constant_values=padding)
+
+
+def _split_steps(x: Array, positions: Position) -> Array:
+    _, rollouts, steps = positions.last.shape
+    return x[:, : rollouts * steps].reshape(*positions.last.shape, *x.shape[2:])
 
 
 def _blank_padding(features: Features) -> Features:

@@ -86,9 +86,8 @@ class ClippedDotPointer(Pointer):
         return self.item(encoded) * self.width**-0.5, bias
 
     def __call__(self, prepared: tuple[Array, Array | None], states: Array, position: Position) -> Scores:
-        keys, pair_bias = prepared
-        bias = None if pair_bias is None else take_items(pair_bias, position.last)
-        return self._fused(states, keys, position, bias=bias)
+        keys, bias = prepared
+        return self._fused(states, keys, position, bias=bias, bias_rows=None if bias is None else position.last)
 
 
 class AttentionPointer(Pointer):

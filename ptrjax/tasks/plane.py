@@ -1,7 +1,77 @@
-"""Geometry that the routing tasks share."""
+"""What the routing tasks share: points in the unit square."""
 
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+
+from ptrjax.base import Instance
+from ptrjax.tasks.task import Task
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_CLUSTERS = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class PlaneTask(Task):
+    """A task whose instance is a named tuple with `points` [N, 2] and `mask` [N]. Its test set is uniform, at `size`.
+
+    Attributes:
+        min_size: if given, a training instance's size is uniform from this to `size`.
+        clustered_fraction: the share of training instances whose points gather in clusters.
+    """
+
+    size: int = 50
+    min_size: int | None = None
+    clustered_fraction: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 4 <= self.size <= 1023:
+            raise ValueError(f"size must be from 4 to 1023, not {self.size}")
+        if self.min_size is not None and not 4 <= self.min_size <= self.size:
+            raise ValueError(f"min_size must be from 4 to size ({self.size}), not {self.min_size}")
+        if not 0 <= self.clustered_fraction <= 1:
+            raise ValueError(f"clustered_fraction must be from 0 to 1, not {self.clustered_fraction}")
+
+    def sample_points(self, key: Array, num_extra: int = 0) -> tuple[Array, Array]:
+        """The points and the mask. `num_extra` real points, such as a depot, come on top of the size."""
+        points_key, size_key, kind_key = jax.random.split(key, 3)
+        slots = self.size + num_extra
+        points, mask = jax.random.uniform(points_key, (slots, 2)), jnp.ones(slots, bool)
+        if self.min_size is not None:
+            mask = jnp.arange(slots) < num_extra + jax.random.randint(size_key, (), self.min_size, self.size + 1)
+        if self.clustered_fraction:
+            coin_key, cluster_key = jax.random.split(kind_key)
+            clustered = jax.random.bernoulli(coin_key, self.clustered_fraction)
+            points = jnp.where(clustered, _clustered(cluster_key, points, mask), points)
+        return points, mask
+
+    def symmetries(self, instance: Instance) -> Instance:
+        copies = jax.tree.map(lambda x: jnp.broadcast_to(x, (8, *jnp.shape(x))), instance)
+        return copies._replace(points=square_symmetries(instance.points))
+
+
+def _clustered(key: Array, uniform: Array, mask: Array) -> Array:
+    """Gaussian clusters of varied number and spread, with some points left between them, scaled as a user's file is."""
+    keys, slots = jax.random.split(key, 6), len(mask)
+    cluster = jax.random.randint(keys[0], (slots,), 0, jax.random.randint(keys[1], (), 2, _MOST_CLUSTERS + 1))
+    centres = jax.random.uniform(keys[2], (_MOST_CLUSTERS, 2))
+    spreads = 0.02 * 8 ** jax.random.uniform(keys[3], (_MOST_CLUSTERS, 2))
+    points = centres[cluster] + spreads[cluster] * jax.random.normal(keys[4], (slots, 2))
+    points = jnp.where(jax.random.bernoulli(keys[5], 0.1, (slots, 1)), uniform, points)
+    points = jnp.where(mask[:, None], points, points[0])
+    points -= points.min(0)
+    return points / points.max()
+
+
+def draw_round_trip(axes: "Axes", points: Array, path: Sequence[int]) -> None:
+    axes.plot(*np.asarray(points)[[*path, *path[:1]]].T, "o-", markersize=3, linewidth=1)
 
 
 def distances(points: Array) -> Array:

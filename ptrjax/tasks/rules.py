@@ -62,6 +62,7 @@ class ElementwiseRule(Rule):
     """A rule that judges each item alone, from a few scalars. The defaults say "each real item once".
 
     Its state is a pytree of scalars. `allows`, `needs`, `update` and `observe` must use elementwise operations only.
+    They are then also traced inside the rollout kernel, on whole tiles of rollouts and items.
     """
 
     def item_values(self, instance: Instance) -> dict[str, Array]:
@@ -82,6 +83,11 @@ class ElementwiseRule(Rule):
     def update(self, state: Any, item: Item) -> Any:
         """The state after choosing `item`."""
         return state
+
+    def is_purely_elementwise(self) -> bool:
+        """False for a subclass that has replaced a general method, which a kernel would never call."""
+        general = ("allowed", "advance", "done")
+        return all(getattr(type(self), name) is getattr(ElementwiseRule, name) for name in general)
 
     def _items(self, instance: Instance, walk: Walk) -> Item:
         costs = self.pair_costs(instance)

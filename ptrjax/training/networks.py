@@ -13,7 +13,7 @@ from ptrjax.training.recipes import Recipe
 
 def compute_dtype(recipe: Recipe) -> Any:
     """That of matrix products. Parameters, sums and softmax are always float32."""
-    automatic = "float32" if jax.default_backend() == "cpu" else "bfloat16"
+    automatic = "float32" if jax.default_backend() == "cpu" and recipe.implementation != "pallas" else "bfloat16"
     return jnp.dtype(automatic if recipe.precision == "auto" else recipe.precision)
 
 
@@ -23,7 +23,7 @@ def build_net(recipe: Recipe) -> nets.PointerNet:
     blocks: dict[str, Any] = {"expansion": recipe.expansion, **heads}
     with_options = functools.partial
     encoders: dict[str, Callable[..., Any]] = {
-        "routing": nets.RoutingEncoder,
+        "routing": with_options(nets.RoutingEncoder, implementation=recipe.implementation),
         "transformer": with_options(nets.TransformerEncoder, conditioning=recipe.conditioning),
     }
     decoders: dict[str, Callable[..., Any]] = {

@@ -21,6 +21,7 @@ def pointer_log_softmax(
     *,
     score_vector: Array | None = None,
     bias: Array | None = None,
+    bias_rows: Array | None = None,
     scale: float = 1.0,
     clip: float | None = None,
     temperature: float = 1.0,
@@ -38,6 +39,7 @@ def pointer_log_softmax(
         mask: true where allowed; broadcasts to [B, T, N]. It may come from `pack_mask`.
         score_vector: [D]. Giving it selects the additive pointer.
         bias: finite; broadcasts to [B, T, N]. One without a step axis is never expanded.
+        bias_rows: integers [B, T]. With them `bias` is a table [B, M, N], and each step takes its row; none for -1.
         scale, clip, temperature: Python numbers, as above.
         implementation: "xla", "pallas", or "auto" for the kernel wherever it was measured to be faster.
 
@@ -47,7 +49,7 @@ def pointer_log_softmax(
     >>> pointer_log_softmax(jnp.ones((1, 1, 4)), jnp.ones((3, 4)), jnp.array([True, False, True])).round(2)
     Array([[[-0.69,  -inf, -0.69]]], dtype=float32)
     """
-    operands = Operands(queries, keys, score_vector, bias, mask, None)
+    operands = Operands(queries, keys, score_vector, bias, bias_rows, mask, None)
     return _dispatch(operands, Options("log_softmax", scale, clip, temperature), implementation)
 
 
@@ -59,6 +61,7 @@ def pointer_target_log_prob(
     *,
     score_vector: Array | None = None,
     bias: Array | None = None,
+    bias_rows: Array | None = None,
     scale: float = 1.0,
     clip: float | None = None,
     temperature: float = 1.0,
@@ -69,7 +72,7 @@ def pointer_target_log_prob(
     `target` is an integer index [B, T], with -1 for none, or a set of items in the form of a mask with three axes.
     The kernel stores no float per step and item, forward or backward.
     """
-    operands = Operands(queries, keys, score_vector, bias, mask, target)
+    operands = Operands(queries, keys, score_vector, bias, bias_rows, mask, target)
     return _dispatch(operands, Options("target", scale, clip, temperature), implementation)
 
 
@@ -80,11 +83,12 @@ def pointer_scores(
     *,
     score_vector: Array | None = None,
     bias: Array | None = None,
+    bias_rows: Array | None = None,
     scale: float = 1.0,
     implementation: Implementation = "auto",
 ) -> Array:
     """The scores of `pointer_log_softmax` before clipping, -inf where forbidden. Decoding chooses from these."""
-    operands = Operands(queries, keys, score_vector, bias, mask, None)
+    operands = Operands(queries, keys, score_vector, bias, bias_rows, mask, None)
     return _dispatch(operands, Options("scores", scale, None, 1.0), implementation)
 
 
@@ -105,7 +109,7 @@ def _dispatch(operands: Operands, options: Options, implementation: Implementati
 
 def _checked(operands: Operands) -> Operands:
     """Brings the arguments to the shapes that `Operands` lists, or says which one does not fit."""
-    queries, keys, score_vector, bias, mask, target = (None if x is None else jnp.asarray(x) for x in operands)
+    queries, keys, score_vector, bias, bias_rows, mask, target = (None if x is None else jnp.asarray(x) for x in operands)
     if queries is None or queries.ndim != 3 or not queries.size:
         raise ValueError(f"queries must be [batch, steps, width] and not empty, got {jnp.shape(operands.queries)}")
     batch, steps, width = queries.shape
@@ -114,7 +118,11 @@ def _checked(operands: Operands) -> Operands:
     shape = (batch, steps, keys.shape[-2])
     if score_vector is not None and score_vector.shape != (width,):
         raise ValueError(f"score_vector must be [{width}], got {score_vector.shape}")
-    if bias is not None:
+    if bias_rows is not None:
+        if bias is None or bias.ndim != 3 or bias.shape[::2] != shape[::2] or bias_rows.shape != shape[:2]:
+            raise ValueError(f"bias_rows must be {shape[:2]}, with a bias [{batch}, rows, {shape[2]}]")
+        bias_rows = bias_rows.astype(jnp.int32)
+    elif bias is not None:
         if bias.ndim > 3 or any(got not in (1, want) for got, want in zip(bias.shape[::-1], shape[::-1], strict=False)):
             raise ValueError(f"bias must broadcast to {shape}, got {bias.shape}")
         bias = jnp.broadcast_to(bias, jnp.broadcast_shapes(bias.shape, (1, 1, shape[2])))
@@ -128,5 +136,5 @@ def _checked(operands: Operands) -> Operands:
         target = target.astype(jnp.int32)
     dtype = jnp.result_type(queries, keys, float)
     return Operands(
-        queries.astype(dtype), keys.astype(dtype).reshape(-1, shape[2], width), score_vector, bias, mask, target
+        queries.astype(dtype), keys.astype(dtype).reshape(-1, shape[2], width), score_vector, bias, bias_rows, mask, target
     )

@@ -42,7 +42,7 @@ def backward(plan: Plan, operands: Operands, cotangents: Cotangents, dtype: Any,
     inputs = plan.inputs(operands) | cotangents._asdict()
     if isinstance(plan.scorer, AdditiveScorer):
         inputs["plain_queries"] = operands.queries
-    scratch = plan.scratch(block) | plan.scorer.backward_scratch(block)
+    scratch = plan.scratch(block, ROWS) | plan.scorer.backward_scratch(block)
     partial_sums = _sweep_steps(plan, block, inputs, scratch, dtype, of_bias)
     if "d_queries" not in partial_sums:
         partial_sums |= _sweep_items(plan, block, inputs, scratch, dtype)
@@ -76,7 +76,7 @@ def _sweep_steps(plan: Plan, block: int, inputs: dict, scratch: dict, dtype: Any
     num_tiles, num_blocks = plan.num_steps // ROWS, plan.num_items // block
     splits = tiles.num_splits(batch * num_blocks, num_tiles)
     chunks, squares = range(width // ROWS), range(block // ROWS)
-    item_bias = of_bias and inputs["bias"].shape[1] == 1
+    item_bias = of_bias and not plan.bias_parts and inputs["bias"].shape[1] == 1
 
     def body(refs: Refs, example: Array, split: Array, index: Array) -> None:
         items = [span(index * len(squares) + square) for square in squares]

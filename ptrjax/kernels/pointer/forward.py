@@ -29,13 +29,9 @@ class _Running(NamedTuple):
     target_total: Array
 
 
-def item_block(num_items: int) -> int:
-    return ROWS if num_items <= ROWS else 2 * ROWS
-
-
 def forward(plan: Plan, operands: Operands) -> tuple[Array | None, Statistics]:
     """The output per step and item, if the mode has one, and the statistics."""
-    mode, block = plan.options.mode, item_block(plan.num_items)
+    mode, block = plan.options.mode, tiles.square_block(plan.num_items)
     num_tiles, num_blocks = plan.num_steps // ROWS, plan.num_items // block
     splits = tiles.num_splits(plan.batch * num_tiles, num_blocks)
     shape = (ROWS, block)
@@ -73,7 +69,7 @@ def forward(plan: Plan, operands: Operands) -> tuple[Array | None, Statistics]:
     if mode != "target":
         outputs["output"] = jax.ShapeDtypeStruct((plan.batch, plan.num_steps, plan.num_items), F32)
     grid = (plan.batch, splits, num_tiles)
-    results = tiles.launch("pointer_forward", body, grid, plan.inputs(operands), outputs, plan.scratch(block))
+    results = tiles.launch("pointer_forward", body, grid, plan.inputs(operands), outputs, plan.scratch(block, block))
     statistics, output = _merged(*results["statistics"]), results.get("output")
     if output is not None and mode == "log_softmax" and num_blocks > 1:
         output -= statistics.log_total[..., None]

@@ -10,6 +10,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from ptrjax.kernels import tiles
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.pointer.scorers import Scorer
+from ptrjax.kernels.tables import Tables
 from ptrjax.kernels.tiles import CLOSED, F32, PER_COL, PER_ROW, ROWS, Refs, span
 
 
@@ -27,13 +28,22 @@ class Plan:
     num_steps: int  # padded
     num_items: int  # padded
     num_real_items: int
+    bias_parts: int  # of a bias table; 0 without one
+    bias_block: int  # its rows at a time
 
     def inputs(self, operands: Operands) -> dict[str, Array | None]:
         arrange = self.scorer.arrange
-        return operands._replace(queries=arrange(operands.queries), keys=arrange(operands.keys))._asdict()
+        inputs = operands._replace(queries=arrange(operands.queries), keys=arrange(operands.keys))._asdict()
+        if self.bias_parts:
+            parts = tiles.bf16_parts(tiles.pad_to(inputs["bias"], {1: self.bias_block}))
+            inputs |= {"bias": None} | dict(zip(self._bias_tables(ROWS).pieces, parts, strict=True))
+        return inputs
 
-    def scratch(self, block: int) -> dict[str, Any]:
-        return {
+    def _bias_tables(self, num_items: int) -> Tables:
+        return Tables({f"bias_{part}": (self.bias_block, num_items) for part in range(self.bias_parts)})
+
+    def scratch(self, block: int, items_per_tile: int) -> dict[str, Any]:
+        return self._bias_tables(items_per_tile).scratch() | {
             "query_tile": self.scorer.buffer(ROWS),
             "key_block": self.scorer.buffer(block),
             "queries_ready": plgpu.Barrier(num_arrivals=self.scorer.num_parts),
@@ -44,6 +54,10 @@ class Plan:
         _, scale, clip, temperature = self.options
         shape = (ROWS, items.size)
         scores = self.scorer.scores(refs, items_in_block) * scale
+        bias_tables = self._bias_tables(items.size)
+        for name in bias_tables.pieces:
+            index = tiles.load(refs.bias_rows.at[example, steps], PER_ROW)
+            scores += bias_tables.gather(refs, example, name, index, items)
         if refs.bias is not None:
             bias = refs.bias.at[example if refs.bias.shape[0] > 1 else 0]
             if refs.bias.shape[1] == 1:

@@ -4,17 +4,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptrjax.base import take_items
 from ptrjax.kernels.masks import unpack_mask
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.softmax import TargetOutput, masked_log_softmax, target_log_prob, to_logits
 
 
 def pointer(operands: Operands, options: Options) -> Array | TargetOutput:
-    queries, keys, score_vector, bias, mask, target = operands
+    queries, keys, score_vector, bias, bias_rows, mask, target = operands
     scores = _dot(queries, keys) if score_vector is None else _additive(queries, keys, score_vector)
     scores *= options.scale
     if bias is not None:
-        scores += bias.astype(jnp.float32)
+        scores += (bias if bias_rows is None else take_items(bias, bias_rows)).astype(jnp.float32)
     allowed = jnp.ones(scores.shape, bool) if mask is None else unpack_mask(mask, scores.shape[-1])
     logits = to_logits(scores, options.clip, options.temperature)
     if target is not None:

@@ -30,10 +30,7 @@ class DotScorer:
 
     def arrange(self, x: Array) -> Array:
         """[B, rows, D] -> [B * parts, rows, D]."""
-        if self.num_parts == 1:
-            return x
-        high = lax.reduce_precision(x, exponent_bits=8, mantissa_bits=7)  # XLA would drop a pair of casts
-        return jnp.stack([high, x - high], axis=1).astype(BF16).reshape(-1, *x.shape[1:])
+        return jnp.stack(tiles.bf16_parts(x), axis=1).reshape(-1, *x.shape[1:])
 
     def copies(self, source: Ref, example: Any, rows: Any, target: Ref) -> list[tuple[Ref, Ref]]:
         return [(source.at[example * self.num_parts + part, rows], target.at[part]) for part in range(self.num_parts)]

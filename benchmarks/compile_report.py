@@ -1,0 +1,65 @@
+"""Registers, spills and memory of each kernel compiled for an H100. It needs `jax[cuda13]`, but no GPU."""
+
+from benchmarks import h100  # isort: skip (it must come before JAX)
+
+import sys
+
+import jax
+
+from ptrjax import decoding
+from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase
+from ptrjax.kernels.cases import GlimpseCase, PointerCase
+from ptrjax.tasks import CVRP, TSP
+from ptrjax.training import Recipe, build_net
+from ptrjax.training.objectives import build_objective
+from tests.windows import TimeWindows
+
+RECIPE = Recipe(implementation="pallas", width=128, num_heads=8, num_layers=6)
+
+
+def kernel(case):
+    return case.with_gradients("pallas"), *jax.eval_shape(case.arguments)
+
+
+def rollout(case):
+    return lambda *x: case.roll_out("pallas", *x)._replace(log_probs=None), *jax.eval_shape(case.arguments)
+
+
+def model(task, batch):
+    keys = jax.random.split(jax.random.key(0), batch)
+    with h100.kernels.offline("lower"):
+        params = jax.eval_shape(lambda: decoding.init_params(build_net(RECIPE), task, keys[0]))
+    return params, jax.eval_shape(jax.vmap(task.sample), keys), keys
+
+
+def gradient(task):
+    return jax.grad(build_objective(build_net(RECIPE), task, RECIPE), has_aux=True), *model(task, 64)
+
+
+def solving(task):
+    net = build_net(RECIPE)
+    return lambda params, x: decoding.best_path(net, params, task, x, num_starts=100), *model(task, 1000)[:2]
+
+
+PROGRAMS = [
+    *(
+        (kernel, PointerCase(kind, output, 1024, 128, 128, 128, clip=10.0, dtype="bfloat16"))
+        for kind in ("dot", "additive")
+        for output in ("all", "index")
+    ),
+    (kernel, PointerCase("dot", "index", 200, 13, 30_000, 256, True, "item", "none", dtype="bfloat16")),
+    (kernel, GlimpseCase(4, 2048, 1024, 128, 8)),
+    *((rollout, case) for case in ROLLOUT_CHECKS),
+    *((rollout, RolloutCase(task, 8, 100, True, width=128, num_heads=8)) for task in (TimeWindows(100), CVRP(1023))),
+    *((build, task) for build in (gradient, solving) for task in (TSP(100), CVRP(100))),
+]
+
+if __name__ == "__main__":
+    print("| program | most registers | spilled bytes | temporary MB |\n|---|---|---|---|")
+    for build, subject in PROGRAMS:
+        name = str(subject) if build in (kernel, rollout) else f"{build.__name__}, {type(subject).__name__}100"
+        if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
+            compiled = h100.compile_for_h100(*build(subject))
+            spills = ", ".join(f"{kernel} {size}" for kernel, size in compiled.spilled_bytes.items() if size) or 0
+            memory = compiled.program.memory_analysis().temp_size_in_bytes / 1e6
+            print(f"| {name} | {compiled.most_registers} | {spills} | {memory:.0f} |", flush=True)

@@ -1,0 +1,56 @@
+"""The decode loop as one kernel launch, for the networks and rules that allow it."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax.base import Position
+from ptrjax.decoding.walks import Walker
+from ptrjax.kernels.attention.api import unsupported_heads
+from ptrjax.kernels.dispatch import use_pallas
+from ptrjax.kernels.rollout.base import Network, Problem, Settings
+from ptrjax.nets import ClippedDotPointer, GlimpseDecoder, Memory, PointerNet
+from ptrjax.tasks import ElementwiseRule
+
+MAX_ITEMS = 1024  # beyond it, gathering a pair table by products costs more than the rest of a step
+
+
+def fused_roll_out(
+    net: PointerNet,
+    memory: Memory,
+    walker: Walker,
+    num_rollouts: int,
+    seeds: Array | None,
+    forced: Array | None,
+    temperature: float,
+) -> tuple[Array, Array, Position] | None:
+    """The choices, feasibility and positions; or None if the scan is to run, with kernels inside its steps or not."""
+    decoder, rule = net.decoder, walker.rule
+    if type(decoder) is not GlimpseDecoder or type(net.pointer) is not ClippedDotPointer:
+        return None
+    if not isinstance(rule, ElementwiseRule) or not rule.is_purely_elementwise() or walker.mask.shape[1] > MAX_ITEMS:
+        return None
+    network = Network(*lax.stop_gradient((*memory.decoder, *memory.pointer)))
+    (batch, num_items, width), dtype = network.keys.shape, network.keys.dtype
+    sizes = {"batch": batch, "steps": num_rollouts, "items": num_items, "width": width}
+    walks = jax.tree.map(lambda x: x[:, 0], walker.begin(1))
+    values, pair_costs = jax.vmap(lambda x: (rule.item_values(x), rule.pair_costs(x)))(walker.instances)
+    problem = Problem(walker.mask, walks.first, walks.state, values, pair_costs)
+    unsupported = unsupported_heads(dtype, width, decoder.num_heads) or _unsupported_values(problem)
+    if not use_pallas(decoder.implementation, "rollout", dtype, sizes, unsupported):
+        return None
+    from ptrjax.kernels.rollout import pallas  # slow to import
+
+    settings = Settings(decoder.num_heads, num_rollouts, walker.max_steps, net.pointer.clip, temperature)
+    return pallas.rollout(network, problem, rule, settings, seeds, None if forced is None else forced.astype(jnp.int32))
+
+
+def _unsupported_values(problem: Problem) -> str | None:
+    leaves: list[Any] = jax.tree.leaves(problem)
+    if odd := {x.dtype.name for x in leaves} - {"bool", "int32", "float32"}:
+        return f"a rule's values must be bool, int32 or float32, not {odd.pop()}"
+    if any(x.ndim != 1 for x in jax.tree.leaves(problem.state)):
+        return "an elementwise rule's state must hold scalars only"
+    return None

@@ -1,0 +1,73 @@
+"""Multi-head attention under any mask: argument checks and dispatch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax.kernels.attention import reference
+from ptrjax.kernels.dispatch import Implementation, use_pallas
+from ptrjax.kernels.masks import broadcast_mask
+
+
+def masked_attention(
+    queries: Array,
+    keys: Array,
+    values: Array,
+    mask: Array,
+    *,
+    num_heads: int,
+    distances: Array | None = None,
+    slopes: Sequence[float] | None = None,
+    implementation: Implementation = "auto",
+) -> Array:
+    """Each head's softmax(query . key - slope * distance) over the allowed items, applied to its values.
+
+    The kernel is made for many queries over few items with narrow heads, and stores no float per query and item.
+
+    Args:
+        queries: [B, Q, D], already scaled. Head h owns the h-th slice of D.
+        keys, values: [B, N, D].
+        mask: true where allowed; broadcasts to [B, Q, N]. It may come from `pack_mask`.
+        distances: [B, Q, N], finite. They get no gradient.
+        slopes: one Python number per head, from 0.001 to 1000; 1 by default.
+
+    Returns:
+        [B, Q, D] in the operands' dtype; zeros for a query with nothing allowed.
+    """
+    if queries.ndim != 3 or keys.ndim != 3 or keys.shape != values.shape or keys.shape[::2] != queries.shape[::2]:
+        raise ValueError(
+            f"queries must be [batch, queries, width] and keys and values [batch, items, width], "
+            f"got {queries.shape}, {keys.shape} and {values.shape}"
+        )
+    (batch, num_queries, width), num_items = queries.shape, keys.shape[1]
+    check_heads(width, num_heads)
+    slopes = (1.0,) * num_heads if slopes is None or distances is None else tuple(map(float, slopes))
+    if len(slopes) != num_heads or not all(1e-3 <= slope <= 1e3 for slope in slopes):
+        raise ValueError(f"slopes must be {num_heads} numbers from 0.001 to 1000, got {slopes}")
+    shape = (batch, num_queries, num_items)
+    if distances is not None and distances.shape != shape:
+        raise ValueError(f"distances must be {shape}, got {distances.shape}")
+    dtype = jnp.result_type(queries, keys, values, float)
+    operands = (queries.astype(dtype), keys.astype(dtype), values.astype(dtype))
+    constants = (broadcast_mask(mask, shape, "mask"), lax.stop_gradient(distances), slopes)
+    sizes = {"batch": batch, "steps": num_queries, "items": num_items, "width": width}
+    if use_pallas(implementation, "masked_attention", dtype, sizes, unsupported_heads(dtype, width, num_heads)):
+        from ptrjax.kernels.attention import pallas  # slow to import
+
+        return pallas.attention(*operands, *constants)
+    return reference.attention(*operands, *constants)
+
+
+def check_heads(width: int, num_heads: int) -> None:
+    if num_heads < 1 or width % num_heads:
+        raise ValueError(f"width ({width}) must be a multiple of num_heads ({num_heads})")
+
+
+def unsupported_heads(dtype: Any, width: int, num_heads: int) -> str | None:
+    if dtype != jnp.bfloat16:
+        return f"their attention takes bfloat16, not {jnp.dtype(dtype).name}"
+    if width // num_heads not in (16, 32, 64) or width > 256:
+        return f"they take heads of 16, 32 or 64 and widths up to 256, not {num_heads} heads in {width}"
+    return None

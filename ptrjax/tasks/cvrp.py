@@ -1,0 +1,121 @@
+"""Capacitated vehicle routing in the plane."""
+
+import dataclasses
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ptrjax.base import Features, Item
+from ptrjax.tasks import plane
+from ptrjax.tasks.rules import ElementwiseRule
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+DEPOT = 0
+MAX_DEMAND = 9
+
+
+class Deliveries(NamedTuple):
+    points: Array  # [N, 2] in the unit square, the depot first
+    mask: Array  # [N]
+    demands: Array  # int32 [N]; whole numbers, so that a route can fill its vehicle exactly
+    capacity: Array
+
+
+class Vehicle(NamedTuple):
+    room: Array
+    capacity: Array
+    at_depot: Array
+
+
+class CapacityRule(ElementwiseRule):
+    """Choosing the depot ends a route. The way back from the last customer is not a step."""
+
+    def origin(self, instance: Deliveries) -> int:
+        return DEPOT
+
+    def initial(self, instance: Deliveries) -> Vehicle:
+        return Vehicle(instance.capacity, instance.capacity, jnp.bool_(True))
+
+    def item_values(self, instance: Deliveries) -> dict[str, Array]:
+        return {"demand": instance.demands}
+
+    def allows(self, state: Vehicle, item: Item) -> Array:
+        return (~item.chosen & (item.values["demand"] <= state.room)) | ((item.number == DEPOT) & ~state.at_depot)
+
+    def update(self, state: Vehicle, item: Item) -> Vehicle:
+        home = item.number == DEPOT
+        return Vehicle(jnp.where(home, state.capacity, state.room - item.values["demand"]), state.capacity, home)
+
+    def observe(self, state: Vehicle) -> tuple[Array, ...]:
+        return (state.room / state.capacity,)
+
+    def max_steps(self, num_items: int) -> int:
+        return max(1, 2 * (num_items - 1) - 1)  # a route for each customer
+
+
+@dataclasses.dataclass(frozen=True)
+class CVRP(plane.PlaneTask):
+    """The shortest routes from a depot that serve `size` customers, with demands of 1 to 9 and any number of vehicles.
+
+    Attributes:
+        capacity: that of the test set. By default it is the one usual for the size: 30, 40, 50 at 20, 50, 100.
+        capacity_spread: training draws capacities log-uniformly, up to this factor above and below it.
+    """
+
+    capacity: int | None = None
+    capacity_spread: float = 2.0
+    rule = CapacityRule()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not MAX_DEMAND <= self.test_capacity() <= 10**6:
+            raise ValueError(f"capacity must be from {MAX_DEMAND}, the greatest demand, to 1000000, not {self.capacity}")
+        if not 1 <= self.capacity_spread <= 1000:
+            raise ValueError(f"capacity_spread must be from 1 to 1000, not {self.capacity_spread}")
+
+    def test_capacity(self) -> int:
+        usual = np.interp(self.size, [10, 20, 50, 100, 1000], [20, 30, 40, 50, 250])
+        return round(usual) if self.capacity is None else self.capacity
+
+    def sample(self, key: Array) -> Deliveries:
+        points_key, demands_key, capacity_key = jax.random.split(key, 3)
+        points, mask = self.sample_points(points_key, num_extra=1)
+        demands = jax.random.randint(demands_key, mask.shape, 1, MAX_DEMAND + 1).at[DEPOT].set(0)
+        capacity = self.test_capacity() * self.capacity_spread ** jax.random.uniform(capacity_key, (), minval=-1)
+        return Deliveries(points, mask, demands * mask, jnp.maximum(jnp.round(capacity).astype(jnp.int32), MAX_DEMAND))
+
+    def test_set(self) -> Deliveries:
+        """The first 1,000 test instances of Kool, van Hoof and Welling (2019), who drew 10,000."""
+        random = np.random.RandomState(1234)
+        depots, customers = (random.uniform(size=(10_000, count, 2))[:1000] for count in (1, self.size))
+        demands = np.pad(random.randint(1, MAX_DEMAND + 1, size=(1000, self.size)), ((0, 0), (1, 0)))
+        points = jnp.asarray(np.concatenate([depots, customers], axis=1), jnp.float32)
+        return Deliveries(points, jnp.ones(demands.shape, bool), jnp.asarray(demands), jnp.full(1000, self.test_capacity()))
+
+    def features(self, instance: Deliveries) -> Features:
+        is_depot = jnp.arange(len(instance.mask)) == DEPOT
+        items = jnp.column_stack([instance.points, instance.demands / instance.capacity, is_depot])
+        return Features(items, instance.mask, plane.distances(instance.points))
+
+    def cost(self, instance: Deliveries, choices: Array) -> Array:
+        return plane.round_trip_length(instance.points, jnp.pad(choices, (1, 0), constant_values=DEPOT))
+
+    def is_valid(self, instance: Deliveries, choices: np.ndarray) -> bool:
+        each_once = sorted(choices[choices > DEPOT]) == list(np.flatnonzero(instance.mask)[1:])
+        return each_once and all(np.asarray(instance.demands)[route].sum() <= instance.capacity for route in routes(choices))
+
+    def draw(self, axes: "Axes", instance: Deliveries, choices: np.ndarray) -> None:
+        for route in routes(choices):
+            plane.draw_round_trip(axes, instance.points, [DEPOT, *route])
+        axes.plot(*np.asarray(instance.points)[DEPOT], "ks")
+
+
+def routes(choices: np.ndarray) -> list[list[int]]:
+    """The customers of each route, in order."""
+    pieces = np.split(choices, np.flatnonzero(choices == DEPOT))
+    return [route for piece in pieces if (route := piece[piece > DEPOT].tolist())]
