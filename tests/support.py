@@ -4,6 +4,7 @@ import re
 import jax
 
 from ptrjax import decoding
+from ptrjax.tasks import TSP
 from ptrjax.training import Recipe, build_net
 
 TINY = {"width": 16, "num_heads": 2, "num_layers": 1, "expansion": 2, "precision": "float32"}
@@ -20,6 +21,10 @@ def draw(task, count, seed=0):
     return jax.jit(jax.vmap(task.sample))(jax.random.split(jax.random.key(seed), count))
 
 
+def with_rule(rule, size=4):
+    return dataclasses.make_dataclass("Constrained", [], bases=(TSP,), namespace={"rule": rule}, frozen=True)(size)
+
+
 def lower_for_cuda(function, *arguments):
     return jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
 
@@ -27,4 +32,6 @@ def lower_for_cuda(function, *arguments):
 def kernels_in(function, *arguments):
     """The names of the Pallas kernels in the program lowered for CUDA."""
     calls = [line for line in lower_for_cuda(function, *arguments).splitlines() if "@mosaic_gpu" in line]
-    return {re.search(r"(pointer|attention|gather)_(forward|backward_queries|backward)|rollout", line)[0] for line in calls}
+    return {
+        re.search(r"(pointer|attention|gather)_(forward|backward_queries|backward)|rollout", line)[0] for line in calls
+    }

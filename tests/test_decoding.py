@@ -10,7 +10,7 @@ from scipy import stats
 from ptrjax import decoding, kernels
 from ptrjax.tasks import TSP, ElementwiseRule, Rule, Sort
 from ptrjax.tasks.tsp import Cities
-from tests.support import draw, tiny_model
+from tests.support import draw, tiny_model, with_rule
 
 POINTERS = ["clipped_dot", "standard", "dot", "dot_lean", "dot_noln", "attention", "transformer"]
 NETWORKS = [
@@ -138,10 +138,6 @@ class OddFirst(Rule):
     def allowed(self, instance, walk):
         odd = jnp.arange(len(walk.chosen)) % 2 == 1
         return ~walk.chosen & (odd | ~(odd & ~walk.chosen).any())
-
-
-def with_rule(rule):
-    return dataclasses.make_dataclass("Constrained", [], bases=(TSP,), namespace={"rule": rule}, frozen=True)(4)
 
 
 def test_stranded_rollouts_are_flagged_and_never_best():

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ptrjax import decoding, kernels
-from ptrjax.tasks import BUILT_IN, TSP, Sort
+from ptrjax.tasks import BUILT_IN, CVRP, TSP, Sort
+from ptrjax.tasks.cvrp import Deliveries, routes
 from ptrjax.tasks.sort import Hand
 from tests.support import draw, tiny_model
 
@@ -66,3 +67,30 @@ def test_any_tied_tile_is_right():
 
 def test_tsp_test_set_is_the_published_one():
     np.testing.assert_allclose(TSP(20).test_set().points[0, 0], [0.19151945, 0.62210877])
+
+
+@pytest.mark.parametrize(("size", "capacity", "demands"), [(20, 30, [5, 3, 5, 8, 5]), (100, 50, [1, 3, 1, 4, 4])])
+def test_cvrp_test_set_is_the_published_one(size, capacity, demands):
+    instances = CVRP(size).test_set()
+    np.testing.assert_allclose(instances.points[0, 1], [0.55426939, 0.18097824])
+    assert (instances.capacity[0], instances.demands[0, 1:6].tolist()) == (capacity, demands)
+
+
+def test_a_vehicle_may_be_filled_exactly_but_not_beyond():
+    task, points = CVRP(4), jnp.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+    instance = Deliveries(points, jnp.ones(4, bool), jnp.array([0, 6, 4, 5]), jnp.int32(10))
+    forced = jnp.array([[[1, 2, 0, 3], [1, 3, 0, 2], [1, 0, 0, 2]]])
+    paths = decoding.decode(*tiny_model(task), task, jax.tree.map(lambda x: x[None], instance), forced=forced)
+    assert paths.feasible[0].tolist() == [True, False, False]
+    assert routes(np.asarray(paths.choices[0, 0])) == [[1, 2], [3]]
+    assert task.cost(instance, paths.choices[0, 0]) == pytest.approx(4 + 2**0.5)
+    assert not task.is_valid(instance, np.array([1, 3, 0, 2]))
+
+
+def test_training_instances_vary_in_size_capacity_and_clustering():
+    instances = jax.device_get(draw(CVRP(50, min_size=45, clustered_fraction=0.5), 400))
+    assert set(instances.mask.sum(-1)) == set(range(46, 52))
+    assert 20 <= instances.capacity.min() < 23 < 72 < instances.capacity.max() <= 80
+    assert ((instances.points >= 0) & (instances.points <= 1)).all()
+    gaps = np.linalg.norm(instances.points[:, :45, None] - instances.points[:, None, :45], axis=-1) + np.eye(45)
+    assert 0.3 < np.mean(gaps.min(-1).mean(-1) < 0.062) < 0.6  # uniform points have about 0.08

@@ -9,12 +9,13 @@ import pytest
 
 import ptrjax
 from ptrjax import decoding
-from ptrjax.tasks import TSP, Sort
+from ptrjax.tasks import CVRP, TSP, Sort
 from ptrjax.training import Recipe, Trainer, build_net, default_recipe, sharding, with_settings
 from ptrjax.training.muon import scale_by_muon
 from ptrjax.training.objectives import build_objective, preference_loss
 from ptrjax.training.optimizers import rate_factor
 from tests.support import TINY, draw, kernels_in, tiny_model
+from tests.windows import TimeWindows
 
 
 def test_the_default_recipe_sorts_hands_with_held_out_tiles():
@@ -110,11 +111,59 @@ def test_bad_settings_are_named_and_leave_no_folder(settings, message, tmp_path)
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("task", [Sort(), TSP(20)], ids=["sort", "tsp"])
-def test_training_and_decoding_call_the_kernels(lowering, task):
-    _, recipe = with_settings(task, default_recipe(task), {"implementation": "pallas", "num_layers": 1})
+SCORING = {"pointer_forward", "pointer_backward", "attention_forward", "attention_backward", "gather_backward"}
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "in_training", "in_decoding"),
+    [
+        (Sort(), {}, SCORING, {"attention_forward", "rollout"}),
+        (CVRP(20), {}, SCORING | {"rollout"}, {"attention_forward", "rollout"}),
+        (
+            Sort(),
+            {"encoder": "transformer", "decoder": "transformer", "pointer": "standard", "precision": "float32"},
+            {"pointer_forward", "pointer_backward"},
+            {"pointer_forward"},
+        ),
+    ],
+    ids=["sort", "cvrp", "additive"],
+)
+def test_training_and_decoding_call_the_kernels(lowering, task, settings, in_training, in_decoding):
+    _, recipe = with_settings(task, default_recipe(task), {"implementation": "pallas", "num_layers": 1} | settings)
     net, params = tiny_model(task, **dataclasses.asdict(recipe))
     instances, keys = draw(task, 2), jax.random.split(jax.random.key(0), 2)
     gradient = jax.grad(build_objective(net, task, recipe), has_aux=True)
-    assert {"pointer_forward", "pointer_backward"} <= kernels_in(gradient, params, instances, keys)
-    assert "pointer_forward" in kernels_in(lambda params: decoding.decode(net, params, task, instances), params)
+    assert kernels_in(gradient, params, instances, keys) == in_training
+    assert kernels_in(lambda params: decoding.decode(net, params, task, instances).choices, params) == in_decoding
+
+
+def test_a_training_gradient_through_the_kernels_is_that_of_xla(run_kernels):
+    task = CVRP(4, capacity=12)
+    instances, keys = draw(task, 1), jax.random.split(jax.random.key(0), 1)
+
+    def gradient(implementation):
+        net, params = tiny_model(task, width=32, precision="bfloat16", implementation=implementation)
+        found, _ = jax.jit(jax.grad(build_objective(net, task, Recipe()), has_aux=True))(params, instances, keys)
+        return np.concatenate([x.ravel() for x in jax.tree.leaves(found)])
+
+    fused, plain = gradient("pallas"), gradient("xla")
+    assert np.linalg.norm(fused - plain) < 0.05 * np.linalg.norm(plain)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [CVRP(8, capacity=15, min_size=5, clustered_fraction=0.5), TimeWindows(7, slack=2.0)],
+    ids=["cvrp", "windows"],
+)
+def test_constrained_routing_learns(task):
+    settings = TINY | {"width": 32, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3}
+    history = ptrjax.train(task, steps=250, progress_bar=False, **settings).history
+    early, late = (
+        {name: np.mean([r[name] for r in part]) for name in ("cost", "feasible")}
+        for part in (history[:4], history[-2:])
+    )
+    if isinstance(task, CVRP):
+        assert late["feasible"] == 1
+        assert late["cost"] < 0.85 * early["cost"]
+    else:
+        assert late["feasible"] > early["feasible"] + 0.2

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import jax
 
+from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase
 from ptrjax.kernels import Implementation, pallas_obstacle
-from ptrjax.kernels.cases import CHECKS, TOLERANCES
+from ptrjax.kernels.cases import CHECKS, TOLERANCES, Case
 
 
 class KernelCheck(NamedTuple):
@@ -37,7 +38,8 @@ def environment() -> dict[str, str]:
 def check() -> Iterator[KernelCheck]:
     """Runs each kernel against its definition in full float32. Where kernels cannot run, it runs XLA's version."""
     implementation: Implementation = "xla" if pallas_obstacle() else "pallas"
-    for case in CHECKS:
+    case: Case | RolloutCase
+    for case in (*CHECKS, *(ROLLOUT_CHECKS if implementation == "pallas" else ())):
         # With XLA, a float32 case would be compared with itself.
         if implementation == "pallas" or case.dtype != "float32":
             yield KernelCheck(str(case), implementation, case.error(implementation), TOLERANCES[case.dtype])

@@ -29,7 +29,9 @@ class RolloutCase:
     def net(self, implementation: Implementation) -> nets.PointerNet:
         options: dict[str, Any] = {"dtype": jnp.bfloat16, "implementation": implementation}
         decoder = nets.GlimpseDecoder(self.width, self.num_heads, **options)
-        return nets.PointerNet(nets.RoutingEncoder(self.width, self.num_heads, 1), decoder, nets.ClippedDotPointer(self.width, **options))
+        return nets.PointerNet(
+            nets.RoutingEncoder(self.width, self.num_heads, 1), decoder, nets.ClippedDotPointer(self.width, **options)
+        )
 
     def arguments(self) -> tuple[Any, Any, Any]:
         """Parameters, instances, and a key for each."""
@@ -37,13 +39,17 @@ class RolloutCase:
         params = jax.jit(functools.partial(init_params, self.net("xla"), self.task))(keys[0])
         return params, jax.jit(jax.vmap(self.task.sample))(keys), keys
 
-    def roll_out(self, implementation: Implementation, params: Any, instances: Any, keys: Any, forced: Any = None) -> Paths:
+    def roll_out(
+        self, implementation: Implementation, params: Any, instances: Any, keys: Any, forced: Any = None
+    ) -> Paths:
         net = self.net(implementation)
         memory, walker = encode(net, params, self.task, instances)
         if forced is None and self.multi_start:
             forced = walker.starts(self.num_rollouts)[..., None]
         key = keys if self.sampled else None
-        return roll_out(net, params, memory, walker, self.num_rollouts, key=key, forced=forced, temperature=self.temperature)
+        return roll_out(
+            net, params, memory, walker, self.num_rollouts, key=key, forced=forced, temperature=self.temperature
+        )
 
     def error(self, implementation: Implementation = "pallas") -> float:
         """How far, at worst, a choice falls short of the scan's best, as a share of the clip; inf if a record differs.
@@ -53,11 +59,15 @@ class RolloutCase:
         params, instances, keys = self.arguments()
         found = jax.jit(lambda *x: self.roll_out(implementation, *x)._replace(log_probs=None))(params, instances, keys)  # type: ignore[arg-type]
         replayed = jax.jit(functools.partial(self.roll_out, "xla"))(params, instances, keys, found.choices)
-        (*found_exact, found_state), (*exact, state) = (jax.tree.leaves((x.choices, x.feasible, x.positions)) for x in (found, replayed))
+        (*found_exact, found_state), (*exact, state) = (
+            jax.tree.leaves((x.choices, x.feasible, x.positions)) for x in (found, replayed)
+        )
         if not all(map(np.array_equal, found_exact, exact)) or not np.allclose(found_state, state, rtol=1e-5):
             return np.inf
         features = jax.vmap(self.task.features)(instances)
-        merit: Any = jax.jit(self.net("xla").apply, static_argnums=3)(params, features, found.positions, self.temperature)
+        merit: Any = jax.jit(self.net("xla").apply, static_argnums=3)(
+            params, features, found.positions, self.temperature
+        )
         if self.sampled:
             seeds = noise.step_seed(noise.rollout_seeds(keys, self.num_rollouts)[..., None], jnp.arange(merit.shape[2]))
             merit += noise.gumbel(seeds[..., None], jnp.arange(merit.shape[3]))

@@ -1,7 +1,7 @@
 """Fused operations on arrays. Each has a jax.numpy definition that runs everywhere, and a Pallas kernel."""
 
-from ptrjax.kernels.dispatch import Implementation, offline, pallas_obstacle
 from ptrjax.kernels.attention.api import masked_attention
+from ptrjax.kernels.dispatch import Implementation, offline, pallas_obstacle
 from ptrjax.kernels.gather.api import take_rows
 from ptrjax.kernels.masks import pack_mask, unpack_mask
 from ptrjax.kernels.pointer.api import pointer_log_softmax, pointer_scores, pointer_target_log_prob

@@ -97,7 +97,9 @@ class PointerCase(Case):
             rows = {"item": (), "example": (self.batch, 1), "step": shape[:2], "table": (self.batch, self.items)}
             shapes["bias"] = (*rows[self.bias], self.items)
         variables = self._normal(random, shapes)
-        constants = {"bias_rows": jnp.asarray(random.integers(-1, self.items, shape[:2]))} if self.bias == "table" else {}
+        constants = (
+            {"bias_rows": jnp.asarray(random.integers(-1, self.items, shape[:2]))} if self.bias == "table" else {}
+        )
         if self.mask != "none":
             mask = _mask(random, shape)
             constants["mask"] = pack_mask(mask) if self.mask == "packed" else mask
@@ -132,9 +134,16 @@ class GlimpseCase(Case):
 
     def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
         random, shape = np.random.default_rng(seed), (self.batch, self.steps, self.items)
-        variables = self._normal(random, dict.fromkeys(("table", "keys", "values"), (self.batch, self.items, self.width)))
-        constants = {"index": jnp.asarray(random.integers(-1, self.items, shape[:2])), "mask": pack_mask(_mask(random, shape))}
-        return variables, constants | ({"distances": jnp.asarray(random.random(shape, np.float32))} if self.distances else {})
+        variables = self._normal(
+            random, dict.fromkeys(("table", "keys", "values"), (self.batch, self.items, self.width))
+        )
+        constants = {
+            "index": jnp.asarray(random.integers(-1, self.items, shape[:2])),
+            "mask": pack_mask(_mask(random, shape)),
+        }
+        return variables, constants | (
+            {"distances": jnp.asarray(random.random(shape, np.float32))} if self.distances else {}
+        )
 
     def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
         return masked_attention(

@@ -57,23 +57,32 @@ class Tables:
             plgpu.barrier_wait(refs.tables_ready)
 
     def piece(self, refs: Refs, example: Array, name: str, rows: Any, columns: Any) -> Ref:
-        buffer = getattr(refs, self._buffer_name(name))
-        if name in self.resident:
-            return buffer.at[tiles.fresh_zero(), rows, columns]
-        tiles.fetch(refs.piece_ready, (getattr(refs, name).at[example, rows, columns], buffer.at[0]))
-        plgpu.barrier_wait(refs.piece_ready)
-        return buffer.at[tiles.fresh_zero()]
+        self._await_piece(refs, example, name, rows, columns)
+        return self._view(refs, name, rows, columns)
 
-    def gather(self, refs: Refs, example: Array, name: str, index: Array, columns: Any) -> Array:
-        """Each row's own row of a table, exactly, or zeros for -1. Registers have no gather, so it is a product."""
+    def _await_piece(self, refs: Refs, example: Array, name: str, rows: Any, columns: Any) -> None:
+        if name not in self.resident:
+            buffer = getattr(refs, self._buffer_name(name))
+            tiles.fetch(refs.piece_ready, (getattr(refs, name).at[example, rows, columns], buffer.at[0]))
+            plgpu.barrier_wait(refs.piece_ready)
+
+    def _view(self, refs: Refs, name: str, rows: Any, columns: Any) -> Ref:
+        place = (rows, columns) if name in self.resident else ()
+        return getattr(refs, self._buffer_name(name)).at[tiles.fresh_zero(), *place]
+
+    def gather(
+        self, refs: Refs, example: Array, name: str, index: Array, columns: Any, onto: Array | None = None
+    ) -> Array:
+        """Each row's own row of a table, exactly, or zeros for -1. Registers have no gather, so it is a product.
+
+        It is added to `onto` in that tile's own registers.
+        """
         block = self.pieces[name][0]
 
-        def rows_from(number: Any) -> Array:
+        def add_rows(number: Any, total: Array) -> Array:
             one_hot = jnp.where(tiles.column_is(index - number * block, (ROWS, block)), 1.0, 0.0).astype(BF16)
-            return tiles.matmul([(one_hot, self.piece(refs, example, name, span(number, block), columns))])
+            self._await_piece(refs, example, name, span(number, block), columns)
+            return tiles.add_matmul(total, lambda: [(one_hot, self._view(refs, name, span(number, block), columns))])
 
-        num_blocks = getattr(refs, name).shape[1] // block
-        if num_blocks == 1:
-            return rows_from(0)
-        zeros = tiles.full_tile((ROWS, columns.size))
-        return tiles.loop(num_blocks, lambda number, total: total + rows_from(number), zeros)
+        start = tiles.full_tile((ROWS, columns.size)) if onto is None else onto
+        return tiles.loop(getattr(refs, name).shape[1] // block, add_rows, start)

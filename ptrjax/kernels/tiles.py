@@ -132,17 +132,15 @@ def cols(x: Array, shape: Shape) -> Array:
     return lax.broadcast_in_dim(x, shape, [1])
 
 
-def column_index(shape: Shape) -> Array:
-    return plgpu.broadcasted_iota(I32, shape, 1, layout=TILE)
-
-
 def column_parts(shape: Shape) -> tuple[Array, Array]:
-    """The column index as a sum: a part that is one number for each thread, and one that the compiler knows.
+    """The column index as a sum: its low three bits, of which a thread holds just two values, and a constant.
 
-    Comparing with the second keeps a tile's worth of indices out of the registers.
+    The compiler cannot split an iota this way, and would keep a whole tile of indices in registers.
     """
-    column = column_index(shape)
-    return column & 6, column & ~6
+    strip, starts = (ROWS, 8), range(0, shape[1], 8)
+    low = plgpu.broadcasted_iota(I32, strip, 1, layout=TILE) + fresh_zero()
+    constants = [plgpu.layout_cast(jnp.full(strip, start, I32), TILE) for start in starts]
+    return lax.concatenate([low] * len(starts), 1), lax.concatenate(constants, 1)
 
 
 def column_is(index: Array, shape: Shape) -> Array:

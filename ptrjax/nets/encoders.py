@@ -63,7 +63,9 @@ class RoutingEncoder(nn.Module):
             spacing = None if spacing is None else jnp.pad(spacing, ((0, 0), extra, extra))
         tokens = Dense(self.width, name="embed")(tokens)
         for number in range(self.num_layers):
-            layer = _RoutingLayer(self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{number}")
+            layer = _RoutingLayer(
+                self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{number}"
+            )
             tokens = layer(tokens, mask, spacing)
         return tokens[:, : features.mask.shape[1]]
 
@@ -84,7 +86,9 @@ class _RoutingLayer(nn.Module):
     @nn.compact
     def __call__(self, tokens: Array, mask: Array, spacing: Array | None) -> Array:
         width = tokens.shape[-1]
-        queries, keys, values = (Dense(width, False, self.dtype, name=name)(tokens) for name in ("query", "key", "value"))
+        queries, keys, values = (
+            Dense(width, False, self.dtype, name=name)(tokens) for name in ("query", "key", "value")
+        )
         mixed = masked_attention(
             queries * (width / self.num_heads) ** -0.5,
             keys,

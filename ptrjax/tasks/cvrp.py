@@ -74,7 +74,9 @@ class CVRP(plane.PlaneTask):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not MAX_DEMAND <= self.test_capacity() <= 10**6:
-            raise ValueError(f"capacity must be from {MAX_DEMAND}, the greatest demand, to 1000000, not {self.capacity}")
+            raise ValueError(
+                f"capacity must be from {MAX_DEMAND}, the greatest demand, to 1000000, not {self.capacity}"
+            )
         if not 1 <= self.capacity_spread <= 1000:
             raise ValueError(f"capacity_spread must be from 1 to 1000, not {self.capacity_spread}")
 
@@ -95,7 +97,9 @@ class CVRP(plane.PlaneTask):
         depots, customers = (random.uniform(size=(10_000, count, 2))[:1000] for count in (1, self.size))
         demands = np.pad(random.randint(1, MAX_DEMAND + 1, size=(1000, self.size)), ((0, 0), (1, 0)))
         points = jnp.asarray(np.concatenate([depots, customers], axis=1), jnp.float32)
-        return Deliveries(points, jnp.ones(demands.shape, bool), jnp.asarray(demands), jnp.full(1000, self.test_capacity()))
+        return Deliveries(
+            points, jnp.ones(demands.shape, bool), jnp.asarray(demands), jnp.full(1000, self.test_capacity())
+        )
 
     def features(self, instance: Deliveries) -> Features:
         is_depot = jnp.arange(len(instance.mask)) == DEPOT
@@ -107,7 +111,9 @@ class CVRP(plane.PlaneTask):
 
     def is_valid(self, instance: Deliveries, choices: np.ndarray) -> bool:
         each_once = sorted(choices[choices > DEPOT]) == list(np.flatnonzero(instance.mask)[1:])
-        return each_once and all(np.asarray(instance.demands)[route].sum() <= instance.capacity for route in routes(choices))
+        return each_once and all(
+            np.asarray(instance.demands)[route].sum() <= instance.capacity for route in routes(choices)
+        )
 
     def draw(self, axes: "Axes", instance: Deliveries, choices: np.ndarray) -> None:
         for route in routes(choices):

@@ -7,13 +7,15 @@ import typing
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import jax
+
 from ptrjax.kernels import Implementation
 from ptrjax.tasks import Task
 
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """Everything about a run but its task. The defaults are those for reinforcement; docs/training.md explains each."""
+    """Everything about a run but its task. The defaults are those for reinforcement on a GPU; docs/training.md explains each."""
 
     seed: int = 0
     steps: int | None = None
@@ -29,7 +31,7 @@ class Recipe:
     num_layers: int = 6
     expansion: int = 4
     conditioning: Literal["separate", "shared"] = "separate"
-    clip: float = 10.0
+    clip: float = 50.0
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     implementation: Implementation = "auto"
 
@@ -97,6 +99,7 @@ SUPERVISED = Recipe(
     num_heads=2,
     num_layers=1,
     expansion=2,
+    clip=10.0,
     objective="supervised",
     optimizer="adam",
     learning_rate=1e-2,
@@ -105,8 +108,14 @@ SUPERVISED = Recipe(
 )
 
 
+# In the minutes that a CPU has, many small steps of a narrow network get much further than a few large ones.
+REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=16, num_rollouts=16)
+
+
 def default_recipe(task: Task) -> Recipe:
-    return Recipe() if task.defines("cost") or not task.defines("targets") else SUPERVISED
+    if task.defines("targets") and not task.defines("cost"):
+        return SUPERVISED
+    return REINFORCED_ON_CPU if jax.default_backend() == "cpu" else Recipe()
 
 
 def with_settings(task: Task, recipe: Recipe, settings: Mapping[str, Any]) -> tuple[Task, Recipe]:

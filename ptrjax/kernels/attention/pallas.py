@@ -26,7 +26,9 @@ def attention(
 def _distances(refs: Refs, example: Array, steps: Any, items: Any) -> Array:
     shape: Shape = (ROWS, items.size)
     allowed = tiles.unpack_tile(refs.mask.at[example], steps, items.start, shape)
-    return distance_tile(allowed, 0.0 if refs.distances is None else tiles.load(refs.distances.at[example, steps, items]))
+    return distance_tile(
+        allowed, 0.0 if refs.distances is None else tiles.load(refs.distances.at[example, steps, items])
+    )
 
 
 def _inputs(slopes: tuple[float, ...], block: int, *operands: Any) -> dict[str, Any]:
@@ -91,7 +93,10 @@ def _backward(slopes: tuple[float, ...], residuals: Any, cotangent: Array) -> tu
 
         def visit_block(index: Any, _: None) -> None:
             items = span(index, block)
-            copies = (refs.keys.at[example, items, head], refs.key_block), (refs.values.at[example, items, head], refs.value_block)
+            copies = (
+                (refs.keys.at[example, items, head], refs.key_block),
+                (refs.values.at[example, items, head], refs.value_block),
+            )
             tiles.fetch(refs.ready, *copies)
             plgpu.barrier_wait(refs.ready)
             zeros = [(tiles.full_tile((ROWS, size)),) * 2 for _ in squares]
@@ -102,7 +107,10 @@ def _backward(slopes: tuple[float, ...], residuals: Any, cotangent: Array) -> tu
 
         def visit_tile(index: Any, tile: Any, sums: list[tuple[Array, Array]]) -> list[tuple[Array, Array]]:
             steps = span(tile)
-            copies = (refs.queries.at[example, steps, head], refs.query_tile), (refs.cotangent.at[example, steps, head], refs.cotangent_tile)
+            copies = (
+                (refs.queries.at[example, steps, head], refs.query_tile),
+                (refs.cotangent.at[example, steps, head], refs.cotangent_tile),
+            )
             tiles.fetch(refs.ready, *copies)
             log_total, mean_slope = (
                 tiles.rows(tiles.load(ref.at[example, number, steps], PER_ROW), SQUARE)
@@ -122,7 +130,9 @@ def _backward(slopes: tuple[float, ...], residuals: Any, cotangent: Array) -> tu
                 plgpu.commit_smem()
                 d_queries += tiles.matmul([(refs.d_scores, keys)])
                 d_keys += tiles.matmul([(refs.d_scores.transpose((1, 0)), refs.query_tile)])
-                new_sums.append((d_keys, d_values + tiles.matmul([(refs.weights.transpose((1, 0)), refs.cotangent_tile)])))
+                new_sums.append(
+                    (d_keys, d_values + tiles.matmul([(refs.weights.transpose((1, 0)), refs.cotangent_tile)]))
+                )
             own = refs.d_queries.at[example, steps, head]
             if num_blocks > 1:  # a select, since the first block finds anything there
                 d_queries += jnp.where(tiles.full_tile((ROWS, size)) < index.astype(F32), tiles.load(own), 0.0)

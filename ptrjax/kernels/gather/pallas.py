@@ -31,7 +31,9 @@ def _backward(num_items: int, index: Array, cotangent: Array) -> tuple[Array, No
             wanted = tiles.cols(tiles.load(refs.index.at[example, span(tile)], PER_COL) - block * ROWS, SQUARE)
             item = plgpu.broadcasted_iota(I32, SQUARE, 0, layout=tiles.TILE)
             one_hot = jnp.where(wanted == item, 1.0, 0.0).astype(BF16)
-            return tiles.add_matmul(total, lambda: [(one_hot, tables.piece(refs, example, "cotangent", span(tile), span(0, width)))])
+            return tiles.add_matmul(
+                total, lambda: [(one_hot, tables.piece(refs, example, "cotangent", span(tile), span(0, width)))]
+            )
 
         total = tiles.split_loop(num_tiles, splits, split, visit, tiles.full_tile((ROWS, width)))
         tiles.store(refs.sums.at[split, example, span(block)], total)

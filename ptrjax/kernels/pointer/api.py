@@ -109,7 +109,9 @@ def _dispatch(operands: Operands, options: Options, implementation: Implementati
 
 def _checked(operands: Operands) -> Operands:
     """Brings the arguments to the shapes that `Operands` lists, or says which one does not fit."""
-    queries, keys, score_vector, bias, bias_rows, mask, target = (None if x is None else jnp.asarray(x) for x in operands)
+    queries, keys, score_vector, bias, bias_rows, mask, target = (
+        None if x is None else jnp.asarray(x) for x in operands
+    )
     if queries is None or queries.ndim != 3 or not queries.size:
         raise ValueError(f"queries must be [batch, steps, width] and not empty, got {jnp.shape(operands.queries)}")
     batch, steps, width = queries.shape
@@ -136,5 +138,11 @@ def _checked(operands: Operands) -> Operands:
         target = target.astype(jnp.int32)
     dtype = jnp.result_type(queries, keys, float)
     return Operands(
-        queries.astype(dtype), keys.astype(dtype).reshape(-1, shape[2], width), score_vector, bias, bias_rows, mask, target
+        queries.astype(dtype),
+        keys.astype(dtype).reshape(-1, shape[2], width),
+        score_vector,
+        bias,
+        bias_rows,
+        mask,
+        target,
     )

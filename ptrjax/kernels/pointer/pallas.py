@@ -44,7 +44,11 @@ def pointer(operands: Operands, options: Options) -> Array | TargetOutput:
 def _join_examples(operands: Operands) -> Operands:
     """Examples that share their keys are one long example, whose tiles are full however few steps each has."""
     queries, keys, score_vector, bias, bias_rows, mask, target = operands
-    if len(keys) > 1 or bias_rows is not None or (bias is not None and bias.shape[:2] not in ((1, 1), queries.shape[:2])):
+    if (
+        len(keys) > 1
+        or bias_rows is not None
+        or (bias is not None and bias.shape[:2] not in ((1, 1), queries.shape[:2]))
+    ):
         return operands
 
     def join(x: Any) -> Any:

@@ -57,7 +57,7 @@ class Plan:
         bias_tables = self._bias_tables(items.size)
         for name in bias_tables.pieces:
             index = tiles.load(refs.bias_rows.at[example, steps], PER_ROW)
-            scores += bias_tables.gather(refs, example, name, index, items)
+            scores = bias_tables.gather(refs, example, name, index, items, scores)
         if refs.bias is not None:
             bias = refs.bias.at[example if refs.bias.shape[0] > 1 else 0]
             if refs.bias.shape[1] == 1:

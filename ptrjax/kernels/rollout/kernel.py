@@ -46,7 +46,9 @@ class RolloutKernel:
         refs = Refs(**vars(refs) | {name: getattr(refs, name).at[group] for name in OWN_SCRATCH})
         rollouts = span(tile * self.num_groups + group)
         pl.when(group == 0)(lambda: self.tables.fetch_resident(refs, example))
-        running, origin, *state = (tiles.load(refs.start.at[example, i, rollouts], PER_ROW) for i in range(refs.start.shape[1]))
+        running, origin, *state = (
+            tiles.load(refs.start.at[example, i, rollouts], PER_ROW) for i in range(refs.start.shape[1])
+        )
         self.tables.await_resident(refs)
         running &= self.rule.judge(refs, example, state, origin, refs.masks.at[example, 0, :, rollouts], fresh=True)
         zeros = spread(0, I32, (ROWS,))
@@ -65,7 +67,9 @@ class RolloutKernel:
         for i, value in enumerate(observed):
             tiles.store(refs.observed.at[example, step, i, rollouts], value)
         self._write_queries(refs, example, first, last, observed)
-        self.heads.attend(self.tables, refs, example, refs.work, lambda index: distance_tile(self._allowed(refs, index)))
+        self.heads.attend(
+            self.tables, refs, example, refs.work, lambda index: distance_tile(self._allowed(refs, index))
+        )
         choice = self._choose(refs, example, rollouts, step, last)
         tiles.store(refs.choices.at[example, step, rollouts], choice)
         state = self.rule.update(refs, example, state, last, choice)
@@ -73,7 +77,16 @@ class RolloutKernel:
         moved = jnp.where(choice >= 0, running, 0)
         going_on = moved & self.rule.judge(refs, example, state, choice, record, fresh=False)
         first = jnp.where(first >= 0, first, choice)
-        return _Carry(step + 1, _any(refs, going_on), going_on, stranded | (running ^ moved), length + running, first, choice, state)
+        return _Carry(
+            step + 1,
+            _any(refs, going_on),
+            going_on,
+            stranded | (running ^ moved),
+            length + running,
+            first,
+            choice,
+            state,
+        )
 
     def _allowed(self, refs: Refs, index: Any) -> Array:
         return tiles.unpack_tile(refs.allowed, slice(None), index * self.heads.block, self.rule.shape)
@@ -83,7 +96,7 @@ class RolloutKernel:
         for chunk in range(self.heads.width // width):
             columns, shape = span(chunk, width), (ROWS, width)
             queries = self.tables.gather(refs, example, "first", first, columns)
-            queries += self.tables.gather(refs, example, "last", last, columns)
+            queries = self.tables.gather(refs, example, "last", last, columns, queries)
             for i, value in enumerate(observed):
                 queries += tiles.rows(value, shape) * tiles.cols(tiles.load(refs.state.at[i, columns], PER_COL), shape)
             refs.work[:, columns] = queries.astype(BF16)
@@ -103,7 +116,7 @@ class RolloutKernel:
             keys = self.tables.piece(refs, example, "pointer", items, span(0, self.heads.width))
             merit = tiles.matmul([(refs.work, keys.transpose((1, 0)))])
             if refs.bias is not None:
-                merit += self.tables.gather(refs, example, "bias", last, items)
+                merit = self.tables.gather(refs, example, "bias", last, items, merit)
             of_thread, known = tiles.column_parts(shape)
             if refs.seeds is not None:
                 merit = to_logits(merit, self.settings.clip, self.settings.temperature)

@@ -14,7 +14,7 @@ from ptrjax.kernels.attention.heads import Heads
 from ptrjax.kernels.masks import num_words
 from ptrjax.kernels.rollout.base import Network, Problem, RuleFunctions, Settings
 from ptrjax.kernels.rollout.kernel import RolloutKernel
-from ptrjax.kernels.rollout.rule import TileRule, cost_planes, to_bits
+from ptrjax.kernels.rollout.rule import TileRule, cost_bytes, to_bits
 from ptrjax.kernels.tables import SWIZZLE, Tables, item_block
 from ptrjax.kernels.tiles import BF16, F32, I32, ROWS, Shape, pad_to
 
@@ -22,16 +22,24 @@ _TABLE_BYTES = 216 * 1024  # of a block's 227 KB, less the masks, barriers and a
 
 
 def rollout(
-    network: Network, problem: Problem, rule: RuleFunctions, settings: Settings, seeds: Array | None, forced: Array | None
+    network: Network,
+    problem: Problem,
+    rule: RuleFunctions,
+    settings: Settings,
+    seeds: Array | None,
+    forced: Array | None,
 ) -> tuple[Array, Array, Position]:
     """The choices [B, R, T], whether each rollout is feasible, and the positions, as the scan gives them."""
     (batch, num_items, width), num_rollouts = network.keys.shape, settings.num_rollouts
     block = item_block(num_items)
     heads = Heads(settings.num_heads, width // settings.num_heads, block, -(-num_items // block))
-    by_item = {name: pad_to(getattr(network, name), {1: block}) for name in ("keys", "values", "pointer", "last", "first")}
-    by_pair = {} if network.bias is None else {"bias": network.bias.astype(BF16)}
-    by_pair |= {} if problem.pair_costs is None else cost_planes(problem.pair_costs)
-    sources = by_item | {name: pad_to(x, {1: block, 2: block}) for name, x in by_pair.items()}
+    by_item = {
+        name: pad_to(getattr(network, name), {1: block}) for name in ("keys", "values", "pointer", "last", "first")
+    }
+    by_pair = {} if network.bias is None else {"bias": pad_to(network.bias.astype(BF16), {1: block, 2: block})}
+    if problem.pair_costs is not None:
+        by_pair["costs"] = cost_bytes(pad_to(problem.pair_costs, {1: block, 2: block}))
+    sources = by_item | by_pair
     pieces = heads.pieces() | dict.fromkeys(by_pair, (block, block)) | {"pointer": (block, width)}
     pieces |= dict.fromkeys(("first", "last"), (block, width if width <= 128 else math.gcd(width, 128)))
     tables, num_groups = _place(pieces, {name: x.shape[1:] for name, x in sources.items()}, batch, num_rollouts)
@@ -45,10 +53,14 @@ def rollout(
     inputs: dict[str, Any] = {"bias": None} | sources
     inputs |= {
         "state": network.state,
-        "items": pad_to(jnp.stack([to_bits(x) for x in (problem.real, *jax.tree.leaves(problem.values))], 1), {2: block}),
+        "items": pad_to(
+            jnp.stack([to_bits(x) for x in (problem.real, *jax.tree.leaves(problem.values))], 1), {2: block}
+        ),
         "start": by_rollout(jnp.stack([to_bits(x) for x in start], -1)[:, None]),
         "seeds": None if seeds is None else by_rollout(seeds[..., None])[:, 0],
-        "forced": None if forced is None else by_rollout(jnp.pad(forced, ((0, 0), (0, 0), (0, 1)), constant_values=NONE)),
+        "forced": None
+        if forced is None
+        else by_rollout(jnp.pad(forced, ((0, 0), (0, 0), (0, 1)), constant_values=NONE)),
     }
     slots, steps, words = inputs["start"].shape[2], settings.num_steps, num_words(block * heads.num_blocks)
     outputs = dict.fromkeys(("length", "failed"), jax.ShapeDtypeStruct((batch, slots), I32))
@@ -61,7 +73,9 @@ def rollout(
     scratch["work"] = tiles.operand_buffer(num_groups, ROWS, width, swizzle=SWIZZLE)
     tile_rule = TileRule(rule, jax.tree.map(lambda x: x.dtype, problem), tables, block, heads.num_blocks)
     kernel = RolloutKernel(settings, heads, tables, tile_rule, num_groups)
-    results = tiles.launch("rollout", kernel, (batch, slots // (ROWS * num_groups)), inputs, outputs, scratch, num_groups)
+    results = tiles.launch(
+        "rollout", kernel, (batch, slots // (ROWS * num_groups)), inputs, outputs, scratch, num_groups
+    )
     return _record({name: jnp.moveaxis(x, -1, 1)[:, :num_rollouts] for name, x in results.items()}, problem, forced)
 
 
@@ -76,7 +90,9 @@ def _place(pieces: dict[str, Shape], wholes: dict[str, Any], batch: int, num_rol
         names.pop()
     # A second warpgroup hides the first one's waiting, once there are tiles enough to fill the GPU.
     busy = num_rollouts > ROWS and batch * -(-num_rollouts // ROWS) > tiles.NUM_CORES
-    return tables, 2 if busy and len(names) == len(pieces) and tables.num_bytes() + 2 * work_bytes <= _TABLE_BYTES else 1
+    return tables, 2 if busy and len(names) == len(
+        pieces
+    ) and tables.num_bytes() + 2 * work_bytes <= _TABLE_BYTES else 1
 
 
 def _record(results: dict[str, Array], problem: Problem, forced: Array | None) -> tuple[Array, Array, Position]:

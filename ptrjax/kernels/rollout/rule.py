@@ -19,13 +19,10 @@ from ptrjax.kernels.rollout.elementwise import on_tiles
 from ptrjax.kernels.tables import Tables
 from ptrjax.kernels.tiles import BF16, I32, PER_COL, PER_ROW, ROWS, TILE, Refs, span
 
-# A pair cost travels as four bytes, each exact in bf16, so that the rule sees the very number that the scan sees.
-COST_PLANES = ("cost_0", "cost_1", "cost_2", "cost_3")
 
-
-def cost_planes(costs: Array) -> dict[str, Array]:
-    bits = to_bits(costs)
-    return {name: ((bits >> 8 * byte) & 255).astype(BF16) for byte, name in enumerate(COST_PLANES)}
+def cost_bytes(costs: Array) -> Array:
+    """[B, N, N] -> [B, N, 4 * N]. A byte is exact in bf16, so the rule sees the very number that the scan sees."""
+    return jnp.concatenate([((to_bits(costs) >> 8 * byte) & 255).astype(BF16) for byte in range(4)], axis=2)
 
 
 def to_bits(x: Array) -> Array:
@@ -73,10 +70,13 @@ class TileRule:
     def _costs(self, refs: Refs, example: Array, last: Array, index: Any) -> Array | None:
         if self.types.pair_costs is None:
             return None
-        bits: Any = 0
-        for byte, name in enumerate(COST_PLANES):
-            bits |= self.tables.gather(refs, example, name, last, span(index, self.block)).astype(I32) << 8 * byte
-        return bits
+
+        def add_byte(byte: Array, bits: Array) -> Array:
+            value = self.tables.gather(refs, example, "costs", last, span(byte * self.num_blocks + index, self.block))
+            # Adding 2**23 leaves the byte in the low bits, at an eighth of the cost of a conversion.
+            return bits | (to_bits(value + 2.0**23) & 255) << 8 * byte
+
+        return tiles.loop(4, add_byte, spread(0, I32, self.shape))
 
     def observe(self, state: list[Array]) -> list[Array]:
         return [spread(x, jnp.float32, (ROWS,)) for x in on_tiles(self.functions.observe, self._typed(state))]
@@ -87,9 +87,9 @@ class TileRule:
             return state
 
         def visit(index: Any, found: list[Array]) -> list[Array]:
+            costs = self._costs(refs, example, last, index)
             here = tiles.column_is(choice - index * self.block, self.shape)
             chosen = tiles.unpack_tile(refs.chosen, slice(None), index * self.block, self.shape).astype(I32)
-            costs = self._costs(refs, example, last, index)
             fields = [chosen, *self._values(refs, example, index), *([] if costs is None else [costs])]
             return [total + jnp.where(here, x, 0).sum(axis=1) for total, x in zip(found, fields, strict=True)]
 
@@ -98,12 +98,18 @@ class TileRule:
         chosen, *values = tiles.loop(self.num_blocks, visit, zeros)
         item = self._item(choice, chosen != 0, values.pop() if has_costs else None, values)
         updated = on_tiles(self.functions.update, self._typed(state), item)
-        return [to_bits(spread(x, I32 if dtype == jnp.bool_ else dtype, (ROWS,))) for x, dtype in zip(updated, jax.tree.leaves(self.types.state), strict=True)]
+        return [
+            to_bits(spread(x, I32 if dtype == jnp.bool_ else dtype, (ROWS,)))
+            for x, dtype in zip(updated, jax.tree.leaves(self.types.state), strict=True)
+        ]
 
-    def judge(self, refs: Refs, example: Array, state: list[Array], last: Array, record: tiles.Ref, fresh: bool) -> Array:
+    def judge(
+        self, refs: Refs, example: Array, state: list[Array], last: Array, record: tiles.Ref, fresh: bool
+    ) -> Array:
         """Marks `last` as chosen, and writes the next mask to `refs.allowed` and `record`. 1 if the path must go on."""
 
         def visit(index: Any, needed: Array) -> Array:
+            costs = self._costs(refs, example, last, index)  # first, while the registers are empty
             first_word = index * (self.block // WORD)
             words = []
             for i in range(num_words(self.block)):
@@ -111,9 +117,10 @@ class TileRule:
                 words.append(word if fresh else word | tiles.load(refs.chosen.at[first_word + i], PER_ROW))
                 tiles.store(refs.chosen.at[first_word + i], words[-1])
             real = self._per_item(refs, example, 0, index) != 0
-            number = tiles.column_index(self.shape) + index * self.block
+            of_thread, known = tiles.column_parts(self.shape)
+            number = known + (of_thread + index * self.block)
             chosen = tiles.unpack_words(words, self.shape)
-            item = self._item(number, chosen, self._costs(refs, example, last, index), self._values(refs, example, index))
+            item = self._item(number, chosen, costs, self._values(refs, example, index))
             typed = self._typed([tiles.rows(x, self.shape) for x in state])
             for i, word in enumerate(tiles.pack_tile(real & on_tiles(self.functions.allows, typed, item)[0])):
                 tiles.store(refs.allowed.at[first_word + i], word)

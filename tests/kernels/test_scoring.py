@@ -1,4 +1,4 @@
-"""The pointer kernels against their definition, and their lowering for CUDA."""
+"""The pointer, attention and gather kernels against their definition, and their lowering for CUDA."""
 
 import jax
 import jax.numpy as jnp

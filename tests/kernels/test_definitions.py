@@ -122,3 +122,16 @@ def test_auto_follows_the_table(lowering, monkeypatch):
         assert not chosen()
         with pytest.raises(ValueError, match="float32"):
             dispatch.use_pallas("pallas", "operation", "float32", {})
+
+
+def test_attention_definition_matches_numpy():
+    random = np.random.default_rng(0)
+    queries, keys, values = (random.standard_normal((2, count, 6), np.float32) for count in (4, 5, 5))
+    mask, distances = random.random((2, 4, 5)) < 0.7, random.random((2, 4, 5), np.float32)
+    mask[0, 0] = False
+    with jax.default_matmul_precision("highest"):
+        found = kernels.masked_attention(queries, keys, values, mask, num_heads=2, distances=distances, slopes=(1, 3))
+    for head, slope in ((slice(0, 3), 1), (slice(3, 6), 3)):
+        weights = mask * np.exp(queries[..., head] @ keys[..., head].swapaxes(1, 2) - slope * distances)
+        expected = weights @ values[..., head] / np.maximum(weights.sum(-1, keepdims=True), 1e-30)
+        np.testing.assert_allclose(found[..., head], expected, atol=1e-5)

@@ -1,0 +1,119 @@
+"""The fused rollout against the scan."""
+
+import dataclasses
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+from ptrjax import decoding
+from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase
+from ptrjax.kernels import tiles
+from ptrjax.kernels.cases import TOLERANCES
+from ptrjax.tasks import CVRP, TSP, ElementwiseRule
+from tests.support import kernels_in, with_rule
+from tests.windows import TimeWindows
+
+
+@dataclasses.dataclass(frozen=True)
+class FewSteps(ElementwiseRule):
+    """So that the interpreter gets through many items quickly."""
+
+    def initial(self, instance):
+        return jnp.int32(0)
+
+    def pair_costs(self, instance):
+        return jnp.abs(instance.points[:, :1] - instance.points[:, 1])
+
+    def allows(self, taken, item):
+        return ~item.chosen & (item.cost < 0.7)
+
+    def needs(self, taken, item):
+        return taken < 3
+
+    def update(self, taken, item):
+        return taken + 1
+
+
+SMALL = (
+    RolloutCase(TSP(6, min_size=4), 2, 6, sampled=False),
+    RolloutCase(TSP(5), 1, 3, sampled=True, multi_start=False, temperature=3.0, width=64),
+    RolloutCase(CVRP(5, capacity=12), 1, 70, sampled=True),
+    RolloutCase(TimeWindows(6), 1, 20, sampled=True),
+    RolloutCase(with_rule(FewSteps(), 100), 1, 10, sampled=True),
+    RolloutCase(with_rule(FewSteps(), 270), 1, 10, sampled=True),
+)
+
+
+@pytest.mark.parametrize("case", SMALL, ids=str)
+def test_choices_masks_and_states_are_the_scans(run_kernels, case):
+    assert case.error() <= TOLERANCES["bfloat16"] / 10
+
+
+def test_two_warpgroups_share_a_blocks_tables(run_kernels, monkeypatch):
+    monkeypatch.setattr(tiles, "NUM_CORES", 1)
+    assert RolloutCase(CVRP(4, capacity=12), 1, 70, sampled=True).error() <= TOLERANCES["bfloat16"] / 10
+
+
+def fused(case, **changes):
+    params, instances, keys = case.arguments()
+    arguments = {"params": params, "instances": instances, "keys": keys} | changes
+    return jax.jit(lambda x: case.roll_out("pallas", **x)._replace(log_probs=None))(arguments)
+
+
+def test_stranded_rollouts_are_flagged(run_kernels):
+    case = RolloutCase(TimeWindows(6, slack=2.0), 1, 64, sampled=True)
+    paths = fused(case)
+    np.testing.assert_array_equal(paths.feasible, (paths.choices >= 0).sum(-1) == 5)
+    assert 0 < paths.feasible.sum() < 64
+
+
+def test_a_forbidden_forced_choice_ends_the_rollout(run_kernels):
+    paths = fused(RolloutCase(TSP(4), 1, 2, sampled=False), forced=jnp.array([[[2, 2], [2, 1]]]))
+    assert paths.feasible[0].tolist() == [False, True]
+    assert paths.choices[0, 0].tolist() == [2, 2, -1, -1]
+
+
+def test_samples_follow_the_model_and_the_callers_key(run_kernels):
+    case, orders = (
+        RolloutCase(TSP(4), 1, 512, True, multi_start=False),
+        np.array(list(itertools.permutations(range(4)))),
+    )
+    params, instances, _ = case.arguments()
+    log_probs = decoding.decode(case.net("xla"), params, case.task, instances, forced=orders[None]).log_probs
+    exact = np.exp(np.float64(log_probs[0].sum(-1)))
+    samples = [np.asarray(fused(case, keys=jax.random.split(jax.random.key(seed), 1)).choices[0]) for seed in (1, 2)]
+    counts = (np.concatenate(samples)[:, None] == orders).all(-1).sum(0)
+    assert (samples[0] != samples[1]).any()
+    assert stats.chisquare(counts, 1024 * exact / exact.sum()).pvalue > 0.001
+    assert stats.chisquare(counts).pvalue < 0.001, "this many samples must tell the model from a uniform choice"
+
+
+@pytest.mark.parametrize(
+    "case", [*ROLLOUT_CHECKS, RolloutCase(TimeWindows(1024), 1, 8, sampled=True, width=256, num_heads=8)], ids=str
+)
+def test_lowers_for_cuda_as_one_launch(lowering, case):
+    assert kernels_in(lambda *x: case.roll_out("pallas", *x).choices, *jax.eval_shape(case.arguments)) == {"rollout"}
+
+
+def test_a_rule_that_is_not_elementwise_is_refused_by_name(lowering):
+    class Lookup(ElementwiseRule):
+        def allows(self, state, item):
+            return jnp.array([True, False, True, True])[item.number]
+
+    case = RolloutCase(with_rule(Lookup()), 1, 2, sampled=False)
+    with pytest.raises(ValueError, match=r"Lookup\.allows .* not elementwise"):
+        kernels_in(lambda *x: case.roll_out("pallas", *x), *case.arguments())
+
+
+def test_a_rule_with_general_methods_runs_in_the_scan(lowering):
+    class General(ElementwiseRule):
+        def allowed(self, instance, walk):
+            return ~walk.chosen
+
+    case = RolloutCase(with_rule(General()), 1, 2, sampled=False)
+    found = kernels_in(lambda *x: case.roll_out("pallas", *x), *case.arguments())
+    assert found == {"attention_forward", "pointer_forward"}
