@@ -11,7 +11,7 @@ export PYTHONUNBUFFERED=1 OUT_FOLDER=$out PEER_PYTHON=${PEER_PYTHON:-} REFERENCE
 
 train() { python -m ptrjax train "$2" --out "$OUT_FOLDER/$1" --set implementation=pallas "${@:3}"; }
 evaluate() {
-  local reference=$REFERENCES/$1_seed1234_lkh.csv options=("${@:2}")
+  local reference=$REFERENCES/$1_seed1234_lkh.csv options=(--implementation pallas "${@:2}")
   [ -f "$reference" ] && options+=(--reference "$reference")
   python -m ptrjax eval "$OUT_FOLDER/$1" "${options[@]}"
 }

@@ -8,7 +8,7 @@ import pytest
 
 import ptrjax
 from ptrjax.tasks import TSP, Sort
-from ptrjax.training import trainer
+from ptrjax.training import Recipe, trainer
 from ptrjax.training.run_folder import RunFolder
 from tests.support import TINY, tiny_model
 
@@ -52,6 +52,12 @@ def test_init_starts_from_another_runs_parameters(run):
         ptrjax.train(TSP(8), init=run, width=32)
 
 
+def test_init_keeps_the_hold_out_of_the_run_it_starts_from():
+    task = Sort(split_seed=7)
+    source = ptrjax.Run(task, Recipe(**TINY), *tiny_model(task), history=[])
+    assert ptrjax.train(Sort(), init=source, steps=1, progress_bar=False).task.split_seed == 7
+
+
 def test_a_run_is_never_overwritten_or_changed(run):
     with pytest.raises(FileExistsError, match="not empty"):
         ptrjax.train(TSP(6), out=run.path, **SETTINGS)
@@ -73,14 +79,14 @@ def test_folders_that_cannot_be_opened_say_why(run, tmp_path):
 
 @dataclasses.dataclass(frozen=True)
 class Mine(TSP):
-    corners: tuple = (1, 2)
+    corners: tuple[tuple[int, int], ...] = ()
 
 
 def test_ones_own_task_and_network_must_be_passed_again(tmp_path):
     net, _ = tiny_model(TSP(5), decoder="gru")
-    ptrjax.train(Mine(5), out=tmp_path, net=net, steps=1, batch_size=2, progress_bar=False)
+    ptrjax.train(Mine(5), out=tmp_path, net=net, corners=[[1, 2]], steps=1, batch_size=2, progress_bar=False)
     with pytest.raises(ValueError, match="net="):
         ptrjax.load(tmp_path, task=Mine)
     with pytest.raises(ValueError, match="--task"):
         ptrjax.load(tmp_path, net=net)
-    assert ptrjax.load(tmp_path, task=Mine, net=net).task == Mine(5)
+    assert ptrjax.load(tmp_path, task=Mine, net=net).task == Mine(5, corners=((1, 2),))

@@ -30,7 +30,14 @@ def test_the_default_recipe_sorts_hands_with_held_out_tiles():
 @pytest.mark.parametrize("objective", ["preference", "reinforce"])
 def test_policy_gradients_approach_optimal_tours(objective):
     task = TSP(7)
-    settings = TINY | {"width": 32, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3, "objective": objective}
+    settings = TINY | {
+        "width": 32,
+        "batch_size": 16,
+        "warmup_steps": 10,
+        "learning_rate": 5e-3,
+        "clip": 10.0,
+        "objective": objective,
+    }
     run = ptrjax.train(task, steps=300, progress_bar=False, **settings)
     tours = np.array([(0, *rest) for rest in itertools.permutations(range(1, 7))])
     stops = np.asarray(task.test_set().points)[:, tours]
@@ -84,6 +91,16 @@ def test_preference_favours_cheaper_rollouts_and_ignores_rounding():
 def test_a_time_budget_ends_the_run():
     run = ptrjax.train(TSP(5), minutes=1e-6, batch_size=2, progress_bar=False, **TINY)
     assert [record["step"] for record in run.history] == [1]
+
+
+def test_a_cost_that_is_not_finite_stops_the_run():
+    @dataclasses.dataclass(frozen=True)
+    class Unbounded(TSP):
+        def cost(self, instance, choices):
+            return jnp.where(choices[0] == 1, jnp.inf, 1.0)
+
+    with pytest.raises(FloatingPointError, match=r"cost\(\) gave inf"):
+        ptrjax.train(Unbounded(4), steps=1, batch_size=2, progress_bar=False, **TINY)
 
 
 def test_a_diverging_run_stops_with_the_cause():
@@ -150,20 +167,45 @@ def test_a_training_gradient_through_the_kernels_is_that_of_xla(run_kernels):
     assert np.linalg.norm(fused - plain) < 0.05 * np.linalg.norm(plain)
 
 
-@pytest.mark.parametrize(
-    "task",
-    [CVRP(8, capacity=15, min_size=5, clustered_fraction=0.5), TimeWindows(7, slack=2.0)],
-    ids=["cvrp", "windows"],
-)
-def test_constrained_routing_learns(task):
-    settings = TINY | {"width": 32, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3}
-    history = ptrjax.train(task, steps=250, progress_bar=False, **settings).history
-    early, late = (
-        {name: np.mean([r[name] for r in part]) for name in ("cost", "feasible")}
-        for part in (history[:4], history[-2:])
+def trained_and_untrained(task):
+    settings = TINY | {"width": 32, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3, "clip": 10.0}
+    run = ptrjax.train(task, steps=400, progress_bar=False, **settings)
+    return run, dataclasses.replace(run, params=tiny_model(task, **settings)[1])
+
+
+def test_cvrp_approaches_optimal_routes():
+    task = CVRP(6, capacity=15, min_size=5, clustered_fraction=0.3)
+    points, _, demands, _ = (x[:200] for x in jax.device_get(task.test_set()))
+    orders = np.array(list(itertools.permutations(range(1, 7))))
+    stops, loads = points[:, orders], demands[:, orders]
+    legs, home = np.linalg.norm(np.diff(stops, axis=2), axis=-1), np.linalg.norm(stops - points[:, None, :1], axis=-1)
+    best = [0.0]  # the cheapest way to cut each order's first customers into routes
+    for end in range(1, 7):
+        ways = [
+            np.where(loads[..., i:end].sum(-1) <= 15, best[i] + home[..., i] + legs[..., i : end - 1].sum(-1), np.inf)
+            for i in range(end)
+        ]
+        best.append(np.min(ways, axis=0) + home[..., end - 1])
+    after, before = (
+        x.evaluate(count=200, reference=best[6].min(-1))["gap_percent"] for x in trained_and_untrained(task)
     )
-    if isinstance(task, CVRP):
-        assert late["feasible"] == 1
-        assert late["cost"] < 0.85 * early["cost"]
-    else:
-        assert late["feasible"] > early["feasible"] + 0.2
+    assert -1e-4 < after < 2 < 5 < before
+
+
+def test_a_task_that_can_strand_learns_not_to():
+    task = TimeWindows(7, slack=2.0)
+    visits = jax.device_get(task.test_set())
+    costs, orders = (
+        np.asarray(jax.vmap(task.rule.pair_costs)(visits)),
+        np.array(list(itertools.permutations(range(1, 7)))),
+    )
+    clock, last, on_time = 0, np.zeros(len(orders), int), True
+    for stop in orders.T:
+        arrival = clock + costs[:, last, stop]
+        clock, last, on_time = (
+            np.maximum(arrival, visits.opens[:, stop]),
+            stop,
+            on_time & (arrival <= visits.closes[:, stop]),
+        )
+    after, before = (x.evaluate()["feasible_fraction"] / on_time.any(-1).mean() for x in trained_and_untrained(task))
+    assert before < 0.7 < 0.85 < after <= 1

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from ptrjax.kernels import Implementation
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
 from ptrjax.training import Run, Trainer, build_net, default_recipe, with_settings
@@ -61,13 +62,19 @@ def train(
     return run
 
 
-def load(path: PathLike, *, task: Task | type[Task] | None = None, net: PointerNet | None = None) -> Run:
+def load(
+    path: PathLike,
+    *,
+    task: Task | type[Task] | None = None,
+    net: PointerNet | None = None,
+    implementation: Implementation = "auto",
+) -> Run:
     """Opens a run folder. It imports nothing that the folder names, so pass a task or network of your own again."""
     folder = RunFolder(Path(path))
     task, recipe = folder.settings(task, net is not None)
     state, history = folder.restore()
     # Which kernels ran in training says nothing about this machine.
-    net = net or build_net(dataclasses.replace(recipe, implementation="auto"))
+    net = net or build_net(dataclasses.replace(recipe, implementation=implementation))
     return Run(task, recipe, net, state.params, history, folder.path)
 
 
@@ -79,6 +86,10 @@ def _begin(
     source = init if init is None or isinstance(init, Run) else load(init, task=task, net=net)
     recipe = default_recipe(task)
     task, recipe = with_settings(task, recipe.with_network_of(source.recipe) if source else recipe, settings)
+    if source and type(source.task) is type(task):
+        # What the source drew for its run, such as a hold-out, must stay: its parameters have seen the rest.
+        drawn = [name for name, value in task.for_run(recipe.seed).settings().items() if value != task.settings()[name]]
+        task = dataclasses.replace(task, **{name: getattr(source.task, name) for name in drawn})
     trainer = Trainer(net or build_net(recipe), task.for_run(recipe.seed), recipe)
     state = trainer.initial_state(source.params if source else None)
     if folder:

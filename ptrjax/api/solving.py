@@ -92,7 +92,8 @@ def _bucket(count: int) -> int:
 @functools.lru_cache(maxsize=32)
 def _searcher(net: PointerNet, task: TSP, slots: int) -> Callable[..., decoding.Best]:
     num_starts = int(np.clip(_SEARCH_BUDGET // slots**2, 1, slots))
-    views_at_once = 1 if jax.default_backend() == "cpu" or slots > 1024 else 8
-    return over_instances(
-        lambda params, views: decoding.best_path(net, params, task, views, num_starts=num_starts), views_at_once
-    )
+    # The encoder's attention takes about 100 bytes per pair of items, so large problems go few views at a time.
+    views_at_once = int(np.clip(2**25 // slots**2, 1, 8))
+    search = functools.partial(decoding.best_path, net, num_starts=num_starts)
+    chunk_size, most_devices = (1, views_at_once) if jax.default_backend() == "cpu" else (views_at_once, 1)
+    return over_instances(lambda params, views: search(params, task, views), chunk_size, most_devices)

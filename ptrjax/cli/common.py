@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import platformdirs
 import typer
@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from ptrjax.tasks import Task
 
 USER_ERRORS = (ValueError, OSError, FloatingPointError, NotImplementedError)
+ImplementationOption = Annotated[
+    Literal["auto", "xla", "pallas"], typer.Option(help="Which version of the kernels runs.")
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object per input, and nothing else.")]
 
 
@@ -49,6 +52,8 @@ def find_task(name: str) -> type["Task"]:
 
 
 def report(error: Exception) -> None:
+    if os.environ.get("PTRJAX_TRACEBACK"):
+        raise error
     message = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
     typer.echo(f"Error: {ptrjax.formats.printable(message)}", err=True)
 

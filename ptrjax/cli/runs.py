@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import ptrjax
-from ptrjax.cli.common import JsonFlag, find_task, show, start_jax
+from ptrjax.cli.common import ImplementationOption, JsonFlag, find_task, show, start_jax
 
 
 def train(
@@ -26,6 +26,8 @@ def train(
 ) -> None:
     """Train a network, save it with its learning curves, and test it."""
     start_jax()
+    from ptrjax.training.evaluation import affordable_count
+
     kind = find_task(task)
     options: dict[str, Any] = {"size": size, "steps": steps, "minutes": minutes, "seed": seed}
     settings = dict(map(_parse_assignment, assignments or [])) | {k: v for k, v in options.items() if v is not None}
@@ -35,7 +37,8 @@ def train(
     ptrjax.training.with_settings(kind(), ptrjax.training.default_recipe(kind()), settings)
     run = ptrjax.train(kind(), out=out, resume=resume, init=init, **settings)
     last = run.history[-1]
-    show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"]), **run.evaluate()})
+    show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"])})
+    show(run.evaluate(count=affordable_count(run.task, 2**30)))
 
 
 def evaluate(
@@ -43,12 +46,13 @@ def evaluate(
     task: Annotated[str | None, Option(metavar="MODULE:CLASS", help="The run's task, if it is your own.")] = None,
     symmetries: Annotated[bool, Option("--symmetries", help="Keep the best answer over symmetric views.")] = False,
     reference: Annotated[Path | None, Option(help="CSV of index,length: best known costs, for the gap.")] = None,
+    implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
     """Measure a run on its task's fixed test set."""
     start_jax()
     costs = ptrjax.formats.read_reference_costs(reference) if reference else None
-    model = ptrjax.load(run, task=find_task(task) if task else None)
+    model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation)
     show(model.evaluate(symmetries=symmetries, reference=costs), as_json)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 import ptrjax
-from ptrjax.cli.common import USER_ERRORS, JsonFlag, report, show, start_jax
+from ptrjax.cli.common import USER_ERRORS, ImplementationOption, JsonFlag, report, show, start_jax
 
 
 def solve(
@@ -14,6 +14,7 @@ def solve(
     model: Annotated[Path, Option(help="The folder of a run trained on tsp.")],
     out: Annotated[Path | None, Option(help="Write the tour to this new file; a folder for several files.")] = None,
     plot: Annotated[Path | None, Option(help="Draw the tour in this PNG; a folder for several files.")] = None,
+    implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
     """Find a short round trip for each file. A file that fails does not stop the rest."""
@@ -25,7 +26,7 @@ def solve(
         if target and (target.suffix.lower() not in (".png", ".svg", ".pdf") or target in (*files, *tour_files)):
             raise ValueError(f"--plot must name a .png, .svg or .pdf file of its own, not {target}")
     start_jax()
-    run, failed = ptrjax.load(model), False
+    run, failed = ptrjax.load(model, implementation=implementation), False
     for file, tour_file, plot_file in zip(files, tour_files, plot_files, strict=True):
         try:
             solution = ptrjax.solve(file, model=run)

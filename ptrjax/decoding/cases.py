@@ -11,7 +11,9 @@ import numpy as np
 from ptrjax import nets
 from ptrjax.decoding.paths import Paths, encode, init_params, roll_out
 from ptrjax.kernels import Implementation, noise
-from ptrjax.tasks import CVRP, TSP, Task
+from ptrjax.tasks import CVRP, TSP, ElementwiseRule, Item, Task
+
+_CLIP = 10.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +32,9 @@ class RolloutCase:
         options: dict[str, Any] = {"dtype": jnp.bfloat16, "implementation": implementation}
         decoder = nets.GlimpseDecoder(self.width, self.num_heads, **options)
         return nets.PointerNet(
-            nets.RoutingEncoder(self.width, self.num_heads, 1), decoder, nets.ClippedDotPointer(self.width, **options)
+            nets.RoutingEncoder(self.width, self.num_heads, 1),
+            decoder,
+            nets.ClippedDotPointer(self.width, clip=_CLIP, **options),
         )
 
     def arguments(self) -> tuple[Any, Any, Any]:
@@ -73,14 +77,40 @@ class RolloutCase:
             merit += noise.gumbel(seeds[..., None], jnp.arange(merit.shape[3]))
         free = np.asarray((found.choices >= 0) & (jnp.arange(merit.shape[2]) >= self.multi_start))
         merit, choices = np.asarray(merit)[free], np.asarray(found.choices)[free]
-        return float((merit.max(-1) - merit[np.arange(len(choices)), choices]).max() / 10)
+        return float((merit.max(-1) - merit[np.arange(len(choices)), choices]).max() / _CLIP)
 
     def __str__(self) -> str:
-        sizes = f"{self.batch}x{self.num_rollouts}, width {self.width}"
-        return f"rollout, {type(self.task).__name__} {self.task.settings().get('size')}, {'sampled' if self.sampled else 'greedy'}, {sizes}"
+        task = f"{type(self.task).__name__} {self.task.settings().get('size')}"
+        mode = "sampled" if self.sampled else "greedy"
+        return f"rollout, {task}, {mode}, {self.batch}x{self.num_rollouts}, width {self.width}"
+
+
+class _ShortHops(ElementwiseRule):
+    """Reads float pair costs, and ends after three steps, so that the interpreter gets through many items quickly."""
+
+    def initial(self, instance: Any) -> Any:
+        return jnp.int32(0)
+
+    def pair_costs(self, instance: Any) -> jax.Array:
+        return jnp.abs(instance.points[:, :1] - instance.points[:, 1])
+
+    def allows(self, state: Any, item: Item) -> jax.Array:
+        return ~item.chosen & (jnp.asarray(item.cost) < 0.7)
+
+    def needs(self, state: Any, item: Item) -> jax.Array:
+        return state < 3
+
+    def update(self, state: Any, item: Item) -> Any:
+        return state + 1
+
+
+@dataclasses.dataclass(frozen=True)
+class ShortHops(TSP):
+    rule = _ShortHops()
 
 
 ROLLOUT_CHECKS = (
+    RolloutCase(ShortHops(200), 80, 100, sampled=True),
     RolloutCase(TSP(100), 64, 100, sampled=True, width=128, num_heads=8),
     RolloutCase(CVRP(100, min_size=50), 80, 100, sampled=False, width=128, num_heads=8),
     RolloutCase(CVRP(300), 2, 8, sampled=True, multi_start=False, width=128, num_heads=8),

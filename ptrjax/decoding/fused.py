@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptrjax.base import Position
+from ptrjax.base import Item, Position
 from ptrjax.decoding.walks import Walker
 from ptrjax.kernels.attention.api import unsupported_heads
 from ptrjax.kernels.dispatch import use_pallas
 from ptrjax.kernels.rollout.base import Network, Problem, Settings
+from ptrjax.kernels.rollout.elementwise import objection
 from ptrjax.nets import ClippedDotPointer, GlimpseDecoder, Memory, PointerNet
 from ptrjax.tasks import ElementwiseRule
 
@@ -32,13 +33,16 @@ def fused_roll_out(
         return None
     if not isinstance(rule, ElementwiseRule) or not rule.is_purely_elementwise() or walker.mask.shape[1] > MAX_ITEMS:
         return None
-    network = Network(*lax.stop_gradient((*memory.decoder, *memory.pointer)))
+    pointer_keys, bias = memory.pointer
+    network = lax.stop_gradient(Network(**memory.decoder._asdict(), pointer=pointer_keys, bias=bias))
     (batch, num_items, width), dtype = network.keys.shape, network.keys.dtype
     sizes = {"batch": batch, "steps": num_rollouts, "items": num_items, "width": width}
     walks = jax.tree.map(lambda x: x[:, 0], walker.begin(1))
     values, pair_costs = jax.vmap(lambda x: (rule.item_values(x), rule.pair_costs(x)))(walker.instances)
     problem = Problem(walker.mask, walks.first, walks.state, values, pair_costs)
-    unsupported = unsupported_heads(dtype, width, decoder.num_heads) or _unsupported_values(problem)
+    unsupported = unsupported_heads(dtype, width, decoder.num_heads) or _unsupported_rule(rule, problem)
+    if pointer_keys.dtype != dtype:
+        unsupported = f"the decoder works in {dtype} and the pointer in {pointer_keys.dtype}"
     if not use_pallas(decoder.implementation, "rollout", dtype, sizes, unsupported):
         return None
     from ptrjax.kernels.rollout import pallas  # slow to import
@@ -47,10 +51,12 @@ def fused_roll_out(
     return pallas.rollout(network, problem, rule, settings, seeds, None if forced is None else forced.astype(jnp.int32))
 
 
-def _unsupported_values(problem: Problem) -> str | None:
+def _unsupported_rule(rule: ElementwiseRule, problem: Problem) -> str | None:
     leaves: list[Any] = jax.tree.leaves(problem)
     if odd := {x.dtype.name for x in leaves} - {"bool", "int32", "float32"}:
         return f"a rule's values must be bool, int32 or float32, not {odd.pop()}"
     if any(x.ndim != 1 for x in jax.tree.leaves(problem.state)):
         return "an elementwise rule's state must hold scalars only"
-    return None
+    item = Item(problem.origin, problem.real, problem.pair_costs, problem.values)  # only its dtypes matter
+    objections = [objection(function, problem.state, item) for function in (rule.allows, rule.needs, rule.update)]
+    return next(filter(None, objections), None) or objection(rule.observe, problem.state)

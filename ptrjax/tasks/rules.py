@@ -49,7 +49,10 @@ class Rule:
         return self.allowed(instance, walk)
 
     def max_steps(self, num_items: int) -> int:
-        """A path that is not done after this many choices is infeasible."""
+        """An upper bound, given the item slots with their padding; so a limit of the problem's own belongs in `done`.
+
+        A path that is not done by then is infeasible.
+        """
         return num_items
 
     def observe(self, state: Any) -> tuple[Array, ...]:

@@ -24,7 +24,7 @@ class Task:
     """
 
     rule: ClassVar[Rule] = ElementwiseRule()
-    infeasible_penalty: ClassVar[float] = 100.0  # added in training to the cost of a rollout that strands
+    infeasible_penalty: ClassVar[float] = 100.0  # added in training for a stranded rollout, and for each step it lacks
 
     def sample(self, key: Array) -> Instance:
         """Draws a training instance, on the device."""

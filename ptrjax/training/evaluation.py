@@ -18,6 +18,15 @@ def num_items(task: Task) -> int:
     return jax.eval_shape(lambda: task.features(task.sample(jax.random.key(0)))).mask.shape[0]
 
 
+def first_instances(task: Task, count: int | None) -> Instance:
+    return jax.tree.map(lambda x: x[:count], jax.device_get(task.test_set()))
+
+
+def affordable_count(task: Task, work: int) -> int:
+    """How many instances can be measured for `work` rollouts x steps x items."""
+    return max(2, work // num_items(task) ** (3 if task.defines("cost") else 2))
+
+
 def means(metrics: Metrics) -> dict[str, float]:
     """Leaves out a metric that applied to nothing."""
     sums = {name: [float(np.sum(x, dtype=np.float64)) for x in mean] for name, mean in metrics.items()}

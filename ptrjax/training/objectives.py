@@ -61,8 +61,10 @@ def multi_start(net: PointerNet, task: Task, loss_fn: RolloutLoss, num_rollouts:
         costs = walker.each(task.cost, paths.choices)
         targets = paths.choices.at[:, :, 0].set(NONE)  # the first move was not the network's
         scored: Any = net.apply(params, memory, paths.positions, targets, method="score")
-        loss = loss_fn(jnp.where(paths.feasible, costs, costs + task.infeasible_penalty), scored.log_prob.sum(-1))
-        metrics = {"loss": Mean.of(loss), "cost": Mean.of(costs, paths.feasible), "feasible": Mean.of(paths.feasible)}
+        # Stranding early makes for a cheap path, which must not look better than stranding late.
+        penalty = task.infeasible_penalty * (1 + (paths.choices == NONE).sum(-1))
+        loss = loss_fn(jnp.where(paths.feasible, costs, costs + penalty), scored.log_prob.sum(-1))
+        metrics = {"loss": Mean.of(loss), "cost": Mean.of(costs), "feasible": Mean.of(paths.feasible)}
         return loss.mean(), metrics
 
     return objective

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import math
+import types
 import typing
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from ptrjax.tasks import Task
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """Everything about a run but its task. The defaults are those for reinforcement on a GPU; docs/training.md explains each."""
+    """Everything about a run but its task. The defaults are for reinforcement on a GPU; see docs/training.md."""
 
     seed: int = 0
     steps: int | None = None
@@ -81,7 +82,8 @@ class Recipe:
 def _check_types(record: Any, values: Mapping[str, Any] | None = None) -> None:
     hints = typing.get_type_hints(type(record))
     for name, value in (dataclasses.asdict(record) if values is None else values).items():
-        options = typing.get_args(hints[name]) or (hints[name],)
+        is_choice = typing.get_origin(hints[name]) in (Literal, typing.Union, types.UnionType)
+        options = typing.get_args(hints[name]) if is_choice else (hints[name],)
         if typing.get_origin(hints[name]) is Literal:
             if value not in options:
                 raise ValueError(f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
@@ -109,13 +111,18 @@ SUPERVISED = Recipe(
 
 
 # In the minutes that a CPU has, many small steps of a narrow network get much further than a few large ones.
-REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=16, num_rollouts=16)
+REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=8, num_rollouts=32)
 
 
 def default_recipe(task: Task) -> Recipe:
     if task.defines("targets") and not task.defines("cost"):
         return SUPERVISED
     return REINFORCED_ON_CPU if jax.default_backend() == "cpu" else Recipe()
+
+
+def hashable(value: Any) -> Any:
+    """JSON has only lists, and a task must be hashable to be compiled."""
+    return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value
 
 
 def with_settings(task: Task, recipe: Recipe, settings: Mapping[str, Any]) -> tuple[Task, Recipe]:
@@ -127,7 +134,7 @@ def with_settings(task: Task, recipe: Recipe, settings: Mapping[str, Any]) -> tu
             close = difflib.get_close_matches(name, known, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
             raise ValueError(f"There is no setting {name!r}. {hint}")
-    for_task = {name: value for name, value in settings.items() if name in of_task}
+    for_task = {name: hashable(value) for name, value in settings.items() if name in of_task}
     for_recipe = {name: value for name, value in settings.items() if name not in of_task}
     if "steps" in for_recipe or "minutes" in for_recipe:
         for_recipe = {"steps": None, "minutes": None} | for_recipe

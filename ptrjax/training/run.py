@@ -11,7 +11,7 @@ from ptrjax import decoding
 from ptrjax.base import Instance, Params
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
-from ptrjax.training.evaluation import means, measurer
+from ptrjax.training.evaluation import first_instances, means, measurer
 from ptrjax.training.recipes import Recipe
 
 if TYPE_CHECKING:
@@ -35,21 +35,24 @@ class Run:
     history: list[Record]
     path: Path | None = None
 
-    def evaluate(self, *, symmetries: bool = False, reference: Any = None) -> dict[str, float]:
+    def evaluate(
+        self, *, symmetries: bool = False, reference: Any = None, count: int | None = None
+    ) -> dict[str, float]:
         """The task's metrics on its fixed test set.
 
         Args:
             symmetries: keep the best answer over the task's symmetric views.
             reference: the best known cost of each test instance; adds `gap_percent`, the mean excess over it.
+            count: use only this many of the test instances.
         """
-        instances = self.task.test_set()
+        instances = first_instances(self.task, count)
         count = len(jax.tree.leaves(instances)[0])
         if reference is not None and not self.task.defines("cost"):
             raise ValueError(f"{type(self.task).__name__} has no cost to compare with a reference")
         if reference is not None and np.shape(reference) != (count,):
             raise ValueError(f"The test set has {count} instances, but the reference has {np.size(reference)} costs")
         metrics = measurer(self.net, self.task, symmetries)(self.params, instances)
-        result = means(metrics)
+        result = {"instances": count, **means(metrics)}
         if reference is not None:
             costs = np.where(metrics["cost"].weight, metrics["cost"].total, np.inf)
             result["gap_percent"] = float(100 * np.mean(costs / np.asarray(reference, np.float64) - 1))

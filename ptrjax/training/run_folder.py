@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from ptrjax.tasks import BUILT_IN, Task
-from ptrjax.training.recipes import Recipe
+from ptrjax.training.recipes import Recipe, hashable
 from ptrjax.training.run import Record
 from ptrjax.training.step import TrainState
 
@@ -60,8 +60,7 @@ class RunFolder:
             raise ValueError(f"{self.path} was trained on the task {name!r}. Pass it again, with --task or task=.")
         if task_name(kind).rpartition(":")[2] != name.rpartition(":")[2]:
             raise ValueError(f"{self.path} was trained on the task {name!r}, not {task_name(kind)!r}")
-        # JSON has no tuples, and a task must be hashable.
-        return kind(**{key: tuple(x) if isinstance(x, list) else x for key, x in task_settings.items()}), recipe
+        return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe
 
     def save(self, state: TrainState, history: list[Record]) -> None:
         """Replaces the checkpoint atomically. The history goes first, so it never lags behind the checkpoint."""

@@ -51,9 +51,11 @@ def training_chunk(num_rollouts: int, num_items: int) -> int:
     return max(1, 2 ** (19 if jax.default_backend() == "cpu" else 27) // (num_rollouts * num_items**2))
 
 
-def over_instances(function: Callable[[Params, Instance], Any], chunk_size: int) -> Callable[[Params, Instance], Any]:
+def over_instances(
+    function: Callable[[Params, Instance], Any], chunk_size: int, most_devices: int | None = None
+) -> Callable[[Params, Instance], Any]:
     """`function`, whose results have a row per instance, for any number of instances, compiled once."""
-    mesh = device_mesh(jax.device_count())
+    mesh = device_mesh(most_devices or jax.device_count())
     per_call, split = mesh.size * chunk_size, PartitionSpec(AXIS)
     sharded = jax.jit(
         jax.shard_map(function, mesh=mesh, in_specs=(PartitionSpec(), split), out_specs=split, check_vma=False)

@@ -13,7 +13,7 @@ from ptrjax.base import Params
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
 from ptrjax.training import sharding
-from ptrjax.training.evaluation import means, measurer, num_items
+from ptrjax.training.evaluation import affordable_count, first_instances, means, measurer, num_items
 from ptrjax.training.objectives import build_objective
 from ptrjax.training.optimizers import build_optimizer
 from ptrjax.training.recipes import Recipe
@@ -77,10 +77,7 @@ class Trainer:
                 state, sums = self.train_steps(state, num_steps, progress(), seconds_per_step / seconds)
                 metrics, step = means(jax.device_get(sums)), step + num_steps
                 seconds_per_step = (time.monotonic() - before) / num_steps
-                if not math.isfinite(metrics["loss"]):
-                    raise FloatingPointError(
-                        f"The loss is {metrics['loss']} at step {step}. Try a lower learning_rate."
-                    )
+                _check_finite(metrics, step)
                 metrics |= validation.if_due(state.params)
                 history.append({"step": step, "seconds": round(time.monotonic() - started, 3), **metrics})
                 shown = "cost" if "cost" in metrics else "loss"
@@ -98,14 +95,25 @@ class Trainer:
         return state
 
 
+def _check_finite(metrics: Record, step: int) -> None:
+    loss, cost = metrics.get("loss", 0.0), metrics.get("cost", 0.0)
+    if not math.isfinite(cost):
+        raise FloatingPointError(f"The task's cost() gave {cost} by step {step}. It must be finite for any path.")
+    if loss == math.inf:
+        raise FloatingPointError(
+            f"The loss is inf at step {step}. Does targets() name only items that the rule forbids?"
+        )
+    if not math.isfinite(loss):
+        raise FloatingPointError(f"The loss is {loss} at step {step}. Try a lower learning_rate.")
+
+
 class _Validation:
     """Measures the first test instances, as often as a small share of the time allows."""
 
     def __init__(self, net: PointerNet, task: Task) -> None:
         self.measure = measurer(net, task, False)
-        self.instances = jax.tree.map(
-            lambda x: x[: 64 if task.defines("cost") else 512], jax.device_get(task.test_set())
-        )
+        count = min(affordable_count(task, 2**23), 64 if task.defines("cost") else 512)
+        self.instances = first_instances(task, count)
         self.due: float | None = None
 
     def if_due(self, params: Params) -> Record:

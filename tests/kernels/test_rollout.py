@@ -1,6 +1,5 @@
 """The fused rollout against the scan."""
 
-import dataclasses
 import itertools
 
 import jax
@@ -10,41 +9,20 @@ import pytest
 from scipy import stats
 
 from ptrjax import decoding
-from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase
+from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase, ShortHops
 from ptrjax.kernels import tiles
 from ptrjax.kernels.cases import TOLERANCES
 from ptrjax.tasks import CVRP, TSP, ElementwiseRule
 from tests.support import kernels_in, with_rule
 from tests.windows import TimeWindows
 
-
-@dataclasses.dataclass(frozen=True)
-class FewSteps(ElementwiseRule):
-    """So that the interpreter gets through many items quickly."""
-
-    def initial(self, instance):
-        return jnp.int32(0)
-
-    def pair_costs(self, instance):
-        return jnp.abs(instance.points[:, :1] - instance.points[:, 1])
-
-    def allows(self, taken, item):
-        return ~item.chosen & (item.cost < 0.7)
-
-    def needs(self, taken, item):
-        return taken < 3
-
-    def update(self, taken, item):
-        return taken + 1
-
-
 SMALL = (
     RolloutCase(TSP(6, min_size=4), 2, 6, sampled=False),
     RolloutCase(TSP(5), 1, 3, sampled=True, multi_start=False, temperature=3.0, width=64),
     RolloutCase(CVRP(5, capacity=12), 1, 70, sampled=True),
     RolloutCase(TimeWindows(6), 1, 20, sampled=True),
-    RolloutCase(with_rule(FewSteps(), 100), 1, 10, sampled=True),
-    RolloutCase(with_rule(FewSteps(), 270), 1, 10, sampled=True),
+    RolloutCase(ShortHops(100), 1, 10, sampled=True),
+    RolloutCase(ShortHops(270), 1, 10, sampled=True),
 )
 
 
@@ -93,19 +71,33 @@ def test_samples_follow_the_model_and_the_callers_key(run_kernels):
 
 
 @pytest.mark.parametrize(
-    "case", [*ROLLOUT_CHECKS, RolloutCase(TimeWindows(1024), 1, 8, sampled=True, width=256, num_heads=8)], ids=str
+    "case",
+    [
+        *ROLLOUT_CHECKS,
+        RolloutCase(TSP(200), 64, 200, sampled=True),
+        RolloutCase(TimeWindows(1024), 1, 8, sampled=True, width=256, num_heads=8),
+    ],
+    ids=str,
 )
 def test_lowers_for_cuda_as_one_launch(lowering, case):
     assert kernels_in(lambda *x: case.roll_out("pallas", *x).choices, *jax.eval_shape(case.arguments)) == {"rollout"}
 
 
-def test_a_rule_that_is_not_elementwise_is_refused_by_name(lowering):
-    class Lookup(ElementwiseRule):
+@pytest.mark.parametrize(
+    ("allowed", "reason"),
+    [
+        (lambda number: jnp.array([True, False, True, True])[number], "not elementwise"),
+        (lambda number: jax.lax.fori_loop(0, 3, lambda _, x: x + 1, number) > 3, "uses scan"),
+        (lambda number: jnp.ceil(number / 2) > 0, "uses ceil"),
+    ],
+)
+def test_a_rule_that_the_kernel_cannot_run_is_refused_by_name(lowering, allowed, reason):
+    class Odd(ElementwiseRule):
         def allows(self, state, item):
-            return jnp.array([True, False, True, True])[item.number]
+            return allowed(item.number)
 
-    case = RolloutCase(with_rule(Lookup()), 1, 2, sampled=False)
-    with pytest.raises(ValueError, match=r"Lookup\.allows .* not elementwise"):
+    case = RolloutCase(with_rule(Odd()), 1, 2, sampled=False)
+    with pytest.raises(ValueError, match=rf"Odd\.allows .*{reason}"):
         kernels_in(lambda *x: case.roll_out("pallas", *x), *case.arguments())
 
 

@@ -16,6 +16,7 @@ AWKWARD = (
     PointerCase("dot", "index", 1, 1002, 20, 32, bias="item"),
     PointerCase("dot", "all", 3, 5, 12, 32, shared_keys=True, bias="example"),
     PointerCase("dot", "index", 1, 1, 30_000, 32, dtype="bfloat16", mask="none"),
+    PointerCase("dot", "index", 1, 1, 130, 256, bias="table"),
     PointerCase("additive", "set", 1, 1, 101, 256),
 )
 

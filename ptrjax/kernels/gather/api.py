@@ -22,5 +22,5 @@ def take_rows(table: Array, index: Array, *, implementation: Implementation = "a
     if use_pallas(implementation, "take_rows", table.dtype, sizes, unsupported):
         from ptrjax.kernels.gather import pallas  # slow to import
 
-        return pallas.take_rows(num_items, table, index)
+        return pallas.take_rows(num_items, table, jnp.minimum(index, num_items - 1))
     return take_items(table, index)

@@ -123,7 +123,7 @@ def _checked(operands: Operands) -> Operands:
     if bias_rows is not None:
         if bias is None or bias.ndim != 3 or bias.shape[::2] != shape[::2] or bias_rows.shape != shape[:2]:
             raise ValueError(f"bias_rows must be {shape[:2]}, with a bias [{batch}, rows, {shape[2]}]")
-        bias_rows = bias_rows.astype(jnp.int32)
+        bias_rows = jnp.minimum(bias_rows, bias.shape[1] - 1).astype(jnp.int32)
     elif bias is not None:
         if bias.ndim > 3 or any(got not in (1, want) for got, want in zip(bias.shape[::-1], shape[::-1], strict=False)):
             raise ValueError(f"bias must broadcast to {shape}, got {bias.shape}")

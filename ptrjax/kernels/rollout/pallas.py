@@ -18,7 +18,7 @@ from ptrjax.kernels.rollout.rule import TileRule, cost_bytes, to_bits
 from ptrjax.kernels.tables import SWIZZLE, Tables, item_block
 from ptrjax.kernels.tiles import BF16, F32, I32, ROWS, Shape, pad_to
 
-_TABLE_BYTES = 216 * 1024  # of a block's 227 KB, less the masks, barriers and alignment
+_TABLE_BYTES = 212 * 1024  # of a block's 227 KB, less the masks, barriers and alignment
 
 
 def rollout(
