@@ -37,8 +37,8 @@ def train(
     ptrjax.training.with_settings(kind(), ptrjax.training.default_recipe(kind()), settings)
     run = ptrjax.train(kind(), out=out, resume=resume, init=init, **settings)
     last = run.history[-1]
-    show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"])})
-    show(run.evaluate(count=affordable_count(run.task, 2**30)))
+    metrics = run.evaluate(count=affordable_count(run.task, 2**30))
+    show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"]), **metrics})
 
 
 def evaluate(

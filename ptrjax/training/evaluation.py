@@ -10,7 +10,7 @@ from ptrjax import decoding
 from ptrjax.base import Instance, Mean, Params
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
-from ptrjax.training.objectives import Metrics, teacher_forced_loss
+from ptrjax.training.objectives import Metrics, teacher_forced
 from ptrjax.training.sharding import decoding_chunk, over_instances
 
 
@@ -42,7 +42,8 @@ def measurer(net: PointerNet, task: Task, symmetries: bool = False) -> Callable[
     def measure(params: Params, instances: Instance) -> Metrics:
         metrics = {}
         if task.defines("targets"):
-            metrics["loss"] = teacher_forced_loss(net, params, task, instances)
+            scored, taught = teacher_forced(net, params, task, instances)
+            metrics["loss"] = jax.vmap(Mean.of)(-scored.log_prob, taught)
         if task.defines("cost"):
             choices, cost = decoding.best_path(net, params, task, instances, num_starts=size, symmetries=symmetries)
             metrics["cost"] = jax.vmap(Mean.of)(cost, cost < np.inf)

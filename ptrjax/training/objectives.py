@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from ptrjax import decoding
 from ptrjax.base import NONE, Instance, Mean, Params
+from ptrjax.kernels import TargetOutput
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
 from ptrjax.training.recipes import Recipe
@@ -28,29 +29,43 @@ def build_objective(net: PointerNet, task: Task, recipe: Recipe) -> Objective:
     if not task.defines(needed):
         raise ValueError(f"The {recipe.objective} objective needs {type(task).__name__} to define {needed}()")
     if recipe.objective == "supervised":
-        return supervised(net, task)
+        return supervised(net, task, recipe.entropy_bonus)
     preference = functools.partial(preference_loss, scale=recipe.preference_scale)
     loss_fn = preference if recipe.objective == "preference" else shared_baseline_loss
-    return multi_start(net, task, loss_fn, recipe.num_rollouts)
+    return multi_start(net, task, loss_fn, recipe.num_rollouts, recipe.entropy_bonus)
 
 
-def supervised(net: PointerNet, task: Task) -> Objective:
+def supervised(net: PointerNet, task: Task, entropy_bonus: float = 0.0) -> Objective:
+    """Teacher forcing: -log of the probability of all right choices together, so that ties are not errors."""
+
     def objective(params: Params, instances: Instance, keys: Array) -> tuple[Array, Metrics]:
-        total, steps = teacher_forced_loss(net, params, task, instances)
-        return (total / jnp.maximum(steps, 1)).mean(), {"loss": Mean(total.sum(), steps.sum())}
+        scored, taught = teacher_forced(net, params, task, instances)
+        loss = _mean_over_steps(-scored.log_prob, taught)
+        return _with_bonus(loss, entropy_bonus, scored.entropy, taught), {"loss": Mean.of(-scored.log_prob, taught)}
 
     return objective
 
 
-def teacher_forced_loss(net: PointerNet, params: Params, task: Task, instances: Instance) -> Mean:
-    """For each instance, -log of the probability of all right choices together, so that ties are not errors."""
+def teacher_forced(net: PointerNet, params: Params, task: Task, instances: Instance) -> tuple[TargetOutput, Array]:
+    """The scores [B, 1, T] of the right choices along the teacher's path, and which steps have any."""
     memory, walker = decoding.encode(net, params, task, instances)
     positions, targets = decoding.teach(task, walker)
     scored: Any = net.apply(params, memory, positions, targets, method="score")
-    return jax.vmap(Mean.of)(-scored.log_prob, (targets != 0).any(-1))
+    return scored, (targets != 0).any(-1)
 
 
-def multi_start(net: PointerNet, task: Task, loss_fn: RolloutLoss, num_rollouts: int | None = None) -> Objective:
+def _mean_over_steps(values: Array, counted: Array) -> Array:
+    total, weight = jax.vmap(Mean.of)(values, counted)
+    return (total / jnp.maximum(weight, 1)).mean()
+
+
+def _with_bonus(loss: Array, bonus: float, entropy: Array, counted: Array) -> Array:
+    return loss - bonus * _mean_over_steps(entropy, counted) if bonus else loss
+
+
+def multi_start(
+    net: PointerNet, task: Task, loss_fn: RolloutLoss, num_rollouts: int | None = None, entropy_bonus: float = 0.0
+) -> Objective:
     """Samples rollouts from different first moves without gradients, then scores all their steps at once."""
 
     def objective(params: Params, instances: Instance, keys: Array) -> tuple[Array, Metrics]:
@@ -65,7 +80,7 @@ def multi_start(net: PointerNet, task: Task, loss_fn: RolloutLoss, num_rollouts:
         penalty = task.infeasible_penalty * (1 + (paths.choices == NONE).sum(-1))
         loss = loss_fn(jnp.where(paths.feasible, costs, costs + penalty), scored.log_prob.sum(-1))
         metrics = {"loss": Mean.of(loss), "cost": Mean.of(costs), "feasible": Mean.of(paths.feasible)}
-        return loss.mean(), metrics
+        return _with_bonus(loss.mean(), entropy_bonus, scored.entropy, targets >= 0), metrics
 
     return objective
 

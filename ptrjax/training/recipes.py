@@ -41,6 +41,7 @@ class Recipe:
     chunk_size: int | None = None
     num_rollouts: int | None = None
     preference_scale: float = 0.05
+    entropy_bonus: float = 0.0
 
     optimizer: Literal["muon", "adam"] = "muon"
     learning_rate: float = 2.5e-3
@@ -52,7 +53,7 @@ class Recipe:
     def __post_init__(self) -> None:
         _check_types(self)
         for name, value in dataclasses.asdict(self).items():
-            may_be_zero = name in ("seed", "num_layers", "warmup_steps", "decay_fraction", "l2")
+            may_be_zero = name in ("seed", "num_layers", "warmup_steps", "decay_fraction", "l2", "entropy_bonus")
             if isinstance(value, int | float) and not (0 < value < math.inf or (may_be_zero and value == 0)):
                 raise ValueError(f"{name} must be {'zero or more' if may_be_zero else 'positive'}, not {value}")
         if (self.steps is None) == (self.minutes is None):
@@ -95,7 +96,7 @@ def _check_types(record: Any, values: Mapping[str, Any] | None = None) -> None:
 
 # Small and strongly regularised, which is what carries sorting over to tiles that it never saw.
 SUPERVISED = Recipe(
-    steps=2000,
+    steps=4000,
     minutes=None,
     width=32,
     num_heads=2,
@@ -103,10 +104,11 @@ SUPERVISED = Recipe(
     expansion=2,
     clip=10.0,
     objective="supervised",
+    entropy_bonus=0.1,  # makes tied choices equally likely, which pins down what they have in common
     optimizer="adam",
     learning_rate=1e-2,
     decay_fraction=1.0,
-    l2=3e-3,
+    l2=1e-3,
 )
 
 

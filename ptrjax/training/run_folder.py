@@ -85,7 +85,7 @@ class RunFolder:
 
         if not self.has_checkpoint():
             raise FileNotFoundError(f"{self.path} has no checkpoint yet")
-        with self._checkpoints(read_only=True) as manager:
+        with self._checkpoints(create=False) as manager:
             state = TrainState(**manager.restore(manager.latest_step(), args=ocp.args.PyTreeRestore()))
         records = map(json.loads, (self.path / "metrics.jsonl").read_text().splitlines())
         return state, [record for record in records if record["step"] <= state.step]

@@ -22,7 +22,7 @@ from ptrjax.training.step import TrainState, make_train_steps
 
 _DISPATCH_SECONDS = 0.5
 _CHECKPOINT_SECONDS = 30.0
-_VALIDATION_SHARE = 0.02  # of the time
+_VALIDATION_SHARE = 0.03  # of the time
 _BAR = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 
 
@@ -114,13 +114,14 @@ class _Validation:
         self.measure = measurer(net, task, False)
         count = min(affordable_count(task, 2**23), 64 if task.defines("cost") else 512)
         self.instances = first_instances(task, count)
-        self.due: float | None = None
+        self.created, self.seconds_spent = time.monotonic(), 0.0
+        self.compiled = False
 
     def if_due(self, params: Params) -> Record:
         before = time.monotonic()
-        if self.due is not None and before < self.due:
+        if self.seconds_spent > _VALIDATION_SHARE * (before - self.created):
             return {}
         metrics = means(self.measure(params, self.instances))
-        # The first call's time is mostly compilation.
-        self.due = before if self.due is None else before + (time.monotonic() - before) / _VALIDATION_SHARE
+        self.seconds_spent += time.monotonic() - before if self.compiled else 0
+        self.compiled = True
         return {f"test_{name}": value for name, value in metrics.items()}
