@@ -78,7 +78,7 @@ class GRUDecoder(Decoder):
         return self.input(jnp.pad(encoded, ((0, 0), (1, 0), (0, 0))))
 
     def __call__(self, prepared: Array, hidden: Array, position: Position) -> Array:
-        input_z, input_r, input_n = jnp.split(take_items(prepared, position.last + 1).astype(jnp.float32), 3, -1)
+        input_z, input_r, input_n = jnp.split(take_items(prepared.astype(jnp.float32), position.last + 1), 3, -1)
         own_z, own_r, own_n = jnp.split(self.recurrent(hidden), 3, -1)
         update, reset = nn.sigmoid(input_z + own_z), nn.sigmoid(input_r + own_r)
         return update * hidden + (1 - update) * jnp.tanh(input_n + reset * own_n)

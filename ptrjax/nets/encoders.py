@@ -29,7 +29,7 @@ class TransformerEncoder(nn.Module):
 
     @nn.compact
     def __call__(self, features: Features) -> Array:
-        embed = Dense(self.width, name="embed")
+        embed = _embedding(self.width)
         tokens = embed(features.items)[:, None]
         context = None if features.context is None else embed(features.context)[:, None]
         separate = context is not None and self.conditioning == "separate"
@@ -61,13 +61,18 @@ class RoutingEncoder(nn.Module):
             tokens = jnp.concatenate([tokens, features.context], axis=1)
             mask = jnp.pad(mask, ((0, 0), extra), constant_values=True)
             spacing = None if spacing is None else jnp.pad(spacing, ((0, 0), extra, extra))
-        tokens = Dense(self.width, name="embed")(tokens)
+        tokens = _embedding(self.width)(tokens)
         for number in range(self.num_layers):
             layer = _RoutingLayer(
                 self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{number}"
             )
             tokens = layer(tokens, mask, spacing)
         return tokens[:, : features.mask.shape[1]]
+
+
+def _embedding(width: int) -> Dense:
+    """In full float32: a GPU's default products would round coordinates to three digits."""
+    return Dense(width, precision="highest", name="embed")
 
 
 def in_spacings(features: Features) -> Array | None:

@@ -22,13 +22,14 @@ class Dense(nn.Module):
     features: int
     use_bias: bool = True
     dtype: Any = jnp.float32
+    precision: str | None = None
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         fan_in = x.shape[-1]
         kernel = self.param("kernel", uniform(fan_in), (fan_in, self.features))
         # As one matrix, which XLA's CPU back end multiplies without copying.
-        y = x.reshape(-1, fan_in).astype(self.dtype) @ kernel.astype(self.dtype)
+        y = jnp.dot(x.reshape(-1, fan_in).astype(self.dtype), kernel.astype(self.dtype), precision=self.precision)
         if self.use_bias:
             y += self.param("bias", uniform(fan_in), (self.features,)).astype(self.dtype)
         return y.reshape(*x.shape[:-1], self.features)

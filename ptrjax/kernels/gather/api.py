@@ -23,4 +23,4 @@ def take_rows(table: Array, index: Array, *, implementation: Implementation = "a
         from ptrjax.kernels.gather import pallas  # slow to import
 
         return pallas.take_rows(num_items, table, jnp.minimum(index, num_items - 1))
-    return take_items(table, index)
+    return take_items(table.astype(jnp.float32), index).astype(table.dtype)  # the gradient must not add up in bf16
