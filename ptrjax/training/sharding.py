@@ -42,7 +42,7 @@ def replicate(tree: Any, mesh: Mesh) -> Any:
 def decoding_chunk(num_rollouts: int, num_items: int) -> int:
     """How many instances a device decodes at once: what stays in a CPU's cache, or in a GPU's memory."""
     if jax.default_backend() == "cpu":
-        return int(np.clip(2**14 // (num_rollouts * num_items), 1, 128))
+        return int(np.clip(2**15 // (num_rollouts * num_items), 1, 128))
     return int(np.clip(2**25 // (max(num_rollouts, num_items) * num_items), 1, 1024))
 
 
