@@ -27,24 +27,23 @@ def test_the_default_recipe_sorts_hands_with_held_out_tiles():
     assert [axes.get_title() for axes in run.plot().axes] == ["loss", "sorted fraction"]
 
 
+def trained_and_untrained(task, **settings):
+    settings |= TINY | {"width": 32, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3, "clip": 10.0}
+    run = ptrjax.train(task, steps=400, progress_bar=False, **settings)
+    return run, dataclasses.replace(run, params=tiny_model(task, **settings)[1])
+
+
 @pytest.mark.parametrize("objective", ["preference", "reinforce"])
 def test_policy_gradients_approach_optimal_tours(objective):
     task = TSP(7)
-    settings = TINY | {
-        "width": 32,
-        "batch_size": 16,
-        "warmup_steps": 10,
-        "learning_rate": 5e-3,
-        "clip": 10.0,
-        "objective": objective,
-    }
-    run = ptrjax.train(task, steps=300, progress_bar=False, **settings)
     tours = np.array([(0, *rest) for rest in itertools.permutations(range(1, 7))])
     stops = np.asarray(task.test_set().points)[:, tours]
     optimal = np.linalg.norm(stops - np.roll(stops, 1, axis=2), axis=-1).sum(-1).min(-1)
-    assert run.history[0]["cost"] > 1.2 * optimal.mean()
-    assert run.history[-1]["cost"] < 1.06 * optimal.mean()
-    assert -1e-4 < run.evaluate(reference=optimal)["gap_percent"] < 0.5
+    after, before = (
+        x.evaluate(reference=optimal)["gap_percent"] for x in trained_and_untrained(task, objective=objective)
+    )
+    assert -1e-4 < after < 0.5
+    assert after < before / 4
 
 
 def test_chunks_dispatches_and_devices_do_not_change_training(monkeypatch):
@@ -165,12 +164,6 @@ def test_a_training_gradient_through_the_kernels_is_that_of_xla(run_kernels):
 
     fused, plain = gradient("pallas"), gradient("xla")
     assert np.linalg.norm(fused - plain) < 0.05 * np.linalg.norm(plain)
-
-
-def trained_and_untrained(task):
-    settings = TINY | {"width": 32, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3, "clip": 10.0}
-    run = ptrjax.train(task, steps=400, progress_bar=False, **settings)
-    return run, dataclasses.replace(run, params=tiny_model(task, **settings)[1])
 
 
 def test_cvrp_approaches_optimal_routes():
