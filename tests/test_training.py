@@ -202,3 +202,10 @@ def test_a_task_that_can_strand_learns_not_to():
         )
     after, before = (x.evaluate()["feasible_fraction"] / on_time.any(-1).mean() for x in trained_and_untrained(task))
     assert before < 0.7 < 0.85 < after <= 1
+
+
+def test_the_whole_sharded_loop_lowers_with_the_kernels(lowering):
+    recipe = Recipe(implementation="pallas", width=32, num_heads=2, num_layers=1, batch_size=4)
+    trainer = Trainer(build_net(recipe), TSP(20), recipe)
+    state = jax.eval_shape(trainer.initial_state)
+    assert kernels_in(trainer.train_steps, state, 1, 0.0, 0.0) == SCORING | {"rollout"}
