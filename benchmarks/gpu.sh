@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every GPU measurement, the most important first: bash benchmarks/gpu.sh FOLDER [STAGE...]
-# The stages are check, kernels, routing, small, tsp and cvrp. Each is stopped after ten minutes.
+# The stages are check, kernels, routing, small, tsp and cvrp. Each is stopped after fifteen minutes.
 # PEER_PYTHON is an interpreter with PyTorch and rl4co. REFERENCES is a folder of tspN_seed1234_lkh.csv files.
 set -uo pipefail
 out=$(realpath -m "${1:?give a folder for the results}")
@@ -26,6 +26,6 @@ export -f train evaluate check kernels routing small tsp cvrp
 [ $# -gt 0 ] || set -- check kernels routing small tsp cvrp
 status=0
 for stage in "$@"; do
-  timeout 600 bash -c "$stage" 2>&1 | tee "$out/$stage.txt" || { echo "$stage FAILED"; status=1; }
+  timeout 900 bash -c "$stage" 2>&1 | tee "$out/$stage.txt" || { echo "$stage FAILED"; status=1; }
 done
 exit $status

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ptrjax import kernels
-from ptrjax.kernels.cases import CHECKS, TOLERANCES, PointerCase, relative_error
+from ptrjax.kernels.cases import CHECKS, TOLERANCES, GlimpseCase, PointerCase, relative_error
 from tests.support import kernels_in, lower_for_cuda
 
 AWKWARD = (
@@ -68,24 +68,26 @@ def under_shard_map(function):
 
 
 def transformed_gradient(transform, kind, implementation):
-    case = PointerCase(kind, "index", 1, 3, 12, 32)
+    case = GlimpseCase(1, 3, 12, 32, 2) if kind == "attention" else PointerCase(kind, "index", 1, 3, 12, 32)
     variables, constants = case.arguments()
 
-    def loss(queries):
-        return case.apply(variables | {"queries": queries}, constants, implementation).entropy.sum()
+    def loss(keys):
+        output = case.apply(variables | {"keys": keys}, constants, implementation)
+        return jax.tree.leaves(output)[-1].sum(dtype=jnp.float32)
 
-    return jax.grad(lambda x: transform(loss)(x).sum()), jnp.stack([variables["queries"], -variables["queries"]])
+    return jax.grad(lambda x: transform(loss)(x).sum()), jnp.stack([variables["keys"], -variables["keys"]])
 
 
-@pytest.mark.parametrize("kind", ["dot", "additive"])
+@pytest.mark.parametrize("kind", ["dot", "additive", "attention"])
 @pytest.mark.parametrize("transform", [under_vmap, under_scan, under_shard_map])
 class TestTransformations:
     def test_matches(self, run_kernels, transform, kind):
-        fused, queries = transformed_gradient(transform, kind, "pallas")
+        fused, keys = transformed_gradient(transform, kind, "pallas")
         plain, _ = transformed_gradient(transform, kind, "xla")
         with jax.default_matmul_precision("highest"):
-            exact = jax.jit(plain)(queries)
-        assert relative_error(jax.jit(fused)(queries), exact) < TOLERANCES["float32"]
+            exact = jax.jit(plain)(keys)
+        assert relative_error(jax.jit(fused)(keys), exact) < TOLERANCES[keys.dtype.name]
 
     def test_lowers(self, lowering, transform, kind):
-        assert kernels_in(*transformed_gradient(transform, kind, "pallas")) == {"pointer_forward", "pointer_backward"}
+        name = "attention" if kind == "attention" else "pointer"
+        assert kernels_in(*transformed_gradient(transform, kind, "pallas")) == {f"{name}_forward", f"{name}_backward"}
