@@ -91,6 +91,11 @@ class CVRP(plane.PlaneTask):
         capacity = self.test_capacity() * self.capacity_spread ** jax.random.uniform(capacity_key, (), minval=-1)
         return Deliveries(points, mask, demands * mask, jnp.maximum(jnp.round(capacity).astype(jnp.int32), MAX_DEMAND))
 
+    def usual_steps(self) -> int:
+        smallest = max(MAX_DEMAND, self.test_capacity() / self.capacity_spread)
+        mean_demand = (1 + MAX_DEMAND) / 2
+        return self.size + 3 + round(1.3 * self.size * mean_demand / smallest)  # vehicles are not always full
+
     def test_set(self) -> Deliveries:
         """The first 1,000 test instances of Kool, van Hoof and Welling (2019), who drew 10,000."""
         random = np.random.RandomState(1234)

@@ -24,7 +24,7 @@ class PlaneTask(Task):
 
     Attributes:
         min_size: if given, a training instance's size is uniform from this to `size`.
-        clustered_fraction: the share of training instances whose points gather in clusters.
+        clustered_fraction: the share of training instances whose points gather in clusters and rows.
     """
 
     size: int = 50
@@ -58,16 +58,20 @@ class PlaneTask(Task):
 
 
 def _clustered(key: Array, uniform: Array, mask: Array) -> Array:
-    """Gaussian clusters of varied number and spread, with some points left between them, scaled as a user's file is."""
-    keys, slots = jax.random.split(key, 6), len(mask)
+    """Like towns or drill holes: clusters, perhaps in an oblong or in rows, scaled as a user's file is."""
+    keys, slots = jax.random.split(key, 10), len(mask)
     cluster = jax.random.randint(keys[0], (slots,), 0, jax.random.randint(keys[1], (), 2, _MOST_CLUSTERS + 1))
     centres = jax.random.uniform(keys[2], (_MOST_CLUSTERS, 2))
     spreads = 0.02 * 8 ** jax.random.uniform(keys[3], (_MOST_CLUSTERS, 2))
     points = centres[cluster] + spreads[cluster] * jax.random.normal(keys[4], (slots, 2))
-    points = jnp.where(jax.random.bernoulli(keys[5], 0.1, (slots, 1)), uniform, points)
+    scattered = jax.random.bernoulli(keys[5], jax.random.uniform(keys[6]) ** 2, (slots, 1))
+    points = jnp.where(scattered, uniform, points)
+    rows = 8 * 6 ** jax.random.uniform(keys[7], (2,))
+    points = jnp.where(jax.random.bernoulli(keys[8], 0.25, (2,)), jnp.round(points * rows) / rows, points)
+    points *= jax.random.uniform(keys[9], (2,), minval=0.4)
     points = jnp.where(mask[:, None], points, points[0])
     points -= points.min(0)
-    return points / points.max()
+    return points / jnp.maximum(points.max(), 1e-6)
 
 
 def draw_round_trip(axes: "Axes", points: Array, path: Sequence[int]) -> None:

@@ -41,6 +41,13 @@ class Task:
         """A scalar; lower is better."""
         raise NotImplementedError(f"{type(self).__name__} must define cost(instance, choices) to be reinforced")
 
+    def usual_steps(self) -> int | None:
+        """A length that paths through training instances hardly ever pass, if it is far below the rule's bound.
+
+        Reinforcement scores only this many steps, which saves time. Later ones still count in the cost.
+        """
+        return None
+
     def test_set(self) -> Instance:
         """The fixed batch of instances that evaluation uses."""
         return jax.vmap(self.sample)(jax.random.split(jax.random.key(2**31 - 1), 1000))

@@ -75,7 +75,8 @@ def multi_start(
         paths = decoding.roll_out(net, *lax.stop_gradient((params, memory)), walker, count, key=keys, forced=starts)
         costs = walker.each(task.cost, paths.choices)
         targets = paths.choices.at[:, :, 0].set(NONE)  # the first move was not the network's
-        scored: Any = net.apply(params, memory, paths.positions, targets, method="score")
+        positions, targets = jax.tree.map(lambda x: x[:, :, : task.usual_steps()], (paths.positions, targets))
+        scored: Any = net.apply(params, memory, positions, targets, method="score")
         # Stranding early makes for a cheap path, which must not look better than stranding late.
         penalty = task.infeasible_penalty * (1 + (paths.choices == NONE).sum(-1))
         loss = loss_fn(jnp.where(paths.feasible, costs, costs + penalty), scored.log_prob.sum(-1))
