@@ -5,10 +5,12 @@ from . import nets as nets
 from . import plots as plots
 from . import tasks as tasks
 from . import training as training
-from .api import Solution as Solution
 from .api import check as check
 from .api import load as load
+from .api import pretrained as pretrained
 from .api import solve as solve
 from .api import train as train
+from .formats import Problem as Problem
+from .solver import Solution as Solution
 from .training import Run as Run
 from .training import use_all_cores as use_all_cores

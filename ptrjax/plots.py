@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ptrjax.base import Instance
@@ -29,9 +30,26 @@ def learning_curves(history: Sequence[Mapping[str, float]]) -> Figure:
 
 
 def answer(task: Task, instance: Instance, choices: np.ndarray, title: str) -> Figure:
+    """A task's own drawing of one instance and its path."""
+    figure, axes = _map(title)
+    task.draw(axes, instance, choices)
+    return figure
+
+
+def trips(points: np.ndarray, paths: Sequence[np.ndarray], title: str, labels: Sequence[str] | None = None) -> Figure:
+    """Lines through points [N, 2], with a square at their start. Labels are drawn if there is room for them."""
+    figure, axes = _map(title)
+    for path in paths:
+        axes.plot(*points[path].T, "o-", markersize=3 if len(points) < 300 else 1.5, linewidth=1)
+    axes.plot(*points[[path[0] for path in paths]].T, "ks")
+    for label, point in zip(labels or (), points, strict=False) if len(points) <= 60 else ():
+        axes.annotate(label[:30], point, xytext=(3, 3), textcoords="offset points", fontsize=7, parse_math=False)
+    return figure
+
+
+def _map(title: str) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(6, 6), layout="compressed")
     axes = figure.subplots()
-    task.draw(axes, instance, choices)
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_title(title, parse_math=False)
-    return figure
+    return figure, axes

@@ -27,6 +27,17 @@ def test_a_saved_run_loads_whole(run):
     assert (run.path / "training.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_weights_file_opens_alone(run, tmp_path):
+    content = (run.path / "weights.npz").read_bytes()
+    (tmp_path / "a.npz").write_bytes(content)
+    loaded = ptrjax.load(tmp_path / "a.npz")
+    assert (loaded.task, loaded.recipe, loaded.history) == (run.task, run.recipe, run.history[-1:])
+    chex.assert_trees_all_equal(loaded.params, run.params)
+    (tmp_path / "a.npz").write_bytes(content[:-100])
+    with pytest.raises(ValueError, match="neither a run folder"):
+        ptrjax.load(tmp_path / "a.npz")
+
+
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU's sums are not reproducible")
 def test_an_interrupted_run_resumes_to_the_same_parameters(run, tmp_path, monkeypatch):
     save = RunFolder.save

@@ -2,8 +2,11 @@ import csv
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
+from ptrjax import Solution
 from ptrjax.formats import Problem, read_reference_costs, read_tsplib
+from ptrjax.formats.plane import in_plane
 
 SQUARE = """NAME : square
 TYPE : TSP
@@ -27,16 +30,12 @@ def test_published_optimal_tours_have_their_published_lengths(shared):
     measured = {}
     for row in csv.DictReader((shared / "data/tsplib/optimal.csv").read_text().splitlines()):
         file = shared / "data/tsplib" / f"{row['name']}.tsp"
-        if "EXPLICIT" in file.read_text() or row["name"] == "linhp318":
-            with pytest.raises(ValueError, match=r"EXPLICIT|FIXED_EDGES_SECTION"):
-                read_tsplib(file)
-            continue
         problem = read_tsplib(file)
         assert len(problem.node_ids) == int(row["nodes"])
         if (tour_file := file.with_suffix(".opt.tour")).exists():
             tour = tour_file.read_text().split("TOUR_SECTION")[1].split()[: int(row["nodes"])]
             measured[row["name"]] = problem.tour_length(np.array(tour, int) - 1) - int(row["optimal"])
-    assert len(measured) >= 15
+    assert len(measured) == 22
     assert not any(measured.values())
 
 
@@ -51,6 +50,7 @@ def test_rounding_rules(tmp_path, rule, length):
     ("text", "encoding"),
     [
         (SQUARE, "utf-8-sig"),
+        (SQUARE, "utf-16"),
         (SQUARE.replace("\n", "\r\n\r\n"), "utf-8"),
         (SQUARE.replace(" ", "\t").lower(), "utf-8"),
         ("COMMENT: Städte: 4\n" + SQUARE.replace("EOF\n", ""), "latin-1"),
@@ -69,8 +69,15 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("20 2.5", "20 2,5", "line 7"),
         ("20 2.5", "20 nan", "node 20"),
         ("20 2.5 0", "20 2.5 0 1", "two coordinates"),
-        (": TSP", ": ATSP", "ATSP"),
-        ("EOF", "FIXED_EDGES_SECTION\n10 20\n-1", "FIXED_EDGES_SECTION is not supported"),
+        (": TSP", ": SOP", "TYPE 'SOP' is not supported"),
+        ("EOF", "FIXED_EDGES_SECTION\n10 25\n-1", "no node 25"),
+        ("EOF", "DEPOT_SECTION\n10\n20\n-1", "several depots"),
+        ("EOF", "DISTANCE: 200", "DISTANCE is not supported"),
+        ("EOF", "VEHICLES: 2", "VEHICLES is not supported"),
+        ("EOF", "TIME_WINDOW_SECTION", "TIME_WINDOW_SECTION is not supported"),
+        ("EOF", "DEMAND_SECTION\n10 0\n20 1\n30 1\n41 1", "disagree about node 40"),
+        (": TSP", ": CVRP", "no DEMAND_SECTION"),
+        ("EUC_2D", "EXPLICIT", "must come together"),
         (SQUARE, "", "no EDGE_WEIGHT_TYPE"),
     ],
 )
@@ -79,9 +86,52 @@ def test_faults_are_named(tmp_path, old, new, message):
         read(tmp_path, SQUARE.replace(old, new))
 
 
+def test_published_routes_have_their_published_costs(shared):
+    files = sorted((shared / "data/cvrplib").glob("*.sol"))
+    for file in files:
+        problem = read_tsplib(file.with_suffix(".vrp")).stated()
+        *lines, cost = file.read_text().strip().splitlines()
+        routes = [np.array(line.split(":")[1].split(), int) for line in lines]
+        assert Solution(problem, routes).cost == int(cost.split()[1])
+    assert len(files) == 13
+
+
+@pytest.mark.parametrize(
+    ("layout", "costs"),
+    [
+        ("FULL_MATRIX", "99 1 2 3 1 99 4 5 2 4\n99 6 3 5 6 99"),
+        ("UPPER_ROW", "1 2 3 4 5 6"),
+        ("LOWER_COL", "1 2 3 4 5 6"),
+        ("LOWER_ROW", "1 2 4 3 5 6"),
+        ("UPPER_COL", "1 2 4 3 5 6"),
+        ("UPPER_DIAG_ROW", "0 1 2 3 0 4 5 0 6 0"),
+        ("LOWER_DIAG_COL", "0 1 2 3 0 4 5 0 6 0"),
+        ("LOWER_DIAG_ROW", "0 1 0 2 4 0 3 5 6 0"),
+        ("UPPER_DIAG_COL", "0 1 0 2 4 0 3 5 6 0"),
+    ],
+)
+def test_matrix_layouts(tmp_path, layout, costs):
+    text = f"DIMENSION: 4\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: {layout}\nEDGE_WEIGHT_SECTION\n{costs}"
+    assert read(tmp_path, text).matrix.tolist() == [[0, 1, 2, 3], [1, 0, 4, 5], [2, 4, 0, 6], [3, 5, 6, 0]]
+    with pytest.raises(ValueError, match="are listed"):
+        read(tmp_path, f"{text} 7")
+
+
+def test_a_full_matrix_goes_from_row_to_column(tmp_path):
+    text = (
+        "TYPE: ATSP\nDIMENSION: 2\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: FULL_MATRIX\nEDGE_WEIGHT_SECTION\n"
+    )
+    assert read(tmp_path, text + "0 1\n2 0").matrix.tolist() == [[0, 1], [2, 0]]
+
+
+def test_a_matrix_of_straight_lines_gets_its_points_back():
+    costs = cdist(*[np.random.default_rng(0).random((30, 2))] * 2)
+    np.testing.assert_allclose(cdist(*[in_plane(Problem.from_array(costs))] * 2), costs, atol=1e-9)
+
+
 def test_a_map_keeps_a_route_across_the_date_line_whole():
     problem = Problem("fiji", np.arange(3), np.array([[0.0, 179], [0, -179], [1, 178]]), "GEO")
-    np.testing.assert_allclose(problem.plane()[:, 0], [1, 3, 0], atol=1e-3)
+    np.testing.assert_allclose(in_plane(problem)[:, 0], [1, 3, 0], atol=1e-3)
 
 
 def test_reference_costs_follow_their_index(tmp_path):

@@ -1,22 +1,22 @@
 """Making runs and opening them."""
 
 import dataclasses
-import os
+import json
 import time
 from pathlib import Path
 from typing import Any
 
 import jax
 
+from ptrjax.formats.text import PathLike
 from ptrjax.kernels import Implementation
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
 from ptrjax.training import Run, Trainer, build_net, default_recipe, with_settings
 from ptrjax.training.run import Record
-from ptrjax.training.run_folder import RunFolder, with_structure
+from ptrjax.training.run_folder import RunFolder, parse_settings, with_structure
 from ptrjax.training.step import TrainState
-
-PathLike = str | os.PathLike[str]
+from ptrjax.training.weights import read_weights
 
 
 def train(
@@ -58,6 +58,7 @@ def train(
         folder.path if folder else None,
     )
     if folder:
+        folder.save_weights(run.params, history)
         run.plot().savefig(folder.path / "training.png")
     return run
 
@@ -69,13 +70,25 @@ def load(
     net: PointerNet | None = None,
     implementation: Implementation = "auto",
 ) -> Run:
-    """Opens a run folder. It imports nothing that the folder names, so pass a task or network of your own again."""
-    folder = RunFolder(Path(path))
-    task, recipe = folder.settings(task, net is not None)
-    state, history = folder.restore()
+    """Opens a run's folder or its `weights.npz`. It imports nothing, so pass a task or network of your own again."""
+    path = Path(path)
+    if path.is_file():
+        settings, params, records = read_weights(path)
+        (task, recipe), history = parse_settings(settings, path, task, net is not None), json.loads(records)
+    else:
+        task, recipe = RunFolder(path).settings(task, net is not None)
+        state, history = RunFolder(path).restore()
+        params = state.params
     # Which kernels ran in training says nothing about this machine.
     net = net or build_net(dataclasses.replace(recipe, implementation=implementation))
-    return Run(task, recipe, net, state.params, history, folder.path)
+    return Run(task, recipe, net, params, history, path)
+
+
+def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
+    """The "tsp" or "cvrp" model that comes with ptrjax."""
+    if task not in ("tsp", "cvrp"):
+        raise ValueError(f"ptrjax comes with weights for tsp and cvrp, not {task!r}")
+    return load(Path(__file__).parents[1] / "weights" / f"{task}.npz", implementation=implementation)
 
 
 def _begin(

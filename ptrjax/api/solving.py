@@ -1,99 +1,108 @@
-"""Solving a user's routing problem with a trained network."""
+"""Solving users' routing problems."""
 
-import dataclasses
 import functools
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
 
-from ptrjax import decoding
-from ptrjax.api.runs import PathLike, load
-from ptrjax.formats import Problem, read_tsplib
-from ptrjax.nets import PointerNet
-from ptrjax.tasks import TSP
-from ptrjax.tasks.tsp import Cities
+from ptrjax.api.runs import load, pretrained
+from ptrjax.formats import Problem, read_problem
+from ptrjax.formats.text import PathLike, reading
+from ptrjax.kernels import Implementation
+from ptrjax.tasks import BUILT_IN
 from ptrjax.training import Run
-from ptrjax.training.sharding import over_instances
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-# Rollouts x steps x items for one symmetric view. It allows every start up to 256 nodes.
-_SEARCH_BUDGET = 2**24
+    from ptrjax.solver import Solution
 
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Solution:
-    """A round trip that has passed a check independent of the network."""
-
-    problem: Problem
-    order: np.ndarray  # row indices from 0, so `coordinates[order]` is the tour
-
-    @property
-    def name(self) -> str:
-        return self.problem.name
-
-    @property
-    def tour(self) -> list[int]:
-        """Each node once, numbered as the file numbers them, or by row from 1."""
-        return self.problem.node_ids[self.order].tolist()
-
-    @property
-    def cost(self) -> int | float:
-        """In the problem's units, by its rounding rule."""
-        return self.problem.tour_length(self.order)
-
-    def plot(self) -> "Figure":
-        from ptrjax import plots
-
-        cities: Any = Cities(self.problem.plane(), np.ones(len(self.order), bool))  # type: ignore[arg-type]
-        return plots.answer(TSP(), cities, self.order, f"{self.name}: length {self.cost:,.10g}")
-
-    def __repr__(self) -> str:
-        return f"Solution({self.name!r}, {len(self.order)} nodes, cost {self.cost})"
-
-
-def solve(problem: PathLike | Problem | Any, *, model: PathLike | Run) -> Solution:
-    """Finds a short round trip: the best greedy rollout from many starts, in the 8 symmetric views.
+def solve(
+    problem: Any,
+    *,
+    demands: Any = None,
+    latlon: bool = False,
+    capacity: float | None = None,
+    start: int | str | None = None,
+    open_path: bool = False,
+    seconds: float | None = None,
+    polish: bool = True,
+    seed: int = 0,
+    model: PathLike | Run | None = None,
+    implementation: Implementation = "auto",
+) -> Any:
+    """Finds a short tour or, where the nodes have demands, short routes. Returns a `Solution`, or a list for a batch.
 
     Args:
-        problem: the path of a TSPLIB file with coordinates, or an array [N, 2] in any units.
-        model: a run trained on `tsp`, or its folder.
+        problem: the path of a TSPLIB, CVRPLIB or CSV file; coordinates [N, 2] in any units; costs [N, N] from row to
+            column; or a `Problem`. A list of any of these, or an array with one more axis, is a batch.
+        demands: [N] for an array, or one such list for each array of a batch.
+        latlon: an array's columns are degrees of latitude and longitude, and its cost is in kilometres.
+        capacity: of a vehicle. It replaces a file's own.
+        start: the first node or the depot: its name, or its number as in `Solution.tour`, so an array's rows from 1.
+        open_path: do not return to the start.
+        seconds: search each problem for this long. Without it the effort is fixed, and the answer repeats.
+        polish: improve the network's answer by local search.
+        model: a run trained on `tsp` or `cvrp`, or its folder, in place of the weights that come with ptrjax.
     """
-    if isinstance(problem, str | os.PathLike):
-        problem = read_tsplib(problem)
-    elif not isinstance(problem, Problem):
-        problem = Problem.from_array(problem)
-    run = model if isinstance(model, Run) else load(model)
-    if not isinstance(run.task, TSP):
-        raise ValueError(f"solve needs a model trained on tsp, and this one was trained on {type(run.task).__name__}")
-    count = len(problem.node_ids)
-    if count <= 3:
-        return Solution(problem, np.arange(count))
-    slots = _bucket(count)
-    cities: Any = Cities(np.pad(problem.unit_square(), ((0, slots - count), (0, 0))), np.arange(slots) < count)  # type: ignore[arg-type]
-    best = _searcher(run.net, run.task, slots)(run.params, run.task.symmetries(cities))
-    tours = [choices[:count] for choices in best.choices if run.task.is_valid(cities, choices)]
-    if not tours:
-        raise ValueError(f"The model found no valid tour of {problem.name}; its parameters may not be finite")
-    order = min(tours, key=problem.tour_length)
-    return Solution(problem, np.roll(order, -order.argmin()))
+    from ptrjax import solver  # Numba is slow to import, and training does not need it
+
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise ValueError(f"seconds must be positive, not {seconds}")
+    if seed < 0:
+        raise ValueError(f"seed must be zero or more, not {seed}")
+    is_batch = _is_batch(problem)
+    sources, loads = (problem, demands) if is_batch else ([problem], [demands])
+    if loads is not None and len(loads) != len(sources):
+        raise ValueError(f"demands must have a list for each of the {len(sources)} problems, got {len(loads)}")
+    problems = [
+        state(
+            source, None if loads is None else loads[index], latlon, capacity=capacity, start=start, open_path=open_path
+        )
+        for index, source in enumerate(sources)
+    ]
+    run = model if model is None or isinstance(model, Run) else load(model, implementation=implementation)
+    for each in problems:
+        check_model(run, each)
+
+    def propose(alike: Sequence[Problem], deadline: float | None, seed: int) -> list[list[np.ndarray]]:
+        return solver.propose(run or _shipped(_kind(alike[0]), implementation), alike, deadline, seed)
+
+    solutions: list[Solution] = solver.search(problems, propose, polish=polish, seconds=seconds, seed=seed)
+    return solutions if is_batch else solutions[0]
 
 
-def _bucket(count: int) -> int:
-    """Sizes are padded to 32, 48, 64, 96, 128 and so on, so that a new input rarely compiles."""
-    power = max(32, 2 ** (count - 1).bit_length())
-    return power * 3 // 4 if 32 < count <= power * 3 // 4 else power
+def state(source: Any, demands: Any = None, latlon: bool = False, **options: Any) -> Problem:
+    """A problem with the options of `Problem.stated`. An error names the file."""
+    if not isinstance(source, str | os.PathLike | Problem):
+        return Problem.from_array(source, demands=demands, latlon=latlon).stated(**options)
+    if demands is not None or latlon:
+        raise ValueError("demands and latlon describe an array; a file or a Problem states its own")
+    problem = source if isinstance(source, Problem) else read_problem(source)
+    with reading(problem.name if isinstance(source, Problem) else source):
+        return problem.stated(**options)
 
 
-@functools.lru_cache(maxsize=32)
-def _searcher(net: PointerNet, task: TSP, slots: int) -> Callable[..., decoding.Best]:
-    num_starts = int(np.clip(_SEARCH_BUDGET // slots**2, 1, slots))
-    # The encoder's attention takes about 100 bytes per pair of items, so large problems go few views at a time.
-    views_at_once = int(np.clip(2**25 // slots**2, 1, 8))
-    search = functools.partial(decoding.best_path, net, num_starts=num_starts)
-    chunk_size, most_devices = (1, views_at_once) if jax.default_backend() == "cpu" else (views_at_once, 1)
-    return over_instances(lambda params, views: search(params, task, views), chunk_size, most_devices)
+def check_model(run: Run | None, problem: Problem) -> None:
+    if run and not isinstance(run.task, BUILT_IN[_kind(problem)]):
+        trained = type(run.task).__name__
+        raise ValueError(
+            f"{problem.name} needs a model trained on {_kind(problem)}, and this one was trained on {trained}"
+        )
+
+
+def _kind(problem: Problem) -> str:
+    return "tsp" if problem.demands is None else "cvrp"
+
+
+@functools.cache
+def _shipped(kind: str, implementation: Implementation) -> Run:
+    return pretrained(kind, implementation=implementation)
+
+
+def _is_batch(problem: Any) -> bool:
+    if not isinstance(problem, list | tuple):
+        return not isinstance(problem, Problem) and np.ndim(problem) == 3
+    return not problem or isinstance(problem[0], str | os.PathLike | Problem) or np.ndim(problem[0]) == 2

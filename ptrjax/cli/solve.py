@@ -1,55 +1,111 @@
 """`ptrjax solve`."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Argument, Exit, Option
 
 import ptrjax
 from ptrjax.cli.common import USER_ERRORS, ImplementationOption, JsonFlag, report, show, start_jax
 
+if TYPE_CHECKING:
+    from ptrjax.formats import Problem
+    from ptrjax.solver import Solution
+
+_NODES_AT_ONCE = 2000  # answers are printed and saved after each such batch
+
+
+class _Job(NamedTuple):
+    problem: "Problem"
+    out: Path | None
+    plot: Path | None
+
 
 def solve(
-    files: Annotated[list[Path], Argument(help="TSPLIB files with coordinates.")],
-    model: Annotated[Path, Option(help="The folder of a run trained on tsp.")],
-    out: Annotated[Path | None, Option(help="Write the tour to this new file; a folder for several files.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw the tour in this PNG; a folder for several files.")] = None,
+    files: Annotated[list[Path], Argument(help="TSPLIB, CVRPLIB or CSV files.")],
+    capacity: Annotated[float | None, Option(help="Of a vehicle, where the nodes have demands.")] = None,
+    start: Annotated[str | None, Option(metavar="NODE", help="The first node or the depot, by number or name.")] = None,
+    open_path: Annotated[bool, Option("--open", help="Do not return to the start.")] = False,
+    seconds: Annotated[float | None, Option(help="Search each file for this long.  [default: a fixed effort]")] = None,
+    polish: Annotated[bool, Option(help="Improve the network's answer by local search.")] = True,
+    seed: Annotated[int, Option(help="Seed of the search.")] = 0,
+    model: Annotated[Path | None, Option(help="A run of your own, in place of the weights in the package.")] = None,
+    out: Annotated[Path | None, Option(help="A new .tour, .sol or .csv file; a folder for several files.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw the answer in this PNG; a folder for several files.")] = None,
     implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Find a short round trip for each file. A file that fails does not stop the rest."""
-    tour_files, plot_files = _destinations(files, out, ".tour"), _destinations(files, plot, ".png")
-    for target in tour_files:
-        if target and target.exists():
-            raise FileExistsError(f"{target} exists already, and --out replaces nothing")
-    for target in plot_files:
-        if target and (target.suffix.lower() not in (".png", ".svg", ".pdf") or target in (*files, *tour_files)):
-            raise ValueError(f"--plot must name a .png, .svg or .pdf file of its own, not {target}")
+    """Find a short tour, or short vehicle routes, for each file. A file that fails does not stop the rest."""
     start_jax()
-    run, failed = ptrjax.load(model, implementation=implementation), False
-    for file, tour_file, plot_file in zip(files, tour_files, plot_files, strict=True):
+    from ptrjax.api.solving import check_model, state
+    from ptrjax.formats.text import plain_name
+    from ptrjax.solver.solution import check_destination, usual_suffix
+
+    names, failures = [plain_name(file) for file in files], []
+    if (out or plot) and len({name.stem for name in names}) < len(files):
+        raise ValueError(f"Two of the files have the same name, so their results would collide in {out or plot}")
+
+    @contextlib.contextmanager
+    def going_on() -> Iterator[None]:
         try:
-            solution = ptrjax.solve(file, model=run)
-            tour = solution.tour if as_json else " ".join(map(str, solution.tour))
-            show(
-                {"name": solution.name, "cost": solution.cost if as_json else str(solution.cost), "tour": tour}, as_json
-            )
-            if tour_file:
-                tour_file.parent.mkdir(parents=True, exist_ok=True)
-                text = ptrjax.formats.format_tour(solution.name, solution.tour, solution.cost)
-                tour_file.write_text(text, encoding="utf-8")
-            if plot_file:
-                plot_file.parent.mkdir(parents=True, exist_ok=True)
-                solution.plot().savefig(plot_file)
+            yield
         except USER_ERRORS as error:
             report(error)
-            failed = True
-    raise Exit(int(failed))
+            failures.append(error)
+
+    def place(target: Path | None, name: str) -> Path | None:
+        return target / name if target and (len(files) > 1 or target.is_dir()) else target
+
+    def batches() -> Iterator[list[_Job]]:
+        jobs: list[_Job] = []
+        for file, name in zip(files, names, strict=True):
+            with going_on():
+                problem = state(file, capacity=capacity, start=start, open_path=open_path)
+                check_model(run, problem)
+                suffix = ".csv" if name.suffix.lower() in (".csv", ".tsv") else usual_suffix(problem)
+                job = _Job(problem, place(out, name.stem + suffix), place(plot, f"{name.stem}.png"))
+                if job.out:
+                    check_destination(problem, job.out)
+                if job.plot and (
+                    job.plot.suffix.lower() not in (".png", ".svg", ".pdf") or job.plot in (file, job.out)
+                ):
+                    raise ValueError(f"--plot must name a .png, .svg or .pdf file of its own, not {job.plot}")
+                jobs.append(job)
+            if seconds is not None or sum(len(job.problem) for job in jobs) >= _NODES_AT_ONCE:
+                yield jobs
+                jobs = []
+        yield jobs
+
+    run = ptrjax.load(model, implementation=implementation) if model else None
+    for jobs in batches():
+        problems = [job.problem for job in jobs]
+        found = ptrjax.solve(
+            problems, seconds=seconds, polish=polish, seed=seed, model=run, implementation=implementation
+        )
+        for job, solution in zip(jobs, found, strict=True):
+            show(solution.to_dict() if as_json else _readable(solution), as_json)
+            with going_on():
+                _write(solution, job)
+    raise Exit(int(bool(failures)))
 
 
-def _destinations(files: list[Path], target: Path | None, suffix: str) -> list[Path | None]:
-    if target is None or (len(files) == 1 and not target.is_dir()):
-        return [target] * len(files)
-    if len({file.stem for file in files}) < len(files):
-        raise ValueError(f"Two of the files have the same name, so their results would collide in {target}")
-    return [target / (file.stem + suffix) for file in files]
+def _readable(solution: "Solution") -> dict[str, str]:
+    problem = solution.problem
+    separator, nodes = (" > ", problem.labels) if problem.labels else (" ", tuple(map(str, problem.node_ids)))
+    paths = {
+        "tour" if problem.demands is None else f"route {number}": separator.join(nodes[row] for row in path)
+        for number, path in enumerate(solution.paths, start=1)
+    }
+    unit = " km" if problem.metric == "GREAT_CIRCLE" else ""
+    return {"name": solution.name, "cost": f"{solution.cost:.15g}{unit}", **paths}
+
+
+def _write(solution: "Solution", job: _Job) -> None:
+    for target in filter(None, (job.out, job.plot)):
+        target.parent.mkdir(parents=True, exist_ok=True)
+    if job.out:
+        solution.save(job.out)
+    if job.plot:
+        solution.plot().savefig(job.plot)

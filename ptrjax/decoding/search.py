@@ -18,12 +18,22 @@ class Best(NamedTuple):
 
 
 def best_path(
-    net: PointerNet, params: Params, task: Task, instances: Instance, *, num_starts: int, symmetries: bool = False
+    net: PointerNet,
+    params: Params,
+    task: Task,
+    instances: Instance,
+    *,
+    num_starts: int,
+    symmetries: bool = False,
+    key: Array | None = None,
 ) -> Best:
-    """Decodes greedily from `num_starts` first moves, in each symmetric view if asked, and keeps the cheapest."""
+    """Decodes from `num_starts` first moves, in each symmetric view if asked, and keeps the cheapest.
+
+    It samples if given a key, as `decode` does, and is otherwise greedy.
+    """
 
     def best_in_view(view: Instance) -> Best:
-        paths = decode(net, params, task, view, num_rollouts=num_starts, multi_start=True)
+        paths = decode(net, params, task, view, key=key, num_rollouts=num_starts, multi_start=True)
         costs = jax.vmap(jax.vmap(task.cost, (None, 0)))(instances, paths.choices)
         return _cheapest(Best(paths.choices, jnp.where(paths.feasible, costs, jnp.inf)))
 

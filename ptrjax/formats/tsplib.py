@@ -1,101 +1,179 @@
-"""TSPLIB files: problems with coordinates in, tours out."""
+"""Problems in TSPLIB's syntax, which CVRPLIB shares."""
 
-import os
+import dataclasses
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from ptrjax.formats.distances import DISTANCES
-from ptrjax.formats.problem import MAX_NODES, Problem, check_size
-from ptrjax.formats.text import printable
+from ptrjax.formats.problem import Problem, check_size
+from ptrjax.formats.text import PathLike, plain_name, printable, read_text, reading
 
-_KEYWORD = re.compile(r"([A-Za-z_]+)\s*:?\s*(.*)")
-# Any other keyword or section may state a constraint, and is refused by name.
-_UNDERSTOOD = {
-    "NAME",
-    "COMMENT",
-    "TYPE",
-    "DIMENSION",
-    "EDGE_WEIGHT_TYPE",
-    "EDGE_WEIGHT_FORMAT",
-    "NODE_COORD_TYPE",
-    "DISPLAY_DATA_TYPE",
-    "NODE_COORD_SECTION",
-    "DISPLAY_DATA_SECTION",
+_KEYWORD = re.compile(r"[ \t]*(?!(?:inf|infinity|nan)\b)([A-Z_][A-Z_0-9]*)\s*:?\s*(.*?)\s*", re.IGNORECASE)
+_CHOICES = {
+    "TYPE": ("TSP", "ATSP", "CVRP", "ACVRP"),
+    "EDGE_WEIGHT_TYPE": (*DISTANCES, "EXPLICIT"),
 }
+_HEADERS = ("NAME", "COMMENT", "DIMENSION", "CAPACITY", "EDGE_WEIGHT_FORMAT", "NODE_COORD_TYPE", "DISPLAY_DATA_TYPE")
+_SECTIONS = ("NODE_COORD", "DISPLAY_DATA", "EDGE_WEIGHT", "DEMAND", "DEPOT", "FIXED_EDGES")
+# Any other keyword may state a constraint, and is refused by name.
+_UNDERSTOOD = {*_CHOICES, *_HEADERS, *(f"{name}_SECTION" for name in _SECTIONS)}
+# A triangle's indices, row by row, and its offset from the diagonal. Column by column is its mirror image's order.
+_TRIANGLES = {
+    **dict.fromkeys(("UPPER_ROW", "LOWER_COL"), (np.triu_indices, 1)),
+    **dict.fromkeys(("LOWER_ROW", "UPPER_COL"), (np.tril_indices, -1)),
+    **dict.fromkeys(("UPPER_DIAG_ROW", "LOWER_DIAG_COL"), (np.triu_indices, 0)),
+    **dict.fromkeys(("LOWER_DIAG_ROW", "UPPER_DIAG_COL"), (np.tril_indices, 0)),
+}
+T = TypeVar("T")
 
 
-def read_tsplib(path: str | os.PathLike[str]) -> Problem:
-    """Reads a symmetric TSP with coordinates. Anything else in the file is an error, never ignored."""
-    with open(path, encoding="utf-8-sig", errors="replace") as lines:
-        try:
-            return _parse(lines, Path(path).stem)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
+def read_tsplib(path: PathLike) -> Problem:
+    """Reads a TSP, ATSP or CVRP file. What it cannot honour is an error, never ignored."""
+    with reading(path):
+        return parse_tsplib(read_text(path), plain_name(path).stem)
 
 
-def _parse(lines: Iterable[str], default_name: str) -> Problem:
-    header: dict[str, str] = {}
-    nodes: dict[int, tuple[float, float]] = {}
-    keyword = ""
-    for number, line in enumerate(map(str.strip, lines), start=1):
-        try:
-            if match := _KEYWORD.fullmatch(line):
-                keyword = match[1].upper()
-                if keyword == "EOF":
-                    break
-                _check_entry(keyword, match[2])
-                header[keyword] = match[2]
-            elif line and keyword == "NODE_COORD_SECTION":
-                _add_node(nodes, line)
-            elif line and keyword != "DISPLAY_DATA_SECTION":
-                raise ValueError(f"expected a TSPLIB keyword, found {line[:40]!r}")
-        except ValueError as error:
-            raise ValueError(f"line {number}: {error}") from None
-    for required in ("EDGE_WEIGHT_TYPE", "NODE_COORD_SECTION"):
-        if required not in header:
-            raise ValueError(f"there is no {required}")
-    if int(header.get("DIMENSION", len(nodes))) != len(nodes):
-        raise ValueError(f"DIMENSION is {header['DIMENSION']}, but {len(nodes)} nodes are listed")
-    coordinates = np.array(list(nodes.values())).reshape(-1, 2)
-    return Problem(
-        printable(header.get("NAME") or default_name),
-        np.array(list(nodes)),
-        coordinates,
-        header["EDGE_WEIGHT_TYPE"].upper(),
+def is_tsplib(text: str) -> bool:
+    return bool(re.search(r"^\s*(NODE_COORD_SECTION|EDGE_WEIGHT_[A-Z]+)\b", text[:100_000], re.I | re.M))
+
+
+def parse_tsplib(text: str, default_name: str) -> Problem:
+    file = _split(text)
+    metric = file.word("EDGE_WEIGHT_TYPE")
+    explicit = metric == "EXPLICIT"
+    if explicit != ("EDGE_WEIGHT_SECTION" in file.header):
+        raise ValueError("EDGE_WEIGHT_TYPE EXPLICIT and an EDGE_WEIGHT_SECTION must come together")
+    drawn_only = explicit and "NODE_COORD_SECTION" not in file.header
+    section = "DISPLAY_DATA_SECTION" if drawn_only else "NODE_COORD_SECTION"
+    points = file.by_node(section, 2, "two coordinates") if not explicit or section in file.header else {}
+    demands = file.by_node("DEMAND_SECTION", 1, "a demand") if "DEMAND_SECTION" in file.header else {}
+    if not demands and "CVRP" in file.header.get("TYPE", "").upper():
+        raise ValueError("there is no DEMAND_SECTION")
+    matrix = _matrix(file) if explicit else None
+    # A matrix's rows go by node number, in whatever order a section lists the nodes.
+    nodes = list(points) if matrix is None else sorted(points or demands or range(1, len(matrix) + 1))
+    problem = Problem(
+        printable(file.header.get("NAME") or default_name),
+        np.array(nodes),
+        np.array([points[node] for node in nodes]) if points else None,
+        "EXACT_2D" if explicit else metric,
+        matrix,
+    )
+    if demands and (missing := set(nodes) - set(demands) or set(demands) - set(nodes)):
+        raise ValueError(f"DEMAND_SECTION and {section} disagree about node {min(missing)}")
+    depots, fixed = (list(map(problem.row_of, file.node_list(name))) for name in ("DEPOT", "FIXED_EDGES"))
+    if len(depots) > 1:
+        raise ValueError("several depots are not supported")
+    if len(fixed) % 2:
+        raise ValueError("FIXED_EDGES_SECTION must list pairs of nodes")
+    return dataclasses.replace(
+        problem,
+        demands=np.array([demands[node][0] for node in nodes]) if demands else None,
+        capacity=_converted(float, file.header["CAPACITY"], "a CAPACITY") if "CAPACITY" in file.header else None,
+        start=depots[0] if depots else None,
+        fixed_edges=tuple(zip(fixed[::2], fixed[1::2], strict=True)),
     )
 
 
-def _check_entry(keyword: str, value: str) -> None:
+@dataclasses.dataclass(frozen=True)
+class _File:
+    header: dict[str, str]  # every keyword that is present
+    sections: dict[str, list[tuple[int, str]]]  # line numbers and lines
+
+    def word(self, keyword: str) -> str:
+        if keyword not in self.header:
+            raise ValueError(f"there is no {keyword}")
+        return self.header[keyword].upper()
+
+    def by_node(self, section: str, width: int, what: str) -> dict[int, list[float]]:
+        def parse(line: str) -> tuple[int, list[float]]:
+            node, *values = line.split()
+            if len(values) != width or len(node) > 18:
+                raise ValueError
+            return int(node), list(map(float, values))
+
+        self.word(section)
+        lines, found = self.sections[section], {}
+        if int(self.header.get("DIMENSION", len(lines))) != len(lines):
+            raise ValueError(f"DIMENSION is {self.header['DIMENSION']}, but {len(lines)} nodes are listed in {section}")
+        check_size(len(lines))
+        for number, line in lines:
+            node, values = _converted(parse, line, f"a node's number and {what}", number)
+            if node in found:
+                raise ValueError(f"line {number}: node {node} is listed twice")
+            found[node] = values
+        return found
+
+    def node_list(self, name: str) -> list[int]:
+        lines = self.sections.get(f"{name}_SECTION", [])
+        nodes = [_converted(int, word, "a node's number", number) for number, line in lines for word in line.split()]
+        return nodes[:-1] if nodes[-1:] == [-1] else nodes
+
+
+def _converted(convert: Callable[[str], T], text: str, expected: str, line_number: int | None = None) -> T:
+    try:
+        return convert(text)
+    except ValueError:
+        place = f"line {line_number}: " if line_number else ""
+        raise ValueError(f"{place}expected {expected}, found {text.strip()[:60]!r}") from None
+
+
+def _split(text: str) -> _File:
+    file, keyword = _File({}, {}), ""
+    for number, line in enumerate(text.split("\n"), start=1):
+        if match := _KEYWORD.fullmatch(line):
+            keyword = match[1].upper()
+            if keyword == "EOF":
+                break
+            if keyword in file.header and keyword != "COMMENT":
+                raise ValueError(f"line {number}: {keyword} is given twice")
+            if fault := _fault(keyword, match[2]):
+                raise ValueError(f"line {number}: {fault}")
+            file.header[keyword] = match[2]
+            if keyword.endswith("_SECTION"):
+                file.sections[keyword] = []
+        elif line.strip() and keyword in file.sections:
+            file.sections[keyword].append((number, line))
+        elif line.strip():
+            raise ValueError(f"line {number}: expected a TSPLIB keyword, found {line.strip()[:40]!r}")
+    return file
+
+
+def _fault(keyword: str, value: str) -> str | None:
     if keyword not in _UNDERSTOOD:
-        raise ValueError(f"{keyword[:40]} is not supported in a TSPLIB file")
-    if keyword == "TYPE" and value.upper().split()[:1] != ["TSP"]:
-        raise ValueError(f"TYPE {value[:40]!r} is not supported, only TSP")
-    if keyword == "EDGE_WEIGHT_TYPE" and value.upper() not in DISTANCES:
-        raise ValueError(f"EDGE_WEIGHT_TYPE {value[:40]!r} is not supported, only {', '.join(DISTANCES)}")
+        return f"{keyword[:40]} is not supported in a TSPLIB file"
+    # si175 has a remark after its TYPE.
+    if (
+        keyword in _CHOICES
+        and (value.partition("(")[0].strip() if keyword == "TYPE" else value).upper() not in _CHOICES[keyword]
+    ):
+        return f"{keyword} {value[:40]!r} is not supported, only {', '.join(_CHOICES[keyword])}"
     if keyword == "DIMENSION":
         if not value.isdecimal():
-            raise ValueError(f"DIMENSION must be a whole number, not {value[:40]!r}")
+            return f"DIMENSION must be a whole number, not {value[:40]!r}"
         check_size(int(value))
-    if keyword.endswith("_SECTION") and value:
-        raise ValueError(f"{keyword} must stand alone on its line")
+    return f"{keyword} must stand alone on its line" if keyword.endswith("_SECTION") and value else None
 
 
-def _add_node(nodes: dict[int, tuple[float, float]], line: str) -> None:
-    try:
-        label, x, y = line.split()
-        node, point = int(label), (float(x), float(y))
-    except ValueError:
-        raise ValueError(f"expected a node's number and two coordinates, found {line[:60]!r}") from None
-    if node in nodes:
-        raise ValueError(f"node {node} is listed twice")
-    if len(nodes) == MAX_NODES:
-        raise ValueError(f"a problem may have at most {MAX_NODES:,} nodes")
-    nodes[node] = point
-
-
-def format_tour(name: str, tour: Sequence[int], length: float) -> str:
-    header = [f"NAME : {name}", f"COMMENT : Length {length}", "TYPE : TOUR", f"DIMENSION : {len(tour)}", "TOUR_SECTION"]
-    return "\n".join([*header, *map(str, tour), "-1", "EOF", ""])
+def _matrix(file: _File) -> np.ndarray:
+    size, layout = int(file.word("DIMENSION")), file.word("EDGE_WEIGHT_FORMAT")
+    if layout != "FULL_MATRIX" and layout not in _TRIANGLES:
+        raise ValueError(
+            f"EDGE_WEIGHT_FORMAT {layout[:40]!r} is not supported, only FULL_MATRIX, {', '.join(_TRIANGLES)}"
+        )
+    rows = [
+        _converted(lambda text: np.array(text.split(), np.float64), line, "costs", number)
+        for number, line in file.sections["EDGE_WEIGHT_SECTION"]
+    ]
+    values, matrix = np.concatenate([np.zeros(0), *rows]), np.zeros((size, size))
+    triangle, offset = _TRIANGLES.get(layout, (np.triu_indices, -size))
+    sources, targets = triangle(size, offset)
+    if len(values) != len(sources):
+        raise ValueError(f"{layout} with DIMENSION {size} needs {len(sources):,} costs, but {len(values):,} are listed")
+    matrix[targets, sources] = values
+    matrix[sources, targets] = values  # last, so that a full matrix keeps its directions
+    np.fill_diagonal(matrix, 0)
+    return matrix

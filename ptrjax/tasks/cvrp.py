@@ -24,6 +24,7 @@ class Deliveries(NamedTuple):
     mask: Array  # [N]
     demands: Array  # int32 [N]; whole numbers, so that a route can fill its vehicle exactly
     capacity: Array
+    costs: Array | None = None  # [N, N] from row to column, where they are not the straight-line distances
 
 
 class Vehicle(NamedTuple):
@@ -109,10 +110,10 @@ class CVRP(plane.PlaneTask):
     def features(self, instance: Deliveries) -> Features:
         is_depot = jnp.arange(len(instance.mask)) == DEPOT
         items = jnp.column_stack([instance.points, instance.demands / instance.capacity, is_depot])
-        return Features(items, instance.mask, plane.distances(instance.points))
+        return Features(items, instance.mask, plane.pair_costs(instance))
 
     def cost(self, instance: Deliveries, choices: Array) -> Array:
-        return plane.round_trip_length(instance.points, jnp.pad(choices, (1, 0), constant_values=DEPOT))
+        return plane.round_trip_length(instance, jnp.pad(choices, (1, 0), constant_values=DEPOT))
 
     def is_valid(self, instance: Deliveries, choices: np.ndarray) -> bool:
         each_once = sorted(choices[choices > DEPOT]) == list(np.flatnonzero(instance.mask)[1:])

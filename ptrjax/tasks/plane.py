@@ -20,7 +20,7 @@ _MOST_CLUSTERS = 8
 
 @dataclasses.dataclass(frozen=True)
 class PlaneTask(Task):
-    """A task whose instance is a named tuple with `points` [N, 2] and `mask` [N]. Its test set is uniform, at `size`.
+    """A task whose instance is a named tuple with `points`, `mask` and `costs`. Its test set is uniform, at `size`.
 
     Attributes:
         min_size: if given, a training instance's size is uniform from this to `size`.
@@ -89,7 +89,14 @@ def square_symmetries(points: Array) -> Array:
     return jnp.stack([jnp.stack(p, -1) for a in (x, 1 - x) for b in (y, 1 - y) for p in ((a, b), (b, a))])
 
 
-def round_trip_length(points: Array, path: Array) -> Array:
+def pair_costs(instance: Instance) -> Array:
+    return distances(instance.points) if instance.costs is None else instance.costs
+
+
+def round_trip_length(instance: Instance, path: Array) -> Array:
     """The length of a path and the way back to its first item. Entries of -1 at its end are ignored."""
-    stops = points[jnp.where(path >= 0, path, path[0])]
-    return jnp.linalg.norm(stops - jnp.roll(stops, 1, axis=0), axis=-1).sum()
+    stops = jnp.where(path >= 0, path, path[0])
+    if instance.costs is not None:
+        return instance.costs[jnp.roll(stops, 1), stops].sum()
+    points = instance.points[stops]
+    return jnp.linalg.norm(points - jnp.roll(points, 1, axis=0), axis=-1).sum()

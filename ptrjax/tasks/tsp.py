@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class Cities(NamedTuple):
     points: Array  # [N, 2] in the unit square
     mask: Array  # [N]
+    costs: Array | None = None  # [N, N] from row to column, where they are not the straight-line distances
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,10 +33,10 @@ class TSP(plane.PlaneTask):
         return Cities(jnp.asarray(points, jnp.float32), jnp.ones(points.shape[:2], bool))
 
     def features(self, instance: Cities) -> Features:
-        return Features(instance.points, instance.mask, plane.distances(instance.points))
+        return Features(instance.points, instance.mask, plane.pair_costs(instance))
 
     def cost(self, instance: Cities, choices: Array) -> Array:
-        return plane.round_trip_length(instance.points, choices)
+        return plane.round_trip_length(instance, choices)
 
     def is_valid(self, instance: Cities, choices: np.ndarray) -> bool:
         return sorted(choices[choices >= 0]) == list(np.flatnonzero(instance.mask))

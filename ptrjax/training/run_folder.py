@@ -7,10 +7,12 @@ from typing import Any
 
 import jax
 
+from ptrjax.base import Params
 from ptrjax.tasks import BUILT_IN, Task
 from ptrjax.training.recipes import Recipe, hashable
 from ptrjax.training.run import Record
 from ptrjax.training.step import TrainState
+from ptrjax.training.weights import write_weights
 
 FORMAT_VERSION = 1
 
@@ -18,6 +20,25 @@ FORMAT_VERSION = 1
 def task_name(task: Task | type[Task]) -> str:
     kind = task if isinstance(task, type) else type(task)
     return next((name for name, known in BUILT_IN.items() if known is kind), f"{kind.__module__}:{kind.__qualname__}")
+
+
+def parse_settings(text: str, source: Path, task: Task | type[Task] | None, own_net: bool) -> tuple[Task, Recipe]:
+    """Never imports what the text names: a task or network of one's own must be passed again."""
+    try:
+        saved = json.loads(text)
+        if saved["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"it has format {saved['format_version']}, from a newer ptrjax")
+        name, task_settings, recipe = saved["task"], saved["task_settings"], Recipe(**saved["recipe"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"Cannot read the settings of {source}: {error}") from error
+    if saved.get("own_net") and not own_net:
+        raise ValueError(f"{source} was trained with a network of your own. Pass it again as net=.")
+    kind = BUILT_IN.get(name) if task is None else task if isinstance(task, type) else type(task)
+    if kind is None:
+        raise ValueError(f"{source} was trained on the task {name!r}. Pass it again, with --task or task=.")
+    if task_name(kind).rpartition(":")[2] != name.rpartition(":")[2]:
+        raise ValueError(f"{source} was trained on the task {name!r}, not {task_name(kind)!r}")
+    return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,25 +63,14 @@ class RunFolder:
             file.write(text)
 
     def settings(self, task: Task | type[Task] | None, own_net: bool) -> tuple[Task, Recipe]:
-        """Never imports what the folder names: a task or network of one's own must be passed again."""
         file = self.path / "settings.json"
         if not file.is_file():
             raise FileNotFoundError(f"{self.path} is not a run folder: it has no settings.json")
-        try:
-            saved = json.loads(file.read_text())
-            if saved["format_version"] > FORMAT_VERSION:
-                raise ValueError(f"it has format {saved['format_version']}, from a newer ptrjax")
-            name, task_settings, recipe = saved["task"], saved["task_settings"], Recipe(**saved["recipe"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"Cannot read {file}: {error}") from error
-        if saved.get("own_net") and not own_net:
-            raise ValueError(f"{self.path} was trained with a network of your own. Pass it again as net=.")
-        kind = BUILT_IN.get(name) if task is None else task if isinstance(task, type) else type(task)
-        if kind is None:
-            raise ValueError(f"{self.path} was trained on the task {name!r}. Pass it again, with --task or task=.")
-        if task_name(kind).rpartition(":")[2] != name.rpartition(":")[2]:
-            raise ValueError(f"{self.path} was trained on the task {name!r}, not {task_name(kind)!r}")
-        return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe
+        return parse_settings(file.read_text(), self.path, task, own_net)
+
+    def save_weights(self, params: Params, history: list[Record]) -> None:
+        settings = (self.path / "settings.json").read_text()
+        write_weights(self.path / "weights.npz", settings, params, json.dumps(history[-1:]))
 
     def save(self, state: TrainState, history: list[Record]) -> None:
         """Replaces the checkpoint atomically. The history goes first, so it never lags behind the checkpoint."""

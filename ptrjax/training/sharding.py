@@ -15,15 +15,18 @@ AXIS = "batch"
 _MOST_CPU_DEVICES = 16
 
 
+def num_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def use_all_cores() -> None:
     """Makes each CPU core a JAX device, which is much faster for these small operations than one threaded device.
 
     Call it before JAX computes anything; later it has no effect. The command line calls it itself.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if jax.config.values["jax_num_cpu_devices"] < 0:
         with contextlib.suppress(RuntimeError):
-            jax.config.update("jax_num_cpu_devices", min(cores, _MOST_CPU_DEVICES))
+            jax.config.update("jax_num_cpu_devices", min(num_cores(), _MOST_CPU_DEVICES))
 
 
 def largest_divisor(number: int, at_most: int) -> int:

@@ -1,0 +1,49 @@
+"""What the two local searches share: their budget, their neighbour lists and how they are compiled."""
+
+import itertools
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+# A move reads a few scalars and depends on the one before. XLA cannot run that quickly, nor for any size at once.
+compiled: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+ROUNDS_PER_SLICE = 250  # between slices, Python looks at the clock
+
+
+class Effort(NamedTuple):
+    """How long a search runs: until the deadline if there is one, a reading of `time.monotonic`; else for `rounds`."""
+
+    rounds: int = 0
+    deadline: float | None = None
+    seed: int = 0
+    cancelled: threading.Event | None = None
+
+    def slices(self, hottest: float, coldest: float, unit: float) -> Iterator[tuple[float, int]]:
+        """A temperature, falling from `hottest` to `coldest` times `unit`, and a seed for each slice; at least one."""
+        started, random = time.monotonic(), np.random.default_rng(self.seed)
+        for done in itertools.count(0, ROUNDS_PER_SLICE):
+            if self.deadline is None:
+                progress = done / max(self.rounds, 1)
+            else:
+                progress = (time.monotonic() - started) / max(self.deadline - started, 1e-9)
+            if (done and progress >= 1) or (self.cancelled and self.cancelled.is_set()):
+                return
+            yield unit * hottest * (coldest / hottest) ** min(progress, 1), int(random.integers(2**31))
+
+
+def nearest(costs: np.ndarray, count: int) -> np.ndarray:
+    """[N, count]: each row's cheapest columns but its own, the cheapest first."""
+    others = costs.copy()
+    np.fill_diagonal(others, np.inf)
+    count = min(count, len(costs) - 1)
+    near = others.argpartition(count - 1, axis=1)[:, :count]
+    return np.take_along_axis(near, np.take_along_axis(others, near, 1).argsort(1, kind="stable"), 1)
+
+
+def tolerance(costs: np.ndarray) -> float:
+    """Gains below this may be rounding, and following them could go round in circles."""
+    return 1e-13 * float(np.abs(costs).max())

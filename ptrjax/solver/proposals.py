@@ -1,0 +1,119 @@
+"""The network's answers to users' problems: its best rollout in each symmetric view."""
+
+import functools
+import math
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ptrjax import decoding
+from ptrjax.base import Instance, Params
+from ptrjax.formats.plane import in_plane
+from ptrjax.formats.problem import Problem
+from ptrjax.nets import PointerNet
+from ptrjax.solver.loads import whole_loads
+from ptrjax.tasks import Task
+from ptrjax.tasks.cvrp import Deliveries
+from ptrjax.tasks.tsp import Cities
+from ptrjax.training import Run
+from ptrjax.training.sharding import decoding_chunk, largest_divisor, over_instances
+
+_VIEWS = 8
+# Sizes are padded to these, so that a new input rarely compiles. They lie just above the round numbers.
+_BUCKETS = (24, 56, 104, 208, 336, 512, 768, 1024, 1536, 2048, 3072, 4096)
+_SEARCH_BUDGET = 2**24  # rollouts x steps x items for one view. It allows every start up to 256 nodes.
+_FARTHEST = 4.0  # the cost that the network sees of a missing road, where the unit square's side is 1
+
+
+def bucket(problem: Problem) -> int:
+    return next(slots for slots in _BUCKETS if slots >= len(problem))
+
+
+def propose(
+    run: Run, problems: Sequence[Problem], deadline: float | None = None, seed: int = 0
+) -> list[list[np.ndarray]]:
+    """Several paths of rows for each problem. They share a bucket, and in a path the depot's row ends a route.
+
+    The first round is greedy. Given a deadline, a reading of `time.monotonic`, it may end early, or go on to sample.
+    """
+    slots = bucket(problems[0])
+    rows = [_depot_first(problem) for problem in problems]
+    instances = [_instance(problem, order, slots) for problem, order in zip(problems, rows, strict=True)]
+    jobs = [(index, view) for index in range(len(problems)) for view in range(_VIEWS)]
+    chunk_size, devices = _layout(slots, len(jobs))
+    per_call = chunk_size * devices if deadline or slots > 1024 else len(jobs)
+    found: list[list[np.ndarray]] = [[] for _ in problems]
+    random, sampled, last_call = np.random.default_rng(seed), False, 0.0
+    while True:
+        for start in range(0, len(jobs), per_call):
+            started, some = time.monotonic(), jobs[start : start + per_call]
+            if deadline and (start or sampled) and started + last_call > deadline:
+                return found
+            batch = jax.tree.map(lambda *x: np.stack(x), *((instances[index], view) for index, view in some))
+            seeds = random.integers(2**31, size=len(some), dtype=np.int32) if sampled else None
+            best = _searcher(run.net, run.task, slots, chunk_size, devices)(run.params, (*batch, seeds))
+            for (index, _), choices, cost in zip(some, *best, strict=True):
+                found[index] += [rows[index][choices[choices >= 0]]] if cost < np.inf else []
+            last_call = time.monotonic() - started
+        if not deadline:
+            return found
+        sampled = True
+
+
+def _depot_first(problem: Problem) -> np.ndarray:
+    return np.roll(np.arange(len(problem)), 0 if problem.demands is None else -(problem.start or 0))
+
+
+def _instance(problem: Problem, rows: np.ndarray, slots: int) -> Instance:
+    """Scaled as in training, whatever the problem's units."""
+    points = in_plane(problem)[rows]
+    points = points - points.min(0)
+    points /= points.max() or 1
+    costs = problem.between(rows[:, None], rows)
+    some = slice(None, None, 1 + len(rows) // 200)
+    straight, true = np.linalg.norm(points[some, None] - points[some], axis=-1), costs[some, some]
+    scale = np.median(straight[true > 0] / true[true > 0]) if true.any() else 1
+
+    def padded(x: np.ndarray, dtype: type, axes: int = 1) -> Any:
+        return np.pad(x.astype(dtype), [(0, (slots - len(rows)) * (axis < axes)) for axis in range(x.ndim)])
+
+    common = {
+        "points": padded(points, np.float32),
+        "mask": padded(rows >= 0, bool),
+        "costs": padded(np.minimum(costs * scale, _FARTHEST), np.float32, axes=2),
+    }
+    if problem.demands is None:
+        return Cities(**common)
+    demands, capacity = whole_loads(problem)
+    return Deliveries(demands=padded(demands[rows], np.int32), capacity=np.int32(capacity), **common)  # type: ignore[arg-type]
+
+
+def _num_starts(slots: int) -> int:
+    return int(np.clip(_SEARCH_BUDGET // slots**2, 1, slots))
+
+
+def _layout(slots: int, num_jobs: int) -> tuple[int, int]:
+    """The views that a device decodes at once, and the number of devices."""
+    # The encoder's attention takes about 100 bytes per pair of items, and a CPU's devices share their memory.
+    on_cpu = jax.default_backend() == "cpu"
+    devices = largest_divisor(jax.device_count(), 2**25 // slots**2) if on_cpu else jax.device_count()
+    chunk_size = 2 ** int(math.log2(decoding_chunk(_num_starts(slots), slots)))
+    is_large_batch = not on_cpu and num_jobs >= chunk_size * devices
+    return chunk_size if is_large_batch else min(chunk_size, -(-_VIEWS // devices)), devices
+
+
+@functools.lru_cache(maxsize=32)
+def _searcher(net: PointerNet, task: Task, slots: int, chunk_size: int, devices: int) -> Callable[..., decoding.Best]:
+    def in_view(instance: Instance, view: jax.Array) -> Instance:
+        return jax.tree.map(lambda x: x[view], task.symmetries(instance))
+
+    def search(params: Params, jobs: tuple[Instance, jax.Array, jax.Array | None]) -> decoding.Best:
+        instances, views, seeds = jobs
+        keys = None if seeds is None else jax.vmap(jax.random.key)(seeds)
+        views = jax.vmap(in_view)(instances, views)
+        return decoding.best_path(net, params, task, views, num_starts=_num_starts(slots), key=keys)
+
+    return over_instances(search, chunk_size, devices)

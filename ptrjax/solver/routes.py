@@ -1,0 +1,56 @@
+"""Finishing vehicle routes. Inside, the depot is row 0."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ptrjax.formats.problem import Problem
+from ptrjax.solver.annealing import Effort
+from ptrjax.solver.loads import whole_loads
+from ptrjax.solver.route_polish import polish_routes
+from ptrjax.solver.tour_polish import polish_tour
+from ptrjax.tasks import cvrp
+
+_ROUNDS_PER_NODE = 1200
+_MOST_ROUNDS = 400_000
+
+
+class Routes:
+    """Open routes are those with a free way back."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.rows = np.roll(np.arange(len(problem)), -(problem.start or 0))
+        self.costs = problem.between(self.rows[:, None], self.rows)
+        if problem.open_path:
+            self.costs[:, cvrp.DEPOT] = 0
+        demands, self.capacity = whole_loads(problem)
+        self.demands = demands[self.rows]
+
+    def candidates(self, paths: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
+        """Proposed paths as routes, each in its cheaper direction."""
+        inside = self.rows.argsort()
+        return [
+            [np.array(min(route, route[::-1], key=self._length)) for route in cvrp.routes(inside[path])]
+            for path in paths
+        ]
+
+    def cost(self, routes: Sequence[np.ndarray]) -> float:
+        return sum(map(self._length, routes))
+
+    def polish(self, routes: list[np.ndarray], effort: Effort) -> list[np.ndarray]:
+        if not routes:
+            return routes
+        effort = effort._replace(rounds=min(_ROUNDS_PER_NODE * len(self.rows), _MOST_ROUNDS))
+        routes = list(map(self._reordered, routes))
+        return list(map(self._reordered, polish_routes(self.costs, self.demands, self.capacity, routes, effort)))
+
+    def paths(self, routes: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [self.rows[route] for route in routes]
+
+    def _length(self, route: Sequence[int] | np.ndarray) -> float:
+        return float(self.costs[[cvrp.DEPOT, *route], [*route, cvrp.DEPOT]].sum())
+
+    def _reordered(self, route: np.ndarray) -> np.ndarray:
+        stops = np.append(cvrp.DEPOT, route)
+        order = polish_tour(self.costs[np.ix_(stops, stops)], np.arange(len(stops)), Effort(rounds=0))
+        return stops[np.roll(order, -order.argmin())[1:]]
