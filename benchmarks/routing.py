@@ -12,20 +12,20 @@ import typer
 from benchmarks.timing import header, median_ms, peer, row
 from ptrjax import decoding, kernels
 from ptrjax.tasks import BUILT_IN
-from ptrjax.training import Recipe, Trainer, build_net, sharding
+from ptrjax.training import Recipe, Trainer, build_net, pointer_lesson, sharding
 
 
 def training(task, recipe):
     """Milliseconds a step, the optimiser and data included; compile seconds; temporary MB on a device."""
-    trainer = Trainer(build_net(recipe), task, recipe)
+    trainer = Trainer(pointer_lesson(build_net(recipe), task, recipe), recipe)
     states = [sharding.replicate(trainer.initial_state(), trainer.mesh)]
     steps = 1 if jax.default_backend() == "cpu" else 20
     start = time.perf_counter()
-    program = trainer.train_steps.lower(states[0], steps, 0.0, 0.0).compile()
+    program = trainer.train_steps.lower(states[0], steps, 0.0, 0.0, ()).compile()
     compile_seconds = time.perf_counter() - start
 
     def run():
-        state, metrics = jax.block_until_ready(program(states.pop(), steps, 0.0, 0.0))
+        state, metrics = jax.block_until_ready(program(states.pop(), steps, 0.0, 0.0, ()))
         assert np.isfinite(metrics["loss"].total)
         states.append(state)
 
@@ -35,7 +35,7 @@ def training(task, recipe):
 def solving(task, recipe, count):
     """Milliseconds from instances on the host to their best tours on the host, and compile seconds."""
     net = build_net(recipe)
-    params = Trainer(net, task, recipe).initial_state().params
+    params = Trainer(pointer_lesson(net, task, recipe), recipe).initial_state().params
     instances = jax.device_get(jax.vmap(task.sample)(jax.random.split(jax.random.key(1), count)))
     chunk = min(sharding.decoding_chunk(task.size, instances.mask.shape[1]), count)
     solve = sharding.over_instances(lambda p, x: decoding.best_path(net, p, task, x, num_starts=task.size), chunk)

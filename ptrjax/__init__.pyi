@@ -1,3 +1,4 @@
+from . import corpus as corpus
 from . import decoding as decoding
 from . import formats as formats
 from . import kernels as kernels
@@ -8,9 +9,13 @@ from . import training as training
 from .api import check as check
 from .api import load as load
 from .api import pretrained as pretrained
+from .api import score_predictions as score_predictions
 from .api import solve as solve
+from .api import summarize as summarize
 from .api import train as train
 from .formats import Problem as Problem
 from .solver import Solution as Solution
 from .training import Run as Run
+from .training import Summarizer as Summarizer
+from .training import Summary as Summary
 from .training import use_all_cores as use_all_cores

@@ -8,6 +8,7 @@ from jax import Array
 Instance = Any  # a task's own pytree of arrays: one problem or, with a leading axis, a batch of them
 Params = Any
 NONE = -1  # the choice of a finished row, and the index of "no item yet"
+PAD, START, END, UNKNOWN = range(4)  # the first ids of a vocabulary
 
 
 class Features(NamedTuple):
@@ -35,6 +36,14 @@ class Item(NamedTuple):
     chosen: Array  # whether the path has it already
     cost: Array | None  # of going there from the last item; 0 before the first, None without pair costs
     values: dict[str, Array]
+
+
+class Methods(NamedTuple):
+    """Source code as word ids, padded on the right. Equal words have equal ids, even beyond the vocabulary."""
+
+    source: Array  # [B, S]
+    summary: Array  # [B, C]: START, the words, and END if there is room for it. Decoding does not read it.
+    tree: Array | None = None  # [B, A], the flattened syntax tree
 
 
 class Mean(NamedTuple):

@@ -7,25 +7,47 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ptrjax.base import Instance
+from ptrjax.formats.text import printable
 from ptrjax.tasks import Task
 
 
 def learning_curves(history: Sequence[Mapping[str, float]]) -> Figure:
     """A panel for each metric. One whose name extends another's, such as a subset's, joins that one's panel."""
     series = sorted({name for record in history for name in record} - {"step", "seconds"})
-    names = sorted({name.removeprefix("test_") for name in series}, key=lambda name: (name != "loss", name))
+    names = sorted(set(map(_metric, series)), key=lambda name: (name != "loss", name))
     panels = [name for name in names if not any(name.startswith(f"{other}_") for other in names)]
     figure = Figure(figsize=(4.5 * len(panels), 3.5), layout="constrained")
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         for name in series:
-            if f"{name.removeprefix('test_')}_".startswith(f"{panel}_"):
+            if f"{_metric(name)}_".startswith(f"{panel}_"):
                 steps, values = np.array([(record["step"], record[name]) for record in history if name in record]).T
-                label = name.replace(panel, "") if name.startswith("test_") else f"training {name.removeprefix(panel)}"
+                label = name.replace(panel, "") if name != _metric(name) else f"training {name.removeprefix(panel)}"
                 axes.plot(steps, values, label=" ".join(label.replace("_", " ").split()), linewidth=1.2)
         low, high = axes.dataLim.intervaly
         axes.set(xlabel="step", title=panel.replace("_", " "), yscale="log" if 0 < 30 * low < high > 1 else "linear")
         axes.legend(frameon=False)
         axes.grid(alpha=0.3)
+    return figure
+
+
+def _metric(name: str) -> str:
+    return name.removeprefix("test_").removeprefix("val_")
+
+
+def attention_maps(maps: Sequence[tuple[str, Sequence[str], Sequence[str], np.ndarray]]) -> Figure:
+    """A panel for each title, source words, summary words and weights [summary, source]."""
+    heights = [1.6 + 0.17 * len(summary) for _, _, summary, _ in maps]
+    width = 2.5 + 0.16 * max(20, *(len(source) for _, source, _, _ in maps))
+    figure = Figure(figsize=(width, sum(heights)), layout="constrained")
+    panels = figure.subplots(len(maps), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, (title, source, summary, weights) in zip(panels, maps, strict=True):
+        axes.pcolormesh(weights if weights.size else [[0]], cmap="Blues", vmin=0, vmax=1)
+        axes.set_xticks(
+            np.arange(len(source)) + 0.5, [x[:20] for x in source], rotation=90, fontsize=8, parse_math=False
+        )
+        axes.set_yticks(np.arange(len(summary)) + 0.5, [x[:20] for x in summary], fontsize=8, parse_math=False)
+        axes.invert_yaxis()
+        axes.set_title(printable(title)[-80:], fontsize=10, parse_math=False)
     return figure
 
 

@@ -33,5 +33,6 @@ def kernels_in(function, *arguments):
     """The names of the Pallas kernels in the program lowered for CUDA."""
     calls = [line for line in lower_for_cuda(function, *arguments).splitlines() if "@mosaic_gpu" in line]
     return {
-        re.search(r"(pointer|attention|gather)_(forward|backward_queries|backward)|rollout", line)[0] for line in calls
+        re.search(r"(pointer|attention|gather|gru)_(forward|backward_queries|backward)|rollout", line)[0]
+        for line in calls
     }

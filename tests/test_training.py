@@ -10,7 +10,7 @@ import pytest
 import ptrjax
 from ptrjax import decoding
 from ptrjax.tasks import CVRP, TSP, Sort
-from ptrjax.training import Recipe, Trainer, build_net, default_recipe, sharding, with_settings
+from ptrjax.training import Recipe, Trainer, build_net, default_recipe, pointer_lesson, sharding, with_settings
 from ptrjax.training.muon import scale_by_muon
 from ptrjax.training.objectives import build_objective, preference_loss
 from ptrjax.training.optimizers import rate_factor
@@ -49,10 +49,10 @@ def test_policy_gradients_approach_optimal_tours(objective):
 def test_chunks_dispatches_and_devices_do_not_change_training(monkeypatch):
     def trained(dispatches, **settings):
         recipe = Recipe(steps=4, minutes=None, batch_size=4, warmup_steps=0, **TINY | settings)
-        trainer = Trainer(build_net(recipe), TSP(6), recipe)
+        trainer = Trainer(pointer_lesson(build_net(recipe), TSP(6), recipe), recipe)
         state = sharding.replicate(trainer.initial_state(), trainer.mesh)
         for steps in dispatches:
-            state, _ = trainer.train_steps(state, steps, 0.0, 0.0)
+            state, _ = trainer.train_steps(state, steps, 0.0, 0.0, ())
         assert trainer.train_steps._cache_size() == 1
         return state.params["params"]["encoder"]["layer_0"]["query"]["kernel"]
 
@@ -206,6 +206,6 @@ def test_a_task_that_can_strand_learns_not_to():
 
 def test_the_whole_sharded_loop_lowers_with_the_kernels(lowering):
     recipe = Recipe(implementation="pallas", width=32, num_heads=2, num_layers=1, batch_size=4)
-    trainer = Trainer(build_net(recipe), TSP(20), recipe)
+    trainer = Trainer(pointer_lesson(build_net(recipe), TSP(20), recipe), recipe)
     state = jax.eval_shape(trainer.initial_state)
-    assert kernels_in(trainer.train_steps, state, 1, 0.0, 0.0) == SCORING | {"rollout"}
+    assert kernels_in(trainer.train_steps, state, 1, 0.0, 0.0, ()) == SCORING | {"rollout"}

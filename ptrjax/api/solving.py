@@ -14,6 +14,7 @@ from ptrjax.formats.text import PathLike, reading
 from ptrjax.kernels import Implementation
 from ptrjax.tasks import BUILT_IN
 from ptrjax.training import Run
+from ptrjax.training.run import Trained
 
 if TYPE_CHECKING:
     from ptrjax.solver import Solution
@@ -63,7 +64,7 @@ def solve(
         )
         for index, source in enumerate(sources)
     ]
-    run = model if model is None or isinstance(model, Run) else load(model, implementation=implementation)
+    run = model if model is None or isinstance(model, Trained) else load(model, implementation=implementation)
     for each in problems:
         check_model(run, each)
 

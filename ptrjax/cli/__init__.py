@@ -4,11 +4,11 @@ import sys
 
 import typer
 
-from ptrjax.cli import check, runs, solve
+from ptrjax.cli import check, runs, solve, summarize
 from ptrjax.cli.common import USER_ERRORS, report
 
 app = typer.Typer(
-    help="Pointer networks in JAX: train them, evaluate them and solve routing files.",
+    help="Pointer networks in JAX: train and evaluate them, solve routing files, and summarise code.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command("train")(runs.train)
 app.command("eval")(runs.evaluate)
 app.command("solve")(solve.solve)
+app.command("summarize")(summarize.summarize)
 app.command("check")(check.check)
 
 

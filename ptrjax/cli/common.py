@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import platformdirs
@@ -13,12 +14,13 @@ import typer
 import ptrjax
 
 if TYPE_CHECKING:
-    from ptrjax.tasks import Task
+    from ptrjax.tasks.task import Settings
 
 USER_ERRORS = (ValueError, OSError, FloatingPointError, NotImplementedError)
 ImplementationOption = Annotated[
     Literal["auto", "xla", "pallas"], typer.Option(help="Which version of the kernels runs.")
 ]
+BeamOption = Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy.  [default: the run's]")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object per input, and nothing else.")]
 
 
@@ -33,14 +35,14 @@ def start_jax() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def find_task(name: str) -> type["Task"]:
-    from ptrjax.tasks import BUILT_IN, Task
+def find_task(name: str) -> type["Settings"]:
+    from ptrjax.tasks import BY_NAME, Task
 
-    if name in BUILT_IN:
-        return BUILT_IN[name]
+    if name in BY_NAME:
+        return BY_NAME[name]
     module, _, attribute = name.partition(":")
     if not attribute:
-        raise ValueError(f"There is no task {name!r}. Choose from {', '.join(BUILT_IN)}, or give module:Class.")
+        raise ValueError(f"There is no task {name!r}. Choose from {', '.join(BY_NAME)}, or give module:Class.")
     sys.path.append(os.getcwd())
     try:
         found = getattr(importlib.import_module(module), attribute, None)
@@ -49,6 +51,11 @@ def find_task(name: str) -> type["Task"]:
     if not (isinstance(found, type) and issubclass(found, Task)):
         raise ValueError(f"{name} is not a subclass of ptrjax.tasks.Task")
     return found
+
+
+def check_plot(plot: Path | None, *other_files: Path | None) -> None:
+    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or plot in other_files):
+        raise ValueError(f"--plot must name a .png, .svg or .pdf file of its own, not {plot}")
 
 
 def report(error: Exception) -> None:

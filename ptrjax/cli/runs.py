@@ -3,17 +3,20 @@
 import itertools
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 import ptrjax
-from ptrjax.cli.common import ImplementationOption, JsonFlag, find_task, show, start_jax
+from ptrjax.cli.common import BeamOption, ImplementationOption, JsonFlag, find_task, show, start_jax
+
+_MOST_TESTED = 2000  # methods, at the end of training
 
 
 def train(
-    task: Annotated[str, Argument(help="sort, tsp, cvrp, or module:Class for your own.")],
+    task: Annotated[str, Argument(help="sort, tsp, cvrp, summarize, or module:Class for your own.")],
     size: Annotated[int | None, Option(help="Items in an instance.")] = None,
+    data: Annotated[Path | None, Option(help="For summarize: Java source, or a corpus with summaries.")] = None,
     steps: Annotated[int | None, Option(help="Train for this many steps.")] = None,
     minutes: Annotated[float | None, Option(help="Train for this long, compilation included.")] = None,
     seed: Annotated[int | None, Option(help="Seed of the parameters and the data.  [default: 0]")] = None,
@@ -30,6 +33,7 @@ def train(
 
     kind = find_task(task)
     options: dict[str, Any] = {"size": size, "steps": steps, "minutes": minutes, "seed": seed}
+    options["data"] = data and str(data)
     settings = dict(map(_parse_assignment, assignments or [])) | {k: v for k, v in options.items() if v is not None}
     if not resume:
         out = out or _unused_folder(task.rpartition(":")[2].lower())
@@ -37,23 +41,57 @@ def train(
     ptrjax.training.with_settings(kind(), ptrjax.training.default_recipe(kind()), settings)
     run = ptrjax.train(kind(), out=out, resume=resume, init=init, **settings)
     last = run.history[-1]
-    metrics = run.evaluate(count=affordable_count(run.task, 2**30))
+    if isinstance(run, ptrjax.Run):
+        metrics = run.evaluate(count=affordable_count(run.task, 2**30))
+    else:
+        metrics = run.evaluate(run.test_pairs[:: -(-len(run.test_pairs) // _MOST_TESTED)]) if run.test_pairs else {}
     show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"]), **metrics})
 
 
 def evaluate(
-    run: Annotated[Path, Argument(help="A run's folder.")],
+    run: Annotated[Path, Argument(help="A run's folder, or a file of predicted summaries in Funcom's format.")],
+    data: Annotated[Path | None, Option(help="For summaries: the corpus, or the references.")] = None,
+    split: Annotated[Literal["test", "val"], Option(help="Which part of --data.")] = "test",
+    beam: BeamOption = None,
+    out: Annotated[Path | None, Option(help="Write the predicted summaries to this new file.")] = None,
     task: Annotated[str | None, Option(metavar="MODULE:CLASS", help="The run's task, if it is your own.")] = None,
     symmetries: Annotated[bool, Option("--symmetries", help="Keep the best answer over symmetric views.")] = False,
     reference: Annotated[Path | None, Option(help="CSV of index,length: best known costs, for the gap.")] = None,
     implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Measure a run on its task's fixed test set."""
+    """Measure a run on its task's fixed test set, or score predicted summaries."""
     start_jax()
-    costs = ptrjax.formats.read_reference_costs(reference) if reference else None
-    model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation)
-    show(model.evaluate(symmetries=symmetries, reference=costs), as_json)
+    from ptrjax.corpus.bleu import VARIANTS
+
+    of_summaries = {"--data": data, "--split": split != "test", "--beam": beam, "--out": out}
+    of_pointers = {"--symmetries": symmetries, "--reference": reference}
+    if run.is_file() and run.suffix != ".npz":
+        _refuse({**of_summaries, **of_pointers, "--data": None}, "a predictions file")
+        if data is None:
+            raise ValueError(f"To score the predictions in {run}, give their references with --data")
+        metrics = ptrjax.score_predictions(run, data)
+    else:
+        model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation)
+        if isinstance(model, ptrjax.Run):
+            _refuse(of_summaries, "a pointer network")
+            costs = ptrjax.formats.read_reference_costs(reference) if reference else None
+            return show(model.evaluate(symmetries=symmetries, reference=costs), as_json)
+        _refuse(of_pointers, "a summariser")
+        if out and out.exists():
+            raise FileExistsError(f"{out} exists already, and --out replaces nothing")
+        pairs = model.held_out(data, split)
+        summaries = model.write(pairs, beam=beam)
+        metrics = model.score(pairs, summaries)
+        if out:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            out.write_text(ptrjax.corpus.format_predictions((x.method, x.tokens) for x in summaries), encoding="utf-8")
+    show(metrics | {f"{name}_variant": text for name, text in VARIANTS.items()}, as_json)
+
+
+def _refuse(options: dict[str, Any], what: str) -> None:
+    if given := [name for name, value in options.items() if value]:
+        raise ValueError(f"{given[0]} does not apply to {what}")
 
 
 def _parse_assignment(assignment: str) -> tuple[str, Any]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 from typer import Argument, Exit, Option
 
 import ptrjax
-from ptrjax.cli.common import USER_ERRORS, ImplementationOption, JsonFlag, report, show, start_jax
+from ptrjax.cli.common import USER_ERRORS, ImplementationOption, JsonFlag, check_plot, report, show, start_jax
 
 if TYPE_CHECKING:
     from ptrjax.formats import Problem
@@ -68,10 +68,7 @@ def solve(
                 job = _Job(problem, place(out, name.stem + suffix), place(plot, f"{name.stem}.png"))
                 if job.out:
                     check_destination(problem, job.out)
-                if job.plot and (
-                    job.plot.suffix.lower() not in (".png", ".svg", ".pdf") or job.plot in (file, job.out)
-                ):
-                    raise ValueError(f"--plot must name a .png, .svg or .pdf file of its own, not {job.plot}")
+                check_plot(job.plot, file, job.out)
                 jobs.append(job)
             if seconds is not None or sum(len(job.problem) for job in jobs) >= _NODES_AT_ONCE:
                 yield jobs

@@ -1,8 +1,10 @@
-"""From scores to paths: greedy, sampled, forced and multi-start, all through one loop."""
+"""From scores to paths: greedy, sampled, forced and multi-start through one loop, and beam search."""
 
+from ptrjax.decoding.beam import beam_search
 from ptrjax.decoding.loop import Decoded, Step, Stepper, run_loop
 from ptrjax.decoding.paths import Paths, decode, encode, init_params, roll_out, teach
 from ptrjax.decoding.search import Best, best_path
+from ptrjax.decoding.summaries import Written, write_summaries
 from ptrjax.decoding.walks import Walker
 from ptrjax.kernels.noise import rollout_seeds
 
@@ -13,6 +15,8 @@ __all__ = [
     "Step",
     "Stepper",
     "Walker",
+    "Written",
+    "beam_search",
     "best_path",
     "decode",
     "encode",
@@ -21,4 +25,5 @@ __all__ = [
     "rollout_seeds",
     "run_loop",
     "teach",
+    "write_summaries",
 ]

@@ -52,6 +52,8 @@ def run_loop(
             clipping, the lowest index on a tie.
         forced: [B, R, T'] choices that the first T' steps must take; -1 leaves a step free.
     """
+    if temperature <= 0:
+        raise ValueError(f"temperature must be positive, not {temperature}")
     if forced is not None:
         forced = jnp.pad(forced, ((0, 0), (0, 0), (0, num_steps - forced.shape[2])), constant_values=NONE)
 
@@ -65,9 +67,9 @@ def run_loop(
         if forced is not None:
             choice = jnp.where(forced[:, :, index] >= 0, forced[:, :, index], choice).astype(jnp.int32)
         moves = running & (allowed & (items == choice[..., None])).any(-1)
-        state = _where(moves, stepper.advance(state, jnp.where(moves, choice, 0)), state)
+        state = where_rows(moves, stepper.advance(state, jnp.where(moves, choice, 0)), state)
         choice = jnp.where(running & allowed.any(-1), choice, NONE)
-        outputs = (choice, target_log_prob(logits, allowed, choice).log_prob, _where(running, record, None))
+        outputs = (choice, target_log_prob(logits, allowed, choice).log_prob, where_rows(running, record, None))
         return (state, moves & ~stepper.done(state), feasible & (moves | ~running)), outputs
 
     def idle(carry: Any, index: Array) -> tuple[Any, Any]:
@@ -84,7 +86,19 @@ def run_loop(
     return Decoded(choices, log_probs, feasible & ~running, records)
 
 
-def _where(rows: Array, chosen: Any, other: Any) -> Any:
+def seeds_from(key: Array | None, batch: int, num_rollouts: int) -> Array | None:
+    """The `seeds` of `run_loop`, from one key or one for each instance."""
+    if key is None:
+        return None
+    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.wrap_key_data(key)
+    if key.shape not in ((), (batch,)):
+        raise ValueError(f"key must be one key, or one for each of the {batch} instances, got {key.shape}")
+    keys = key if key.shape else jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(batch))
+    return noise.rollout_seeds(keys, num_rollouts)
+
+
+def where_rows(rows: Array, chosen: Any, other: Any) -> Any:
     """Picks between pytrees of [B, R, ...] row by row. `other` is None for zeros."""
     other = jax.tree.map(jnp.zeros_like, chosen) if other is None else other
     return jax.tree.map(lambda a, b: jnp.where(rows.reshape(rows.shape + (1,) * (a.ndim - 2)), a, b), chosen, other)

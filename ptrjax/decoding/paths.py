@@ -9,9 +9,9 @@ from jax import Array
 
 from ptrjax.base import Instance, Params, Position
 from ptrjax.decoding.fused import fused_roll_out
-from ptrjax.decoding.loop import Step, Stepper, run_loop
+from ptrjax.decoding.loop import Step, Stepper, run_loop, seeds_from
 from ptrjax.decoding.walks import Walker
-from ptrjax.kernels import noise, pack_mask
+from ptrjax.kernels import pack_mask
 from ptrjax.nets import Memory, PointerNet
 from ptrjax.tasks import Task, Walk
 
@@ -81,10 +81,8 @@ def roll_out(
     temperature: float = 1.0,
 ) -> Paths:
     """`decode`, for instances that are already encoded."""
-    if temperature <= 0:
-        raise ValueError(f"temperature must be positive, not {temperature}")
     num_rollouts = num_rollouts if forced is None else forced.shape[1]
-    seeds = None if key is None else noise.rollout_seeds(_key_per_instance(key, len(walker.mask)), num_rollouts)
+    seeds = seeds_from(key, len(walker.mask), num_rollouts)
     if fused := fused_roll_out(net, memory, walker, num_rollouts, seeds, forced, temperature):
         choices, feasible, positions = fused
         # Compiled only if the caller uses it.
@@ -132,11 +130,3 @@ def init_params(net: PointerNet, task: Task, key: Array) -> Params:
 
 def _packed(position: Position) -> Position:
     return position._replace(allowed=pack_mask(position.allowed))
-
-
-def _key_per_instance(key: Array, batch: int) -> Array:
-    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
-        key = jax.random.wrap_key_data(key)
-    if key.shape not in ((), (batch,)):
-        raise ValueError(f"key must be one key, or one for each of the {batch} instances, got {key.shape}")
-    return key if key.shape else jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.arange(batch))

@@ -5,11 +5,15 @@ from ptrjax.kernels.dispatch import Implementation, offline, pallas_obstacle
 from ptrjax.kernels.gather.api import take_rows
 from ptrjax.kernels.masks import pack_mask, unpack_mask
 from ptrjax.kernels.pointer.api import pointer_log_softmax, pointer_scores, pointer_target_log_prob
+from ptrjax.kernels.recurrent.api import gru
+from ptrjax.kernels.recurrent.reference import gru_cell
 from ptrjax.kernels.softmax import TargetOutput
 
 __all__ = [
     "Implementation",
     "TargetOutput",
+    "gru",
+    "gru_cell",
     "masked_attention",
     "offline",
     "pack_mask",

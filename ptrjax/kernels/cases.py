@@ -14,6 +14,7 @@ from ptrjax.kernels.dispatch import Implementation
 from ptrjax.kernels.gather.api import take_rows
 from ptrjax.kernels.masks import pack_mask
 from ptrjax.kernels.pointer.api import pointer_log_softmax, pointer_scores, pointer_target_log_prob
+from ptrjax.kernels.recurrent.api import gru
 
 # The largest error allowed in an output or gradient, as a share of its largest magnitude.
 TOLERANCES = {"float32": 1e-3, "bfloat16": 2e-2}
@@ -161,6 +162,33 @@ class GlimpseCase(Case):
         return f"attention, {self.num_heads} heads, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
 
 
+@dataclasses.dataclass(frozen=True)
+class GRUCase(Case):
+    batch: int
+    steps: int
+    width: int
+    masked: bool = False
+    dtype: str = dataclasses.field(default="bfloat16", kw_only=True)
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        random, gates = np.random.default_rng(seed), 3 * self.width
+        shapes: dict[str, tuple[int, ...]] = {
+            "inputs": (self.batch, self.steps, gates),
+            "kernel": (self.width, gates),
+            "bias": (gates,),
+            "initial": (self.batch, self.width),
+        }
+        variables = self._normal(random, shapes)
+        variables["kernel"] *= self.width**-0.5
+        return variables, {"mask": jnp.asarray(random.random((self.batch, self.steps)) < 0.7)} if self.masked else {}
+
+    def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        return gru(**variables, **constants, implementation=implementation)
+
+    def __str__(self) -> str:
+        return f"gru, {self.batch}x{self.steps}x{self.width}, {self.dtype}"
+
+
 # Between them these take every branch of every kernel.
 CHECKS: tuple[Case, ...] = (
     PointerCase("dot", "all", 2, 128, 128, 128, clip=10.0, dtype="bfloat16"),
@@ -177,4 +205,7 @@ CHECKS: tuple[Case, ...] = (
     GlimpseCase(2, 100, 100, 128, 8, distances=True),
     GlimpseCase(1, 520, 12, 32, 2),
     GlimpseCase(1, 70, 260, 64, 2),
+    GRUCase(3, 4, 256),
+    GRUCase(20, 3, 100, masked=True),
+    GRUCase(1, 2, 8),
 )

@@ -35,8 +35,11 @@ def skip(seed_of_step: Array, num_items: Array) -> Array:
     return seed_of_step + num_items * _GOLDEN
 
 
-def gumbel(seed_of_step: Array, item: Array) -> Array:
+def uniform(seed_of_step: Array, item: Array) -> Array:
     bits = lax.shift_right_logical(_mix(skip(seed_of_step, item)), jnp.int32(9))
-    uniform = (bits.astype(jnp.float32) + 0.5) * 2.0**-23
+    return (bits.astype(jnp.float32) + 0.5) * 2.0**-23
+
+
+def gumbel(seed_of_step: Array, item: Array) -> Array:
     # The floor guards a GPU's approximate logarithm, which can reach 0 just below 1.
-    return -jnp.log(jnp.maximum(-jnp.log(uniform), 2.0**-25))
+    return -jnp.log(jnp.maximum(-jnp.log(uniform(seed_of_step, item)), 2.0**-25))

@@ -8,6 +8,7 @@ from jax import Array
 
 from ptrjax.base import Position, take_items
 from ptrjax.kernels import Implementation, masked_attention, take_rows, unpack_mask
+from ptrjax.kernels.recurrent.reference import next_state
 from ptrjax.nets.attention import Block, Group
 from ptrjax.nets.layers import Dense, mean_of_real, uniform
 
@@ -78,10 +79,8 @@ class GRUDecoder(Decoder):
         return self.input(jnp.pad(encoded, ((0, 0), (1, 0), (0, 0))))
 
     def __call__(self, prepared: Array, hidden: Array, position: Position) -> Array:
-        input_z, input_r, input_n = jnp.split(take_items(prepared.astype(jnp.float32), position.last + 1), 3, -1)
-        own_z, own_r, own_n = jnp.split(self.recurrent(hidden), 3, -1)
-        update, reset = nn.sigmoid(input_z + own_z), nn.sigmoid(input_r + own_r)
-        return update * hidden + (1 - update) * jnp.tanh(input_n + reset * own_n)
+        inputs = take_items(prepared.astype(jnp.float32), position.last + 1)
+        return next_state(hidden, jnp.split(inputs, 3, -1), jnp.split(self.recurrent(hidden), 3, -1))
 
 
 class GlimpseTables(NamedTuple):

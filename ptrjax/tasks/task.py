@@ -15,7 +15,19 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True)
-class Task:
+class Settings:
+    """Anything that can be trained on. Its fields are JSON values, which a run folder records."""
+
+    def for_run(self, seed: int) -> Self:
+        """With whatever is drawn once per run, such as a hold-out, fixed."""
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+@dataclasses.dataclass(frozen=True)
+class Task(Settings):
     """A problem, as pure functions on one instance; the library adds the batch axes.
 
     Define `sample`, `features`, and either `targets` (to learn from a teacher) or `cost` (by reinforcement).
@@ -67,12 +79,5 @@ class Task:
     def draw(self, axes: "Axes", instance: Instance, choices: np.ndarray) -> None:
         raise NotImplementedError(f"{type(self).__name__} has no drawing")
 
-    def for_run(self, seed: int) -> Self:
-        """The task with whatever is drawn once per run, such as a hold-out, fixed."""
-        return self
-
     def defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Task, method)
-
-    def settings(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)

@@ -5,6 +5,7 @@ repeats them on every device.
 """
 
 import collections
+import functools
 from typing import Any
 
 import jax
@@ -18,11 +19,13 @@ _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 
 
 def scale_by_muon(dtype: Any = jnp.float32, axis_name: str | None = None) -> optax.GradientTransformation:
-    """Muon for the hidden matrices; Adam for vectors and thin input layers."""
+    """Muon for the hidden matrices; Adam for vectors, thin input layers, and what has a row or column per word."""
 
-    def labels(params: Any) -> Any:
-        return jax.tree.map(lambda x: "muon" if x.ndim == 2 and min(x.shape) >= 16 else "adam", params)
+    def label(path: Any, x: Array) -> str:
+        is_per_word = jax.tree_util.keystr(path, simple=True).endswith(("embedding", "output_kernel"))
+        return "muon" if x.ndim == 2 and min(x.shape) >= 16 and not is_per_word else "adam"
 
+    labels = functools.partial(jax.tree.map_with_path, label)
     orthogonal = optax.stateless(lambda updates, _: _orthogonalize_all(updates, dtype, axis_name))
     muon = optax.chain(optax.trace(_MOMENTUM, nesterov=True), orthogonal)
     return optax.partition({"muon": muon, "adam": optax.scale_by_adam(nesterov=True)}, labels)

@@ -8,10 +8,11 @@ import jax
 import jax.numpy as jnp
 
 from ptrjax import nets
-from ptrjax.training.recipes import Recipe
+from ptrjax.corpus import Vocabulary
+from ptrjax.training.recipes import Recipe, Schedule, SummaryRecipe
 
 
-def compute_dtype(recipe: Recipe) -> Any:
+def compute_dtype(recipe: Schedule) -> Any:
     """That of matrix products. Parameters, sums and softmax are always float32."""
     automatic = "float32" if jax.default_backend() == "cpu" and recipe.implementation != "pallas" else "bfloat16"
     return jnp.dtype(automatic if recipe.precision == "auto" else recipe.precision)
@@ -45,3 +46,11 @@ def build_net(recipe: Recipe) -> nets.PointerNet:
         decoders[recipe.decoder](**common),
         pointers[recipe.pointer](implementation=recipe.implementation, **common),
     )
+
+
+def build_summary_net(recipe: SummaryRecipe, vocabulary: Vocabulary) -> nets.SummaryNet:
+    sizes = len(vocabulary.words), vocabulary.num_written, recipe.summary_length, recipe.embedding_width, recipe.width
+    common = (*sizes, compute_dtype(recipe), recipe.implementation)
+    if recipe.model in ("copy", "luong"):
+        return nets.LuongSummarizer(*common, score=recipe.score, copying=recipe.model == "copy", dropout=recipe.dropout)
+    return nets.AttendGRU(*common, tree_words=len(vocabulary.tree_words) if recipe.limits().tree_length else None)

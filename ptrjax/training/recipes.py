@@ -6,20 +6,64 @@ import math
 import types
 import typing
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import jax
 
+from ptrjax.corpus import Limits
 from ptrjax.kernels import Implementation
 from ptrjax.tasks import Task
+from ptrjax.tasks.task import Settings
+
+_MAY_BE_ZERO = {"seed", "num_layers", "warmup_steps", "decay_fraction", "l2", "weight_decay", "entropy_bonus"}
+_MAY_BE_ZERO |= {"dropout", "length_bonus"}
+TaskT = TypeVar("TaskT", bound=Settings)
+RecipeT = TypeVar("RecipeT", bound="Schedule")
 
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """Everything about a run but its task. The defaults are for reinforcement on a GPU; see docs/training.md."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """The settings that every run has. docs/training.md explains them."""
 
     seed: int = 0
     steps: int | None = None
+    minutes: float | None = None
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    implementation: Implementation = "auto"
+    batch_size: int = 64
+    chunk_size: int | None = None
+
+    optimizer: Literal["muon", "adam"] = "muon"
+    learning_rate: float = 2.5e-3
+    warmup_steps: int = 100
+    decay_fraction: float = 0.7
+    l2: float = 0.0
+    weight_decay: float = 0.0
+    max_gradient_norm: float = 1.0
+
+    network_settings: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        _check_types(self)
+        for name, value in dataclasses.asdict(self).items():
+            may_be_zero = name in _MAY_BE_ZERO
+            if type(value) in (int, float) and not (0 < value < math.inf or (may_be_zero and value == 0)):
+                raise ValueError(f"{name} must be {'zero or more' if may_be_zero else 'positive'}, not {value}")
+        if self.steps is not None and self.minutes is not None:
+            raise ValueError("Give either steps or minutes, not both")
+        if self.seed >= 2**31:
+            raise ValueError(f"seed must be below 2**31, not {self.seed}")
+        if self.decay_fraction > 1:
+            raise ValueError(f"decay_fraction must be at most 1, not {self.decay_fraction}")
+
+    def with_network_of(self, other: Self) -> Self:
+        return dataclasses.replace(self, **{name: getattr(other, name) for name in self.network_settings})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe(Schedule):
+    """Everything about a pointer network's run but its task. The defaults are for reinforcement on a GPU."""
+
     minutes: float | None = 10.0
 
     encoder: Literal["routing", "transformer"] = "routing"
@@ -33,51 +77,66 @@ class Recipe:
     expansion: int = 4
     conditioning: Literal["separate", "shared"] = "separate"
     clip: float = 50.0
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    implementation: Implementation = "auto"
 
     objective: Literal["preference", "reinforce", "supervised"] = "preference"
-    batch_size: int = 64
-    chunk_size: int | None = None
     num_rollouts: int | None = None
     preference_scale: float = 0.05
     entropy_bonus: float = 0.0
 
-    optimizer: Literal["muon", "adam"] = "muon"
-    learning_rate: float = 2.5e-3
-    warmup_steps: int = 100
-    decay_fraction: float = 0.7
-    l2: float = 0.0
-    max_gradient_norm: float = 1.0
+    network_settings = (
+        "encoder",
+        "decoder",
+        "pointer",
+        "width",
+        "num_heads",
+        "num_layers",
+        "expansion",
+        "conditioning",
+        "clip",
+    )
 
     def __post_init__(self) -> None:
-        _check_types(self)
-        for name, value in dataclasses.asdict(self).items():
-            may_be_zero = name in ("seed", "num_layers", "warmup_steps", "decay_fraction", "l2", "entropy_bonus")
-            if isinstance(value, int | float) and not (0 < value < math.inf or (may_be_zero and value == 0)):
-                raise ValueError(f"{name} must be {'zero or more' if may_be_zero else 'positive'}, not {value}")
-        if (self.steps is None) == (self.minutes is None):
-            raise ValueError("Give either steps or minutes, not both")
-        if self.seed >= 2**31:
-            raise ValueError(f"seed must be below 2**31, not {self.seed}")
-        if self.decay_fraction > 1:
-            raise ValueError(f"decay_fraction must be at most 1, not {self.decay_fraction}")
+        super().__post_init__()
+        if self.steps is None and self.minutes is None:
+            raise ValueError("Give either steps or minutes")
         if self.num_rollouts == 1:
             raise ValueError("num_rollouts must be at least 2, since an instance's rollouts are compared")
 
-    def with_network_of(self, other: "Recipe") -> "Recipe":
-        names = (
-            "encoder",
-            "decoder",
-            "pointer",
-            "width",
-            "num_heads",
-            "num_layers",
-            "expansion",
-            "conditioning",
-            "clip",
-        )
-        return dataclasses.replace(self, **{name: getattr(other, name) for name in names})
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SummaryRecipe(Schedule):
+    """Everything about a summariser's run but its corpus. Without a budget it makes a fixed number of passes."""
+
+    model: Literal["copy", "luong", "attendgru", "ast-attendgru"] = "copy"
+    score: Literal["dot", "general", "concat"] = "general"
+    width: int = 256
+    embedding_width: int = 128
+    source_length: int = 50
+    summary_length: int = 15
+    tree_length: int = 100
+    source_words: int = 50_000
+    summary_words: int = 30_000
+    min_count: int = 8
+
+    dropout: float = 0.2
+    beam: int = 4
+    length_bonus: float = 1.0
+
+    batch_size: int = 200
+    learning_rate: float = 4e-3
+    weight_decay: float = 0.1
+
+    network_settings = ("model", "score", "width", "embedding_width", "source_length", "summary_length", "tree_length")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.dropout >= 1:
+            raise ValueError(f"dropout must be below 1, not {self.dropout}")
+        if self.summary_length < 3 or min(self.source_words, self.summary_words) < 5:
+            raise ValueError("summary_length must be at least 3, and source_words and summary_words at least 5")
+
+    def limits(self) -> Limits:
+        return Limits(self.source_length, self.summary_length, self.tree_length * (self.model == "ast-attendgru"))
 
 
 def _check_types(record: Any, values: Mapping[str, Any] | None = None) -> None:
@@ -116,7 +175,26 @@ SUPERVISED = Recipe(
 REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=8, num_rollouts=32)
 
 
-def default_recipe(task: Task) -> Recipe:
+# As published: Adam at a constant rate, with no clipping, dropout or decay, and greedy decoding.
+FUNCOM = SummaryRecipe(
+    model="attendgru",
+    embedding_width=100,
+    summary_length=13,
+    dropout=0.0,
+    beam=1,
+    optimizer="adam",
+    learning_rate=1e-3,
+    warmup_steps=0,
+    decay_fraction=0.0,
+    weight_decay=0.0,
+    max_gradient_norm=1e9,
+)
+
+
+def default_recipe(task: Settings, model: object = None) -> Any:
+    """`model` is a summariser's setting of that name, which has defaults of its own."""
+    if not isinstance(task, Task):
+        return FUNCOM if model in ("attendgru", "ast-attendgru") else SummaryRecipe()
     if task.defines("targets") and not task.defines("cost"):
         return SUPERVISED
     return REINFORCED_ON_CPU if jax.default_backend() == "cpu" else Recipe()
@@ -127,7 +205,7 @@ def hashable(value: Any) -> Any:
     return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value
 
 
-def with_settings(task: Task, recipe: Recipe, settings: Mapping[str, Any]) -> tuple[Task, Recipe]:
+def with_settings(task: TaskT, recipe: RecipeT, settings: Mapping[str, Any]) -> tuple[TaskT, RecipeT]:
     """Applies each setting to whichever of the task and the recipe has it."""
     of_task, of_recipe = task.settings(), dataclasses.asdict(recipe)
     for name in settings:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import jax
 import numpy as np
@@ -12,28 +12,50 @@ from ptrjax.base import Instance, Params
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
 from ptrjax.training.evaluation import first_instances, means, measurer
-from ptrjax.training.recipes import Recipe
+from ptrjax.training.recipes import Recipe, RecipeT, TaskT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Record = dict[str, float]
+NetT = TypeVar("NetT")
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Run:
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Trained(Generic[TaskT, RecipeT, NetT]):
     """A network with its parameters, the task and recipe that made them, and the history of its training.
 
     Each record of `history` has `step`, `seconds`, and the training metrics since the one before. Some also have
-    `test_*` metrics, from the first instances of the test set.
+    `test_*` or `val_*` metrics, from a few held-out instances.
     """
 
-    task: Task
-    recipe: Recipe
-    net: PointerNet
+    task: TaskT
+    recipe: RecipeT
+    net: NetT
     params: Params
     history: list[Record]
     path: Path | None = None
+
+    def attachments(self) -> dict[str, str]:
+        """The further files that its folder needs, by name."""
+        return {}
+
+    def plot(self) -> "Figure":
+        """The learning curves."""
+        from ptrjax import plots
+
+        return plots.learning_curves(self.history)
+
+    def __repr__(self) -> str:
+        size = sum(x.size for x in jax.tree.leaves(self.params))
+        last = self.history[-1] if self.history else {"step": 0, "seconds": 0}
+        place = f", saved in {self.path}" if self.path else ""
+        return f"{type(self).__name__}({self.task}, {size:,} parameters, {last['step']:,} steps in {last['seconds']:.0f} s{place})"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Run(Trained[Task, Recipe, PointerNet]):
+    """A trained pointer network."""
 
     def evaluate(
         self, *, symmetries: bool = False, reference: Any = None, count: int | None = None
@@ -61,15 +83,3 @@ class Run:
     def decode(self, instances: Instance, **options: Any) -> decoding.Paths:
         """`ptrjax.decoding.decode` with this network, for a batch of the task's instances."""
         return decoding.decode(self.net, self.params, self.task, instances, **options)
-
-    def plot(self) -> "Figure":
-        """The learning curves."""
-        from ptrjax import plots
-
-        return plots.learning_curves(self.history)
-
-    def __repr__(self) -> str:
-        size = sum(x.size for x in jax.tree.leaves(self.params))
-        last = self.history[-1] if self.history else {"step": 0, "seconds": 0}
-        place = f", saved in {self.path}" if self.path else ""
-        return f"Run({self.task}, {size:,} parameters, {last['step']:,} steps in {last['seconds']:.0f} s{place})"

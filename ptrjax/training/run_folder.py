@@ -8,32 +8,35 @@ from typing import Any
 import jax
 
 from ptrjax.base import Params
-from ptrjax.tasks import BUILT_IN, Task
-from ptrjax.training.recipes import Recipe, hashable
-from ptrjax.training.run import Record
+from ptrjax.tasks import BY_NAME
+from ptrjax.tasks.task import Settings
+from ptrjax.training.recipes import Recipe, SummaryRecipe, hashable
+from ptrjax.training.run import Record, Trained
 from ptrjax.training.step import TrainState
 from ptrjax.training.weights import write_weights
 
 FORMAT_VERSION = 1
+_WITH_WEIGHTS = ("settings.json", "vocabulary.json", "corpus.json")
 
 
-def task_name(task: Task | type[Task]) -> str:
+def task_name(task: Settings | type[Settings]) -> str:
     kind = task if isinstance(task, type) else type(task)
-    return next((name for name, known in BUILT_IN.items() if known is kind), f"{kind.__module__}:{kind.__qualname__}")
+    return next((name for name, known in BY_NAME.items() if known is kind), f"{kind.__module__}:{kind.__qualname__}")
 
 
-def parse_settings(text: str, source: Path, task: Task | type[Task] | None, own_net: bool) -> tuple[Task, Recipe]:
+def parse_settings(text: str, source: Path, task: Settings | type[Settings] | None, own_net: bool) -> tuple[Any, Any]:
     """Never imports what the text names: a task or network of one's own must be passed again."""
     try:
         saved = json.loads(text)
         if saved["format_version"] > FORMAT_VERSION:
             raise ValueError(f"it has format {saved['format_version']}, from a newer ptrjax")
-        name, task_settings, recipe = saved["task"], saved["task_settings"], Recipe(**saved["recipe"])
+        name, task_settings = saved["task"], saved["task_settings"]
+        recipe = (SummaryRecipe if name == "summarize" else Recipe)(**saved["recipe"])
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"Cannot read the settings of {source}: {error}") from error
     if saved.get("own_net") and not own_net:
         raise ValueError(f"{source} was trained with a network of your own. Pass it again as net=.")
-    kind = BUILT_IN.get(name) if task is None else task if isinstance(task, type) else type(task)
+    kind = BY_NAME.get(name) if task is None else task if isinstance(task, type) else type(task)
     if kind is None:
         raise ValueError(f"{source} was trained on the task {name!r}. Pass it again, with --task or task=.")
     if task_name(kind).rpartition(":")[2] != name.rpartition(":")[2]:
@@ -49,28 +52,34 @@ class RunFolder:
         if self.path.exists() and any(self.path.iterdir()):
             raise FileExistsError(f"{self.path} is not empty. Choose another folder, or resume the run in it.")
 
-    def create(self, task: Task, recipe: Recipe, own_net: bool) -> None:
+    def create(self, run: Trained, own_net: bool) -> None:
         settings = {
             "format_version": FORMAT_VERSION,
-            "task": task_name(task),
-            "task_settings": task.settings(),
-            "recipe": dataclasses.asdict(recipe),
+            "task": task_name(run.task),
+            "task_settings": run.task.settings(),
+            "recipe": dataclasses.asdict(run.recipe),
             "own_net": own_net,
         }
         text = json.dumps(settings, indent=2) + "\n"
         self.path.mkdir(parents=True, exist_ok=True)
         with open(self.path / "settings.json", "x") as file:  # fails if another run has just taken the folder
             file.write(text)
+        for name, content in run.attachments().items():
+            (self.path / name).write_text(content, encoding="utf-8")
 
-    def settings(self, task: Task | type[Task] | None, own_net: bool) -> tuple[Task, Recipe]:
+    def attachments(self) -> dict[str, str]:
+        files = (self.path / name for name in (*_WITH_WEIGHTS, "test.jsonl"))
+        return {file.name: file.read_text(encoding="utf-8") for file in files if file.exists()}
+
+    def settings(self, task: Settings | type[Settings] | None, own_net: bool) -> tuple[Any, Any]:
         file = self.path / "settings.json"
         if not file.is_file():
             raise FileNotFoundError(f"{self.path} is not a run folder: it has no settings.json")
         return parse_settings(file.read_text(), self.path, task, own_net)
 
     def save_weights(self, params: Params, history: list[Record]) -> None:
-        settings = (self.path / "settings.json").read_text()
-        write_weights(self.path / "weights.npz", settings, params, json.dumps(history[-1:]))
+        texts = {name: text for name, text in self.attachments().items() if name in _WITH_WEIGHTS}
+        write_weights(self.path / "weights.npz", params, texts | {"metrics.json": json.dumps(history[-1:])})
 
     def save(self, state: TrainState, history: list[Record]) -> None:
         """Replaces the checkpoint atomically. The history goes first, so it never lags behind the checkpoint."""

@@ -10,9 +10,10 @@ from jax import Array, lax
 from jax.sharding import Mesh, PartitionSpec
 
 from ptrjax.base import Instance, Params
-from ptrjax.training.objectives import Metrics, Objective
+from ptrjax.training.lessons import Lesson, Slot
+from ptrjax.training.objectives import Metrics
 from ptrjax.training.optimizers import rate_factor
-from ptrjax.training.recipes import Recipe
+from ptrjax.training.recipes import Schedule
 from ptrjax.training.sharding import AXIS, largest_divisor
 
 
@@ -23,43 +24,42 @@ class TrainState(NamedTuple):
     step: Array
 
 
-# (state, number of steps, progress through a time budget at first, and per step) -> (state, summed metrics)
-TrainSteps = Callable[[TrainState, int, float, float], tuple[TrainState, Metrics]]
+# (state, number of steps, progress through a time budget at first, and per step, data) -> (state, summed metrics)
+TrainSteps = Callable[[TrainState, int, float, float, Any], tuple[TrainState, Metrics]]
 
 
 def make_train_steps(
-    objective: Objective,
-    sample: Callable[[Array], Instance],
-    optimizer: optax.GradientTransformation,
-    recipe: Recipe,
-    mesh: Mesh,
-    chunk_size: int,
+    lesson: Lesson, optimizer: optax.GradientTransformation, recipe: Schedule, mesh: Mesh
 ) -> TrainSteps:
     """Compiles once: the number of steps is an ordinary argument. The state's buffers are donated.
 
-    Each device adds up the gradients of chunks of at most `chunk_size` instances.
+    Each device adds up the gradients of its chunks of instances.
     """
     share = recipe.batch_size // mesh.size
-    chunk_size = largest_divisor(share, chunk_size)
+    chunk_size = largest_divisor(share, recipe.chunk_size or lesson.chunk_size)
     num_chunks = share // chunk_size
 
     @jax.jit  # traced once for both its shapes and its use
-    def chunk_gradient(state: TrainState, chunk: Array) -> tuple[Params, Metrics]:
-        step_key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
-        index = chunk * chunk_size + jnp.arange(chunk_size)
-        data_keys, keys = jax.vmap(lambda i: jax.random.split(jax.random.fold_in(step_key, i)), out_axes=1)(index)
-        return jax.grad(objective, has_aux=True)(state.params, jax.vmap(sample)(data_keys), keys)
+    def chunk_gradient(state: TrainState, chunk: Array, data: Any) -> tuple[Params, Metrics]:
+        run_key = jax.random.wrap_key_data(state.key)
 
-    def run(state: TrainState, num_steps: Array, progress: Array, pace: Array) -> tuple[TrainState, Metrics]:
+        def draw(index: Array) -> tuple[Instance, Array]:
+            data_key, key = jax.random.split(jax.random.fold_in(jax.random.fold_in(run_key, state.step), index))
+            return lesson.draw(data, Slot(data_key, run_key, state.step, index)), key
+
+        instances, keys = jax.vmap(draw)(chunk * chunk_size + jnp.arange(chunk_size))
+        return jax.grad(lesson.objective, has_aux=True)(state.params, instances, keys)
+
+    def run(state: TrainState, num_steps: Array, progress: Array, pace: Array, data: Any) -> tuple[TrainState, Metrics]:
         first_chunk = lax.axis_index(AXIS) * num_chunks
-        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(chunk_gradient, state, first_chunk))
+        zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(chunk_gradient, state, first_chunk, data))
 
         def step(index: Array, carry: tuple[TrainState, Metrics]) -> tuple[TrainState, Metrics]:
             state, metrics = carry
             gradient, metrics = lax.fori_loop(
                 0,
                 num_chunks,
-                lambda chunk, sums: jax.tree.map(jnp.add, sums, chunk_gradient(state, first_chunk + chunk)),
+                lambda chunk, sums: jax.tree.map(jnp.add, sums, chunk_gradient(state, first_chunk + chunk, data)),
                 (zeros[0], metrics),
             )
             gradient = jax.tree.map(lambda x: x / num_chunks, lax.pmean(gradient, AXIS))

@@ -8,15 +8,12 @@ import jax
 import jax.numpy as jnp
 from tqdm import tqdm
 
-from ptrjax import decoding
 from ptrjax.base import Params
-from ptrjax.nets import PointerNet
-from ptrjax.tasks import Task
 from ptrjax.training import sharding
-from ptrjax.training.evaluation import affordable_count, first_instances, means, measurer, num_items
-from ptrjax.training.objectives import build_objective
+from ptrjax.training.evaluation import means
+from ptrjax.training.lessons import Lesson
 from ptrjax.training.optimizers import build_optimizer
-from ptrjax.training.recipes import Recipe
+from ptrjax.training.recipes import Schedule
 from ptrjax.training.run import Record
 from ptrjax.training.step import TrainState, make_train_steps
 
@@ -27,17 +24,13 @@ _BAR = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 
 
 class Trainer:
-    """Trains one network on one task by one recipe."""
+    """Gives one lesson by one recipe."""
 
-    def __init__(self, net: PointerNet, task: Task, recipe: Recipe) -> None:
-        self.net, self.task, self.recipe = net, task, recipe
+    def __init__(self, lesson: Lesson, recipe: Schedule) -> None:
+        self.lesson, self.recipe = lesson, recipe
         self.optimizer = build_optimizer(recipe, sharding.AXIS)
         self.mesh = sharding.device_mesh(recipe.batch_size)
-        size = num_items(task)
-        num_rollouts = 1 if recipe.objective == "supervised" else recipe.num_rollouts or size
-        chunk_size = recipe.chunk_size or sharding.training_chunk(num_rollouts, size)
-        objective = build_objective(net, task, recipe)
-        self.train_steps = make_train_steps(objective, task.sample, self.optimizer, recipe, self.mesh, chunk_size)
+        self.train_steps = make_train_steps(lesson, self.optimizer, recipe, self.mesh)
 
     def initial_state(self, params: Params | None = None) -> TrainState:
         """Fresh, or starting from another run's parameters."""
@@ -45,7 +38,7 @@ class Trainer:
         @jax.jit
         def create(seed: int, params: Params) -> TrainState:
             init_key, data_key = jax.random.split(jax.random.key(seed))
-            fresh = decoding.init_params(self.net, self.task, init_key)
+            fresh = self.lesson.init(init_key)
             if params is not None and jax.tree.map(jnp.shape, params) != jax.tree.map(jnp.shape, fresh):
                 raise ValueError("The run to start from has other layers or sizes than this run's network")
             params = fresh if params is None else params
@@ -65,7 +58,8 @@ class Trainer:
         steps, seconds = self.recipe.steps, 60 * (self.recipe.minutes or math.inf)
         started -= history[-1]["seconds"] if history else 0
         state, step = sharding.replicate(state, self.mesh), int(state.step)
-        validation, saved_at = _Validation(self.net, self.task), time.monotonic()
+        data = sharding.replicate(self.lesson.data, self.mesh)
+        validation, saved_at = _Validation(self.lesson), time.monotonic()
         seconds_per_step, num_steps = 0.0, 1
 
         def progress() -> float:
@@ -74,7 +68,7 @@ class Trainer:
         with tqdm(total=1.0, initial=progress(), bar_format=_BAR, disable=not progress_bar) as bar:
             while progress() < 1 or not history:
                 before = time.monotonic()
-                state, sums = self.train_steps(state, num_steps, progress(), seconds_per_step / seconds)
+                state, sums = self.train_steps(state, num_steps, progress(), seconds_per_step / seconds, data)
                 metrics, step = means(jax.device_get(sums)), step + num_steps
                 seconds_per_step = (time.monotonic() - before) / num_steps
                 _check_finite(metrics, step)
@@ -108,12 +102,10 @@ def _check_finite(metrics: Record, step: int) -> None:
 
 
 class _Validation:
-    """Measures the first test instances, as often as a small share of the time allows."""
+    """Measures a few held-out instances, as often as a small share of the time allows."""
 
-    def __init__(self, net: PointerNet, task: Task) -> None:
-        self.measure = measurer(net, task, False)
-        count = min(affordable_count(task, 2**23), 64 if task.defines("cost") else 512)
-        self.instances = first_instances(task, count)
+    def __init__(self, lesson: Lesson) -> None:
+        self.measure = lesson.validate
         self.created, self.seconds_spent = time.monotonic(), 0.0
         self.compiled = False
 
@@ -121,7 +113,7 @@ class _Validation:
         before = time.monotonic()
         if self.seconds_spent > _VALIDATION_SHARE * (before - self.created):
             return {}
-        metrics = means(self.measure(params, self.instances))
+        metrics = means(self.measure(params))
         self.seconds_spent += time.monotonic() - before if self.compiled else 0
         self.compiled = True
-        return {f"test_{name}": value for name, value in metrics.items()}
+        return metrics

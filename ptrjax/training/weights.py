@@ -10,21 +10,21 @@ from flax import traverse_util
 from ptrjax.base import Params
 
 
-def write_weights(path: Path, settings: str, params: Params, history: str) -> None:
-    arrays = traverse_util.flatten_dict(params, sep="/")
+def write_weights(path: Path, params: Params, texts: dict[str, str]) -> None:
+    arrays = traverse_util.flatten_dict(params, sep="/") | {name: np.bytes_(x.encode()) for name, x in texts.items()}
     content = io.BytesIO()
-    np.savez(content, settings=settings, history=history, **arrays)
+    np.savez(content, **arrays)
     draft = path.with_name(f"{path.name}.tmp")
     draft.write_bytes(content.getvalue())
     draft.replace(path)
 
 
-def read_weights(path: Path) -> tuple[str, Params, str]:
-    """The settings as JSON, the parameters, and the last record of the history as JSON."""
+def read_weights(path: Path) -> tuple[Params, dict[str, str]]:
     try:
         with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as file:
             arrays = dict(file)
-        settings, history = str(arrays.pop("settings")), str(arrays.pop("history"))
+        names = {"settings.json", "metrics.json", *(name for name in arrays if name.endswith(".json"))}
+        texts = {name: arrays.pop(name).tobytes().decode() for name in names}
     except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
         raise ValueError(f"{path} is neither a run folder nor a run's weights.npz: {error}") from None
-    return settings, traverse_util.unflatten_dict(arrays, sep="/"), history
+    return traverse_util.unflatten_dict(arrays, sep="/"), texts

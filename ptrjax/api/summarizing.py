@@ -1,0 +1,54 @@
+"""Summarising users' Java code, and scoring summaries that exist."""
+
+import os
+
+from ptrjax import corpus
+from ptrjax.api.runs import load
+from ptrjax.corpus.java import parse_java
+from ptrjax.formats.text import PathLike
+from ptrjax.training.summarizer import Summarizer, Summary
+
+
+def summarize(
+    source: PathLike,
+    *,
+    model: PathLike | Summarizer,
+    beam: int | None = None,
+    seed: int | None = None,
+    temperature: float = 1.0,
+) -> list[Summary]:
+    """A summary of each method and constructor. Comments are not read.
+
+    Args:
+        source: the path of a Java file, or Java code: a class, or methods alone.
+        model: a run of `summarize`, or its folder.
+        beam: the width of the search, in place of the run's own; 1 is greedy.
+        seed: sample the words instead, at `temperature`.
+    """
+    is_code = isinstance(source, str) and ("{" in source or ";" in source) and not os.path.exists(source)
+    pairs = parse_java(str(source), "code") if is_code else corpus.read_java(source)
+    return summarizer(model).write(pairs, beam=beam, seed=seed, temperature=temperature)
+
+
+def summarizer(model: object, **options: object) -> Summarizer:
+    run = load(model, **options) if isinstance(model, str | os.PathLike) else model  # type: ignore[arg-type]
+    if not isinstance(run, Summarizer):
+        raise ValueError(f"The model must be a run of summarize, not {run!r}")
+    return run
+
+
+def score_predictions(predictions: PathLike, references: PathLike) -> dict[str, float]:
+    """BLEU of a predictions file in Funcom's format. As there, methods without a prediction are left out.
+
+    `references` is a file of ids and summaries, such as `coms.test`, or any corpus.
+    """
+    predicted = corpus.read_summaries(predictions)
+    if os.path.isfile(references) and not corpus.sources.has_reader(references):
+        expected = corpus.read_summaries(references)
+    else:
+        expected = {pair.id: pair.summary for pair in corpus.read_pairs(references) if pair.id in predicted}
+    if not predicted:
+        raise ValueError(f"{predictions} holds no prediction")
+    if unknown := [key for key in predicted if key not in expected]:
+        raise ValueError(f"{references} has no reference for method {unknown[0][:60]} of {predictions}")
+    return {"instances": len(predicted), **corpus.bleu_scores([*predicted.values()], [expected[x] for x in predicted])}

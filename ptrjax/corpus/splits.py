@@ -1,0 +1,101 @@
+"""A corpus as training, validation and test sets."""
+
+import dataclasses
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from ptrjax.base import PAD, Methods
+from ptrjax.corpus.pairs import Pair
+from ptrjax.corpus.vocabulary import Limits, Vocabulary
+
+SPLITS = ("train", "val", "test")
+_TRAIN, _VAL, _TEST, _NONE = range(4)
+_HELD_OUT_SHARE = 0.05  # for each of validation and test
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Corpus:
+    """Rows of `methods` by split. `vocabulary` has every word of the data."""
+
+    methods: Methods  # NumPy arrays
+    vocabulary: Vocabulary
+    ids: list[str]
+    summaries: list[str]  # in full, for BLEU
+    rows: dict[str, np.ndarray]
+    has_own_test: bool
+    fingerprint: int
+
+    def arrays(self, rows: np.ndarray) -> Methods:
+        return jax.tree.map(lambda x: x[rows], self.methods)
+
+    def pairs(self, rows: Iterable[int]) -> Iterator[Pair]:
+        """As the network reads them, cut to its limits."""
+        source, _, tree = self.methods
+        for row in rows:
+            code = [self.vocabulary.words[word] for word in source[row].tolist() if word != PAD]
+            nodes = None if tree is None else [self.vocabulary.tree_words[x] for x in tree[row].tolist() if x != PAD]
+            yield Pair(self.ids[row], code, self.summaries[row], nodes)
+
+
+def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -> Corpus:
+    """Keeps the data's own splits. Those that it lacks are whole projects, less the methods that training also has."""
+    ids, summaries, columns, fingerprint = [], [], [], 0
+    held_out = set()
+
+    def noted() -> Iterator[Pair]:
+        nonlocal fingerprint
+        for pair in pairs:
+            if pair.split in ("val", "test"):  # a folder may hold a sample of its test file beside it
+                if (pair.split, pair.id, pair.summary) in held_out:
+                    continue
+                held_out.add((pair.split, pair.id, pair.summary))
+            ids.append(pair.id)
+            summaries.append(pair.summary)
+            fingerprint = zlib.crc32(pair.summary.encode(errors="replace"), fingerprint)
+            columns.extend((SPLITS.index(pair.split) if pair.split else _NONE, _hash(pair.project), _hash(pair.file)))
+            yield pair
+
+    methods, vocabulary = vocabulary.encode(noted(), limits)
+    if not ids:
+        raise ValueError("The data has no method with a summary of at least 3 words")
+    stated, projects, files = np.array(columns).reshape(-1, 3).T
+    # Without training data, a lone test or validation file is all there is to divide.
+    split = (
+        np.where(stated == _NONE, _TRAIN, stated) if np.isin(stated, (_TRAIN, _NONE)).any() else np.zeros_like(stated)
+    )
+    if missing := [kind for kind in (_TEST, _VAL) if not (split == kind).any()]:
+        code = _row_hashes(methods.source)
+        split = next(
+            filter(lambda x: x is not None, (_hold_out(split, x, missing) for x in (projects, files, code))), split
+        )
+        for likeness in (code, np.array(list(map(_hash, summaries)))):
+            split[np.isin(split, missing) & np.isin(likeness, likeness[split == _TRAIN])] = _NONE
+    rows = {name: np.flatnonzero(split == kind) for kind, name in enumerate(SPLITS)}
+    return Corpus(methods, vocabulary, ids, summaries, rows, _TEST not in missing, fingerprint)
+
+
+def _hash(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _row_hashes(ids: Any) -> np.ndarray:
+    weights = np.random.RandomState(0).randint(2**62, size=ids.shape[1], dtype=np.int64)
+    return np.concatenate([ids[start : start + 2**16] @ weights for start in range(0, len(ids), 2**16)])
+
+
+def _hold_out(split: np.ndarray, groups: np.ndarray, kinds: list[int]) -> Any:
+    """Moves whole groups out of training, in a fixed random order. None if the groups are too few or too large."""
+    names, sizes = np.unique(groups[split == _TRAIN], return_counts=True)
+    order = np.random.RandomState(0).permutation(np.flatnonzero(sizes <= max(1, 3 * _HELD_OUT_SHARE * sizes.sum())))
+    split = split.copy()
+    for kind in kinds:
+        count = int(np.searchsorted(sizes[order].cumsum(), _HELD_OUT_SHARE * sizes.sum())) + 1
+        if count > len(order) or len(names) <= len(kinds):
+            return None
+        split[(split == _TRAIN) & np.isin(groups, names[order[:count]])] = kind
+        order = order[count:]
+    return split

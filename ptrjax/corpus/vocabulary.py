@@ -1,0 +1,116 @@
+"""Words <-> ids."""
+
+import array
+import collections
+import dataclasses
+import itertools
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ptrjax.base import PAD, Methods
+from ptrjax.corpus.pairs import Pair
+
+MARKERS = ("<NULL>", "<s>", "</s>", "<UNK>")  # PAD, START, END, UNKNOWN
+_ROWS_AT_ONCE = 2**16
+
+
+class Limits(NamedTuple):
+    source_length: int
+    summary_length: int
+    tree_length: int  # 0 if trees are not read
+
+
+class _Table(collections.defaultdict[str, int]):
+    """Gives each new word the next id."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        super().__init__(itertools.count(len(words)).__next__, zip(words, itertools.count()))
+
+
+class _Rows:
+    def __init__(self, table: _Table, length: int) -> None:
+        self.id_of, self.length, self.ids = table.__getitem__, length, array.array("i")
+
+    def add(self, words: Iterable[str]) -> None:
+        row = list(map(self.id_of, itertools.islice(words, self.length)))
+        self.ids.fromlist(row + [PAD] * (self.length - len(row)))
+
+    def array(self) -> np.ndarray:
+        return np.frombuffer(self.ids, np.int32).reshape(-1, self.length)
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    """One list serves code and summaries, so that a word can be copied. A summary can have the first `num_written`."""
+
+    words: Sequence[str] = MARKERS
+    num_written: int = len(MARKERS)
+    tree_words: Sequence[str] = MARKERS
+
+    def encode(self, pairs: Iterable[Pair], limits: Limits) -> tuple[Methods, Self]:
+        """NumPy arrays, and this vocabulary with the words that are new to it at its end."""
+        table, tree_table = _Table(self.words), _Table(self.tree_words)
+        source, summary = _Rows(table, limits.source_length), _Rows(table, limits.summary_length)
+        tree = _Rows(tree_table, limits.tree_length) if limits.tree_length else None
+        for pair in pairs:
+            source.add(pair.code)
+            summary.add(f"<s> {pair.summary} </s>".split())
+            if tree:
+                if pair.tree is None:
+                    raise ValueError("This model reads syntax trees, and the data has neither trees nor raw Java")
+                tree.add(pair.tree)
+        methods = Methods(source.array(), summary.array(), tree and tree.array())  # type: ignore[arg-type]
+        return methods, dataclasses.replace(self, words=list(table), tree_words=list(tree_table))
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls(**json.loads(text))
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({len(self.words):,} words, {self.num_written:,} of them for summaries)"
+
+
+def fit_vocabulary(
+    methods: Methods, seen: Vocabulary, training: np.ndarray, source_words: int, summary_words: int, min_count: int
+) -> tuple[Vocabulary, Vocabulary]:
+    """The commonest words of the training rows, and all words in that order. It renumbers `methods` in place."""
+    in_source, in_summary = (_counts(x, training, len(seen.words)) for x in (methods.source, methods.summary))
+    written = _commonest(in_summary, min_count, min(summary_words, source_words))
+    counts = in_source + in_summary
+    counts[written] = 0
+    read = _commonest(counts, min_count, source_words - len(written) + len(MARKERS))[len(MARKERS) :]
+    words = _renumber(seen.words, np.concatenate([written, read]), methods.source, methods.summary)
+    tree_words, num_tree_words = seen.tree_words, len(MARKERS)
+    if methods.tree is not None:
+        kept = _commonest(_counts(methods.tree, training, len(tree_words)), min_count, source_words)
+        tree_words, num_tree_words = _renumber(tree_words, kept, methods.tree), len(kept)
+    fitted = Vocabulary(words[: len(written) + len(read)], len(written), tree_words[:num_tree_words])
+    return fitted, Vocabulary(words, len(written), tree_words)
+
+
+def _counts(ids: Iterable, rows: np.ndarray, size: int) -> np.ndarray:
+    pieces = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+    return sum(np.bincount(np.asarray(ids)[piece].ravel(), minlength=size) for piece in pieces)  # type: ignore[return-value]
+
+
+def _commonest(counts: np.ndarray, min_count: int, limit: int) -> np.ndarray:
+    """The markers, then by falling count, and by first appearance on a tie."""
+    order = np.argsort(-counts, kind="stable")
+    return np.concatenate([np.arange(len(MARKERS)), order[(order >= len(MARKERS)) & (counts[order] >= min_count)]])[
+        :limit
+    ]
+
+
+def _renumber(words: Sequence[str], first: np.ndarray, *arrays: Iterable) -> list[str]:
+    order = np.concatenate([first, np.setdiff1d(np.arange(len(words)), first)])
+    new_ids = order.argsort().astype(np.int32)
+    for ids in map(np.asarray, arrays):
+        for start in range(0, len(ids), _ROWS_AT_ONCE):
+            ids[start : start + _ROWS_AT_ONCE] = new_ids[ids[start : start + _ROWS_AT_ONCE]]
+    return [words[index] for index in order]

@@ -1,0 +1,54 @@
+"""Beam search over a `Stepper`."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax.base import NONE
+from ptrjax.decoding.loop import Decoded, Stepper, where_rows
+from ptrjax.kernels.softmax import masked_log_softmax, to_logits
+
+
+class _Beams(NamedTuple):
+    state: Any
+    running: Array  # [B, K]
+    merit: Array  # [B, K]; -inf for an empty beam
+    choices: Array  # [B, K, T]
+    log_probs: Array
+
+
+def beam_search(stepper: Stepper, state: Any, num_steps: int, *, length_bonus: float = 0.0) -> Decoded:
+    """The K likeliest paths that the search finds, the best first. `state` is [B, K, ...], the same for each beam.
+
+    Each beam offers its K highest scores before clipping, so a beam of 1 is greedy decoding. `length_bonus` is added to
+    a path's log-probability for each step. Beams that found no path are infeasible, and there are no records.
+    """
+    running = ~stepper.done(state)
+    batch, width = running.shape
+
+    def step(carry: tuple[Array, _Beams]) -> tuple[Array, _Beams]:
+        index, beams = carry
+        scores, allowed, _ = stepper.score(beams.state)
+        log_probs = masked_log_softmax(to_logits(jnp.where(allowed, scores, 0), stepper.clip, 1.0), allowed)
+        offers = lax.top_k(jnp.where(allowed, scores, -jnp.inf), min(width, scores.shape[-1]))[1]
+        gains = jnp.take_along_axis(log_probs, offers, axis=-1)
+        # A finished path stays as one offer of its own.
+        staying = jnp.where(jnp.arange(offers.shape[-1]) == 0, 0, -jnp.inf)
+        merits = beams.merit[..., None] + jnp.where(beams.running[..., None], gains + length_bonus, staying)
+        merit, picked = lax.top_k(merits.reshape(batch, -1), width)
+        rows, parents = jnp.arange(batch)[:, None], picked // offers.shape[-1]
+        choice, gain = (x.reshape(batch, -1)[rows, picked] for x in (offers, gains))
+        beams = jax.tree.map(lambda x: x[rows, parents], beams)
+        moves = beams.running & (merit > -jnp.inf)
+        state = where_rows(moves, stepper.advance(beams.state, jnp.where(moves, choice, 0)), beams.state)
+        choices = beams.choices.at[:, :, index].set(jnp.where(moves, choice, NONE))
+        log_probs = beams.log_probs.at[:, :, index].set(jnp.where(moves, gain, 0))
+        return index + 1, _Beams(state, moves & ~stepper.done(state), merit, choices, log_probs)
+
+    merit = jnp.full(running.shape, -jnp.inf).at[:, 0].set(0)
+    shape = (batch, width, num_steps)
+    start = _Beams(state, running, merit, jnp.full(shape, NONE, jnp.int32), jnp.zeros(shape))
+    _, end = lax.while_loop(lambda carry: (carry[0] < num_steps) & carry[1].running.any(), step, (0, start))
+    return Decoded(end.choices, end.log_probs, ~end.running & (end.merit > -jnp.inf), None)

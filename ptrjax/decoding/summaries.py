@@ -1,0 +1,75 @@
+"""Summaries of code, chosen by a `SummaryNet` in the one decode loop. The encoder runs once."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.base import END, NONE, PAD, START, UNKNOWN, Methods, Params
+from ptrjax.decoding.beam import beam_search
+from ptrjax.decoding.loop import Step, Stepper, run_loop, seeds_from
+from ptrjax.nets import SummaryNet
+
+
+class Written(NamedTuple):
+    words: Array  # [B, R, C] ids: START, the words, END if there is room for it, and PAD
+    log_probs: Array  # [B, R, C - 1] of each choice
+
+
+class _Draft(NamedTuple):
+    prefixes: Array  # [B, R, C] choices
+    length: Array  # [B, R] slots filled
+    hidden: Any
+
+
+@functools.partial(jax.jit, static_argnames=("net", "num_samples", "temperature", "beam", "length_bonus"))
+def write_summaries(
+    net: SummaryNet,
+    params: Params,
+    methods: Methods,
+    *,
+    key: Array | None = None,
+    num_samples: int = 1,
+    temperature: float = 1.0,
+    beam: int | None = None,
+    length_bonus: float = 0.0,
+) -> Written:
+    """Greedy by default; `num_samples` samples if given a key, or one per method; or the `beam` best, in order."""
+    if beam is not None and (beam < 1 or key is not None):
+        raise ValueError(f"beam must be at least 1, and cannot go with a key; got {beam}")
+    apply: Any = functools.partial(net.apply, params)
+    memory, hidden = apply(methods, method="encode")
+    shape, slots = (len(methods.source), beam or num_samples), jnp.arange(net.summary_length)
+
+    def score(draft: _Draft) -> Step:
+        scores = apply(memory, draft.hidden, draft.prefixes, method="scores")
+        return Step(scores, jnp.ones(scores.shape, bool) if net.is_unconstrained else _allowed(draft, scores.shape[-1]))
+
+    def advance(draft: _Draft, choices: Array) -> _Draft:
+        prefixes = jnp.where(slots == draft.length[..., None], choices[..., None], draft.prefixes)
+        return _Draft(prefixes, draft.length + 1, apply(memory, draft.hidden, choices, method="advance"))
+
+    def done(draft: _Draft) -> Array:
+        return (draft.length == len(slots)) | ((draft.prefixes == END).any(-1) & (not net.is_unconstrained))
+
+    hidden = None if hidden is None else jnp.repeat(hidden[:, None], shape[1], axis=1)
+    start = _Draft(jnp.full((*shape, len(slots)), PAD).at[..., 0].set(START), jnp.ones(shape, jnp.int32), hidden)
+    stepper, steps = Stepper(score, advance, done), len(slots) - 1
+    if beam is None:
+        found = run_loop(stepper, start, steps, seeds=seeds_from(key, *shape), temperature=temperature)
+    else:
+        found = beam_search(stepper, start, steps, length_bonus=length_bonus)
+    choices = jnp.where(found.choices == NONE, PAD, found.choices)
+    words = apply(memory, choices.reshape(shape[0], -1), method="words").reshape(choices.shape)
+    return Written(jnp.pad(words, ((0, 0), (0, 0), (1, 0)), constant_values=START), found.log_probs)
+
+
+def _allowed(draft: _Draft, num_choices: int) -> Array:
+    """Real words only, at least one, and no pair of words twice."""
+    prefixes, choices = draft.prefixes, jnp.arange(num_choices)
+    allowed = (choices > UNKNOWN) | ((choices == END) & (draft.length[..., None] > 1))
+    last = jnp.take_along_axis(prefixes, draft.length[..., None] - 1, axis=-1)
+    repeats = jnp.where(prefixes[..., :-1] == last, prefixes[..., 1:], PAD)
+    return jnp.put_along_axis(allowed, repeats, False, axis=-1, inplace=False)

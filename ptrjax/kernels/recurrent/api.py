@@ -1,0 +1,60 @@
+"""A GRU over whole sequences: argument checks and dispatch."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.kernels.dispatch import Implementation, use_pallas
+from ptrjax.kernels.recurrent import reference
+
+_MAX_WIDTH = 256
+_KEEP = 1e4  # an update gate this far open is exactly 1
+
+
+def gru(
+    inputs: Array,
+    kernel: Array,
+    bias: Array | None = None,
+    *,
+    initial: Array | None = None,
+    mask: Array | None = None,
+    implementation: Implementation = "auto",
+) -> Array:
+    """The recurrent half of a GRU in cuDNN's form. With a = inputs[:, t] and g = h @ kernel + bias, in thirds:
+
+        z = sigmoid(a_z + g_z)    r = sigmoid(a_r + g_r)    n = tanh(a_n + r * g_n)    h' = z * h + (1 - z) * n
+
+    Args:
+        inputs: [B, T, 3H]: the sequence times its input kernel, plus the input bias. That is one ordinary product.
+        kernel: [H, 3H]. Its dtype is that of the recurrent product; the state stays float32.
+        bias: [3H].
+        initial: [B, H]; zeros by default.
+        mask: bool [B, T]. Where it is false, the state is kept.
+
+    Returns:
+        float32 [B, T, H], the state after each step.
+    """
+    width = len(kernel)
+    if kernel.shape != (width, 3 * width) or inputs.ndim != 3 or inputs.shape[2] != 3 * width or not inputs.size:
+        raise ValueError(f"inputs must be [batch, steps, 3H] and kernel [H, 3H], got {inputs.shape} and {kernel.shape}")
+    batch, steps, _ = inputs.shape
+    for name, x, shape in (
+        ("bias", bias, (3 * width,)),
+        ("initial", initial, (batch, width)),
+        ("mask", mask, (batch, steps)),
+    ):
+        if x is not None and x.shape != shape:
+            raise ValueError(f"{name} must be {shape}, got {x.shape}")
+    bias = jnp.zeros(3 * width) if bias is None else bias
+    initial = jnp.zeros((batch, width)) if initial is None else initial
+    if mask is not None:
+        inputs = jnp.where(mask[..., None], inputs, _KEEP)
+    fits = kernel.dtype == jnp.bfloat16 and width <= _MAX_WIDTH
+    unsupported = (
+        None if fits else f"it takes a bfloat16 kernel of width up to {_MAX_WIDTH}, not {kernel.dtype} {width}"
+    )
+    run = reference.gru
+    if use_pallas(implementation, "gru", kernel.dtype, {"batch": batch, "steps": steps, "width": width}, unsupported):
+        from ptrjax.kernels.recurrent import pallas  # slow to import
+
+        run = pallas.gru
+    return run(inputs.swapaxes(0, 1), initial.astype(jnp.float32), kernel, bias.astype(jnp.float32)).swapaxes(0, 1)

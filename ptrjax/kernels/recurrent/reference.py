@@ -1,0 +1,37 @@
+"""The jax.numpy definition of the GRU, in cuDNN's form: gates z, r, n, with the reset applied after the product."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+
+def recurrent_share(hidden: Array, kernel: Array, bias: Array) -> Array:
+    return jnp.dot(hidden.astype(kernel.dtype), kernel, preferred_element_type=jnp.float32) + bias
+
+
+def gates(inputs: list[Array], own: list[Array]) -> tuple[Array, Array, Array]:
+    """The update, the reset and the candidate, from the input's and the state's share of each."""
+    update, reset = jax.nn.sigmoid(inputs[0] + own[0]), jax.nn.sigmoid(inputs[1] + own[1])
+    return update, reset, jnp.tanh(inputs[2] + reset * own[2])
+
+
+def next_state(hidden: Array, inputs: list[Array], own: list[Array]) -> Array:
+    update, _, candidate = gates(inputs, own)
+    return update * hidden + (1 - update) * candidate
+
+
+def gru_cell(inputs: Array, hidden: Array, kernel: Array, bias: Array) -> Array:
+    """One step of `gru`: inputs [..., 3H] and a state [..., H] -> the next state."""
+    own = recurrent_share(hidden, kernel, bias)
+    return next_state(hidden, jnp.split(inputs.astype(jnp.float32), 3, -1), jnp.split(own, 3, -1))
+
+
+def gru(inputs: Array, initial: Array, kernel: Array, bias: Array) -> Array:
+    """With the steps first: [T, B, 3H] -> [T, B, H]."""
+    wide = kernel.astype(jnp.float32)  # the gradient must not add up in bf16
+
+    def step(hidden: Array, own_inputs: Array) -> tuple[Array, Array]:
+        hidden = gru_cell(own_inputs, hidden, wide.astype(kernel.dtype), bias)
+        return hidden, hidden
+
+    return lax.scan(step, initial, inputs)[1]

@@ -1,0 +1,17 @@
+"""Summarising source code."""
+
+import dataclasses
+import os
+
+from ptrjax.tasks.task import Settings
+
+
+@dataclasses.dataclass(frozen=True)
+class Summarize(Settings):
+    """Write a sentence for each method, as the corpus at `data` does. docs/summarizing.md lists its formats."""
+
+    data: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.data is not None:
+            object.__setattr__(self, "data", os.fspath(self.data))
