@@ -6,9 +6,9 @@ import sys
 
 import jax
 
-from ptrjax import decoding
+from ptrjax import decoding, nets
 from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase
-from ptrjax.kernels.cases import GlimpseCase, PointerCase
+from ptrjax.kernels.cases import GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP
 from ptrjax.training import Recipe, build_net
 from ptrjax.training.objectives import build_objective
@@ -41,6 +41,13 @@ def solving(task):
     return lambda params, x: decoding.best_path(net, params, task, x, num_starts=100), *model(task, 1000)[:2]
 
 
+def summariser(net):
+    methods = nets.Methods(*(jax.ShapeDtypeStruct((200, length), "int32") for length in (50, net.summary_length)))
+    with h100.kernels.offline("lower"):
+        params = jax.eval_shape(net.init, jax.random.key(0), methods)
+    return jax.grad(lambda *x: net.apply(*x)[0].sum()), params, methods
+
+
 PROGRAMS = [
     *(
         (kernel, PointerCase(kind, output, 1024, 128, 128, 128, clip=10.0, dtype="bfloat16"))
@@ -49,15 +56,18 @@ PROGRAMS = [
     ),
     (kernel, PointerCase("dot", "index", 200, 13, 30_000, 256, True, "item", "none", dtype="bfloat16")),
     (kernel, GlimpseCase(4, 2048, 1024, 128, 8)),
+    *((kernel, GRUCase(200, 50, width)) for width in (128, 256)),
     *((rollout, case) for case in ROLLOUT_CHECKS),
     *((rollout, RolloutCase(task, 8, 100, True, width=128, num_heads=8)) for task in (TimeWindows(100), CVRP(1023))),
     *((build, task) for build in (gradient, solving) for task in (TSP(100), CVRP(100))),
+    (summariser, nets.LuongSummarizer(50_000, 30_000, 15, 128, 256, jax.numpy.bfloat16, "pallas")),
+    (summariser, nets.AttendGRU(50_000, 30_000, 13, 100, 256, jax.numpy.bfloat16, "pallas")),
 ]
 
 if __name__ == "__main__":
     print("| program | most registers | spilled bytes | temporary MB |\n|---|---|---|---|")
     for build, subject in PROGRAMS:
-        name = str(subject) if build in (kernel, rollout) else f"{build.__name__}, {type(subject).__name__}100"
+        name = str(subject) if build in (kernel, rollout) else f"{build.__name__}, {type(subject).__name__}"
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
             compiled = h100.compile_for_h100(*build(subject))
             spills = ", ".join(f"{kernel} {size}" for kernel, size in compiled.spilled_bytes.items() if size) or 0

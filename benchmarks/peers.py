@@ -1,4 +1,4 @@
-"""The PyTorch side: rl4co's POMO, and the additive pointer under torch.compile. Prints its fastest setting as JSON."""
+"""The PyTorch side: rl4co's POMO, the additive pointer under torch.compile, a GRU. Prints its best setting as JSON."""
 
 import functools
 import json
@@ -90,9 +90,20 @@ def additive(direction, batch, steps, items, width):
     return {"torch.compile": timed(run)}
 
 
+def gru(direction, batch, steps, width):
+    """On a GPU this is cuDNN's."""
+
+    def case(dtype):
+        layer = torch.nn.GRU(100, width, batch_first=True, device=DEVICE, dtype=dtype)
+        tokens = torch.randn(batch, steps, 100, device=DEVICE, dtype=dtype, requires_grad=True)
+        return timed(lambda: torch.autograd.grad((layer(tokens)[0] ** 2).sum(), [tokens, *layer.parameters()]))
+
+    return {str(dtype): case(dtype) for dtype in precisions()}
+
+
 if __name__ == "__main__":
     torch.set_float32_matmul_precision("high")
-    case = {"train": train, "solve": solve, "additive": additive}[sys.argv[1]]
+    case = {"train": train, "solve": solve, "additive": additive, "gru": gru}[sys.argv[1]]
     times = case(sys.argv[2], *map(int, sys.argv[3:]))
     best = min(times, key=times.get)
     print(json.dumps({"ms": times[best], "setting": best}))

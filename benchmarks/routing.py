@@ -6,9 +6,9 @@ import time
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # leaves the peer room on a GPU
 
 import jax
-import numpy as np
 import typer
 
+from benchmarks.steps import training_step
 from benchmarks.timing import header, median_ms, peer, row
 from ptrjax import decoding, kernels
 from ptrjax.tasks import BUILT_IN
@@ -16,20 +16,7 @@ from ptrjax.training import Recipe, Trainer, build_net, pointer_lesson, sharding
 
 
 def training(task, recipe):
-    """Milliseconds a step, the optimiser and data included; compile seconds; temporary MB on a device."""
-    trainer = Trainer(pointer_lesson(build_net(recipe), task, recipe), recipe)
-    states = [sharding.replicate(trainer.initial_state(), trainer.mesh)]
-    steps = 1 if jax.default_backend() == "cpu" else 20
-    start = time.perf_counter()
-    program = trainer.train_steps.lower(states[0], steps, 0.0, 0.0, ()).compile()
-    compile_seconds = time.perf_counter() - start
-
-    def run():
-        state, metrics = jax.block_until_ready(program(states.pop(), steps, 0.0, 0.0, ()))
-        assert np.isfinite(metrics["loss"].total)
-        states.append(state)
-
-    return median_ms(run) / steps, compile_seconds, program.memory_analysis().temp_size_in_bytes / 1e6
+    return training_step(Trainer(pointer_lesson(build_net(recipe), task, recipe), recipe))
 
 
 def solving(task, recipe, count):

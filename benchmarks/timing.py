@@ -10,20 +10,22 @@ from typing import Any
 
 
 def median_ms(call: Callable[[], Any], seconds: float = 2.0) -> float:
-    """The median over at least five calls, after two to warm up. `call` must wait for its result."""
-    call()
+    """The median over at least five calls after two to warm up, or over three after one where a call takes seconds.
+
+    `call` must wait for its result.
+    """
     call()
     times: list[float] = []
-    while len(times) < 5 or (sum(times) < seconds and len(times) < 200):
+    while len(times) < (3 if min(times, default=0) > seconds else 6) or (sum(times) < seconds and len(times) < 200):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return 1e3 * statistics.median(times)
+    return 1e3 * statistics.median(times if len(times) == 3 else times[1:])
 
 
-def peer(python: str, *arguments: Any) -> dict[str, Any]:
-    """Runs a case of `benchmarks.peers` in a process of its own."""
-    command = [python, "-m", "benchmarks.peers", *map(str, arguments)]
+def peer(python: str, *arguments: Any, module: str = "peers") -> dict[str, Any]:
+    """Runs a case of a peer in a process of its own."""
+    command = [python, "-m", f"benchmarks.{module}", *map(str, arguments)]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, text=True, check=True)
     return json.loads(result.stdout.splitlines()[-1])
 

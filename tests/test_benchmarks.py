@@ -26,3 +26,7 @@ def test_solving(tmp_path):
     (tmp_path / "square.tsp").write_text(SQUARE)
     (tmp_path / "best.csv").write_text("name,optimal\nsquare,8\n")
     assert "| 0.00 | 0.00 | 0.00 | 0.00 |" in run("solving", tmp_path / "best.csv")
+
+
+def test_summaries():
+    assert run("summaries", *["models", "--batch", "2", "--source-words", "9", "--summary-words", "8"]).count(", xla |") == 2

@@ -33,7 +33,8 @@ def summarize(
     start_jax()
     from ptrjax.api.summarizing import summarizer
 
-    run, failed, drawn = summarizer(model, implementation=implementation), False, []
+    run, failed = summarizer(model, implementation=implementation), False
+    drawn: list[ptrjax.Summary] = []
     for file in files:
         try:
             pairs = ptrjax.corpus.read_java(file)

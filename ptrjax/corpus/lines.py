@@ -65,9 +65,8 @@ def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None = 
     for key, code in _by_id(code_file):
         tree_key, tree = next(trees, (None, "")) if trees else (key, None)
         if key not in summaries or tree_key != key:
-            raise ValueError(
-                f"{code_file}: method {key[:40]} has no matching line in {tree_file if key in summaries else summary_file}"
-            )
+            lacking = tree_file if key in summaries else summary_file
+            raise ValueError(f"{code_file}: method {key[:40]} has no matching line in {lacking}")
         text = summaries[key]
         summary = without_markers(text) if "<s>" in text else first_sentence(text)
         is_java = ".code" in code_file.suffixes

@@ -1,5 +1,6 @@
 """A corpus as training, validation and test sets."""
 
+import array
 import dataclasses
 import zlib
 from collections.abc import Iterable, Iterator
@@ -43,7 +44,7 @@ class Corpus:
 
 def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -> Corpus:
     """Keeps the data's own splits. Those that it lacks are whole projects, less the methods that training also has."""
-    ids, summaries, columns, fingerprint = [], [], [], 0
+    ids, summaries, columns, fingerprint = [], [], array.array("q"), 0
     held_out = set()
 
     def noted() -> Iterator[Pair]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 _IDENTIFIER = re.compile(r"[^\W_]+")
-_HUMP = re.compile(r"(?<=[^A-Z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_HUMP = re.compile(r"A+(?!a)0*|A?[a0]+")  # over A for a capital, a for any other letter, and 0 for a digit
 # Literals are matched so that a comment marker inside one is left alone. Funcom's text has spaces between symbols.
 _LITERAL = r'"(?:\\ ?.|[^"\\\n])*"' + r"|'(?:\\ ?.|[^'\\\n]){1,8}'"
 _LITERAL_OR_COMMENT = re.compile(
@@ -23,7 +23,8 @@ _FEWEST_WORDS = 3
 
 @functools.lru_cache(maxsize=2**18)
 def _humps(identifier: str) -> tuple[str, ...]:
-    return tuple(_HUMP.sub(" ", identifier).lower().split())
+    shape = "".join("A" if char.isupper() else "0" if char.isdigit() else "a" for char in identifier)
+    return tuple(identifier[hump.start() : hump.end()].lower() for hump in _HUMP.finditer(shape))
 
 
 def words(text: str) -> Iterator[str]:

@@ -50,5 +50,5 @@ def beam_search(stepper: Stepper, state: Any, num_steps: int, *, length_bonus: f
     merit = jnp.full(running.shape, -jnp.inf).at[:, 0].set(0)
     shape = (batch, width, num_steps)
     start = _Beams(state, running, merit, jnp.full(shape, NONE, jnp.int32), jnp.zeros(shape))
-    _, end = lax.while_loop(lambda carry: (carry[0] < num_steps) & carry[1].running.any(), step, (0, start))
+    _, end = lax.while_loop(lambda carry: (carry[0] < num_steps) & carry[1].running.any(), step, (jnp.int32(0), start))
     return Decoded(end.choices, end.log_probs, ~end.running & (end.merit > -jnp.inf), None)

@@ -21,7 +21,7 @@ class Slot(NamedTuple):
     key: Array  # its own
     run_key: Array
     step: Array
-    index: Array  # in the batch
+    row: Array  # in the batch
 
 
 class Lesson(NamedTuple):

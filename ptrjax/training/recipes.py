@@ -122,8 +122,8 @@ class SummaryRecipe(Schedule):
     beam: int = 4
     length_bonus: float = 1.0
 
-    batch_size: int = 200
-    learning_rate: float = 4e-3
+    batch_size: int = 128
+    learning_rate: float = 5e-3
     weight_decay: float = 0.1
 
     network_settings = ("model", "score", "width", "embedding_width", "source_length", "summary_length", "tree_length")
@@ -179,6 +179,7 @@ REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=8, nu
 FUNCOM = SummaryRecipe(
     model="attendgru",
     embedding_width=100,
+    batch_size=200,
     summary_length=13,
     dropout=0.0,
     beam=1,

@@ -50,7 +50,8 @@ class Trained(Generic[TaskT, RecipeT, NetT]):
         size = sum(x.size for x in jax.tree.leaves(self.params))
         last = self.history[-1] if self.history else {"step": 0, "seconds": 0}
         place = f", saved in {self.path}" if self.path else ""
-        return f"{type(self).__name__}({self.task}, {size:,} parameters, {last['step']:,} steps in {last['seconds']:.0f} s{place})"
+        training = f"{last['step']:,} steps in {last['seconds']:.0f} s"
+        return f"{type(self).__name__}({self.task}, {size:,} parameters, {training}{place})"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)

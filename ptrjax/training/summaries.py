@@ -25,9 +25,8 @@ def summary_lesson(net: SummaryNet, corpus: Corpus, batch_size: int) -> Lesson:
     labels_per_method = max(1.0, _labels_per_method(net, corpus.arrays(training[:: 1 + len(training) // 10_000])))
 
     def objective(params: Params, methods: Methods, keys: Array) -> tuple[Array, Metrics]:
-        log_probs: Any
-        log_probs, counted = net.apply(params, methods, keys)
-        loss = Mean.of(-log_probs, counted)
+        output: Any = net.apply(params, methods, keys)
+        loss = Mean.of(-output[0], output[1])
         # By a constant, so that every word counts alike and chunks do not change the gradient.
         return loss.total / (len(keys) * labels_per_method), {"loss": loss}
 
@@ -35,7 +34,7 @@ def summary_lesson(net: SummaryNet, corpus: Corpus, batch_size: int) -> Lesson:
         methods, rows = data
         epoch, step = jnp.divmod(slot.step, max(1, len(rows) // batch_size))
         seed = noise.rollout_seeds(jax.random.fold_in(slot.run_key, ~epoch)[None], 1)[0, 0]
-        row = rows[shuffled((step * batch_size + slot.index) % len(rows), len(rows), seed)]
+        row = rows[shuffled((step * batch_size + slot.row) % len(rows), len(rows), seed)]
         return jax.tree.map(lambda x: x[row], methods)
 
     return Lesson(
@@ -66,7 +65,7 @@ def losses(net: SummaryNet) -> Any:
 
 
 def shuffled(index: Array, count: int, seed: Array) -> Array:
-    """The index-th of a random order of `count` rows, with no table: a Feistel cipher, repeated until it is in range."""
+    """The index-th of a random order of `count` rows, with no table: a Feistel cipher, repeated until in range."""
     half = max(1, -(-(count - 1).bit_length() // 2))
 
     def cipher(x: Array) -> Array:

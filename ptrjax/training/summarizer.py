@@ -65,7 +65,7 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
     def write(
         self, pairs: Iterable[Pair], *, beam: int | None = None, seed: int | None = None, temperature: float = 1.0
     ) -> list[Summary]:
-        """A summary for each method: by a beam search of the recipe's width or of `beam`, or sampled if given a seed."""
+        """A summary for each method: by beam search, at the recipe's width by default, or sampled from `seed`."""
         if beam is not None and (not 1 <= beam <= 256 or seed is not None):
             raise ValueError(f"beam must be from 1 to 256, and cannot go with a seed; got {beam}")
         pairs = list(pairs)

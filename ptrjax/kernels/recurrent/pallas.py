@@ -45,8 +45,8 @@ def _backward(residuals: tuple[Array, ...], cotangent: Array) -> tuple[Array, ..
     """Given the states, the gates of all steps are one product, and the way back through time is linear."""
     inputs, initial, kernel, bias, states = residuals
     before = jnp.concatenate([initial[None], states[:-1]])
-    own, pull_back = jax.vjp(reference.recurrent_share, before, kernel, bias)
-    given, own = jnp.split(inputs.astype(F32), 3, -1), jnp.split(own, 3, -1)
+    share, pull_back = jax.vjp(reference.recurrent_share, before, kernel, bias)
+    given, own = jnp.split(inputs.astype(F32), 3, -1), jnp.split(share, 3, -1)
     # A step is elementwise in these, so the gradient of its sum is its slope by each.
     kept, by_input, by_own = jax.grad(lambda *x: reference.next_state(*x).sum(), (0, 1, 2))(before, given, own)
     totals = _through_time(kernel, jnp.stack([*by_own, kept, cotangent], axis=2))
