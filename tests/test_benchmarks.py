@@ -29,4 +29,4 @@ def test_solving(tmp_path):
 
 
 def test_summaries():
-    assert run("summaries", *["models", "--batch", "2", "--source-words", "9", "--summary-words", "8"]).count(", xla |") == 2
+    assert run("summaries", "models", "--batch=2", "--source-words=9", "--summary-words=8").count(", xla |") == 2

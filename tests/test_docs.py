@@ -27,6 +27,10 @@ def test_examples(page, name, shape):
     assert run_examples(page)[name].shape == shape
 
 
+def test_solving():
+    assert [len(solution.tour) for solution in run_examples("docs/solving.md")["batch"]] == [20, 9]
+
+
 def test_the_knapsack_learns():
     task = run_examples("docs/own-task.md")["Knapsack"]()
     history = ptrjax.train(task, steps=200, warmup_steps=10, progress_bar=False, **TINY).history
