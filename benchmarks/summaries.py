@@ -36,7 +36,7 @@ def model_times(recipe, source_words, summary_words):
         random.integers(4, source_words, (count, recipe.source_length), np.int32),
         random.integers(4, summary_words, (count, recipe.summary_length), np.int32),
     )
-    corpus = Corpus(methods, vocabulary, [], [], {"train": np.arange(count), "val": np.arange(0)}, True, 0)
+    corpus = Corpus(methods, vocabulary, [], [], {"train": np.arange(count), "val": np.arange(0)})
     net = build_summary_net(recipe, vocabulary)
     trainer = Trainer(summary_lesson(net, corpus, recipe.batch_size), recipe)
     train_ms, compile_seconds, _ = training_step(trainer)

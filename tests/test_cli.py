@@ -66,14 +66,14 @@ def test_solve_prints_writes_and_draws_and_goes_on_after_a_bad_file(ptrjax, trai
 
 def test_solve_needs_no_training_and_takes_the_problem_s_options(ptrjax, folder):
     (folder / "shops.csv").write_text("name,x,y,demand\n=A,1,0,1\nHub,0,0,0\nB,2,0,1\nC,0,5,2\n")
-    options = ["--capacity=2", "--start=Hub", "--open", "--seconds=0.5", "--out=plan.csv", "--plot=plan.png", "--json"]
+    options = ["--capacity=2", "--start=Hub", "--open", "--seconds=0.5", "--out=plan/", "--plot=plan.png", "--json"]
     answer = json.loads(ptrjax("solve", "shops.csv", *options).stdout)
     assert (answer["cost"], sorted(answer["routes"]), sorted(answer["names"])) == (
         7,
         [[1, 3], [4]],
         [["=A", "B"], ["C"]],
     )
-    assert ",2,1,'=A,1,0,1,1\n" in (folder / "plan.csv").read_text()
+    assert ",2,1,'=A,1,0,1,1\n" in (folder / "plan/shops.csv").read_text()
 
 
 def test_ones_own_task(ptrjax, folder):

@@ -23,9 +23,10 @@ class Café {
     /** Parses the {@code URL} of a <b>café</b>. Then more.
      * @param text it */
     // a note
+    /* package */
     @Override int parseURLPath2(String text) { /* parses the url */ return f("http://x"); // answer
     }
-    abstract void plain();
+    /**** Getters and setters here ****/ abstract void plain();
     /** Makes a new one. */ Café() {}
 }
 """
@@ -41,7 +42,7 @@ def test_java_gives_methods_without_their_comments(tmp_path, encoding):
     first, second, third = read_java(tmp_path / "A.java")
     assert " ".join(first.code) == "override int parse url path2 string text return f http x"
     assert (first.summary, first.project, second.summary) == ("parses the url of a café", "a.b", "")
-    assert first.id.endswith("A.java:6:parseURLPath2")
+    assert first.id.endswith("A.java:7:parseURLPath2")
     assert " ".join(third.tree) == (
         "(constructor_declaration identifier formal_parameters constructor_body )constructor_declaration"
     )
@@ -55,6 +56,8 @@ def test_java_gives_methods_without_their_comments(tmp_path, encoding):
         ("/** {@return the {@code size} here} */", "returns the size here"),
         ("/** Uses {@link a.Map#put(K, V)} or {@link B the b}, e.g. now. No. */", "uses put or the b e g now"),
         ("/**\n * Is {@code a<b>c} &amp; more\n * <p>Details\n */", "is a b c more"),
+        ("/** Gets a {@code List<? extends T>} now @return it */", "gets a list extends t now"),
+        ("/** <!-- begin-user-doc --> <!-- end-user-doc --> */", ""),
         ("/** Has no full stop\n * @return x */", "has no full stop"),
     ],
 )
@@ -151,6 +154,24 @@ def test_a_made_split_shares_no_method_or_summary_with_training(rows):
     for column in range(2):
         held_out = {rows[row][column] for row in [*found["val"], *found["test"]]}
         assert not held_out & {rows[row][column] for row in found["train"]}
+
+
+@pytest.mark.parametrize("names", [("all", "train", "test"), ("all", "test")])
+def test_a_file_without_a_split_brings_no_test_method_into_training(tmp_path, names):
+    for name in names:
+        rows = {"all": range(4), "train": range(2), "test": range(2, 4)}[name]
+        lines = [json.dumps({"code": f"int x{i};", "summary": f"is number {i}"}) for i in rows]
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(lines))
+    corpus = load_corpus(read_pairs(tmp_path), LIMITS, Vocabulary())
+    assert len(corpus.rows["test"]) == 2
+    assert {corpus.summaries[row] for row in corpus.rows["train"]} <= {"is number 0", "is number 1"}
+
+
+def test_predictions_meet_their_own_split_s_references(tmp_path):
+    for name in "test", "val":
+        (tmp_path / f"{name}.tsv").write_text(f"1\tTDAT: x COM: this is the {name} one")
+    (tmp_path / "predicted").write_text("1\tthis is the test one")
+    assert ptrjax.score_predictions(tmp_path / "predicted", tmp_path)["bleu"] == 100
 
 
 def test_packages_are_held_out_whole(tmp_path):

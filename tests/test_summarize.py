@@ -129,9 +129,11 @@ def test_a_saved_summariser_loads_whole(run):
     assert ptrjax.load(run.path).test_pairs == run.test_pairs
 
 
-def test_its_own_corpus_is_measured_on_the_held_out_part_only(run, project):
+def test_it_is_never_measured_on_its_training_methods(run, project, tmp_path):
     assert run.held_out(project) == run.test_pairs
-    assert len(run.held_out(project / "p0")) == 30
+    grown = shutil.copytree(project, tmp_path / "grown")
+    (grown / "B.java").write_text("class B { /** Is a new one. */ void f() {} }")
+    assert len(ptrjax.load(run.path / "weights.npz").held_out(grown)) == 30 + 30 + 1
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU's sums are not reproducible")

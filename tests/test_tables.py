@@ -26,7 +26,8 @@ def read(tmp_path, content):
         SHOPS.replace("\n", ",,\r\n,,,,,,\r\n"),
         SHOPS.replace(",", ";").replace(".", ","),
         SHOPS.replace(",", " , ").replace("-", "\u2212"),
-        SHOPS.replace("7", "7.0"),
+        SHOPS.replace("7", "7.0").replace("demand", "demand_kg"),
+        "# " + SHOPS.replace("Köln Süd", '"Köln Süd"').replace(",", " "),
         "Deliveries, March\n\n" + SHOPS.replace("id,name,x,y,demand", "Node ID,Name,X (m),Y (m),DEMAND"),
         'y,notes,demand,name,x,id\n1,"a, b",,Café,0.5,7\n-3,,4,Köln Süd,"2.25",8\n0,,2.5,Mill,1e1,9',
     ],
@@ -41,6 +42,11 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
 @pytest.mark.parametrize("text", ["5,6\n7,8\n9,1", "1 5 6\n2  7 8\n3 9 1", "Stops\na;5;6\nb;7;8\nc;9;1"])
 def test_without_a_header_an_id_is_no_coordinate(tmp_path, text):
     assert read(tmp_path, text).coordinates.tolist() == [[5, 6], [7, 8], [9, 1]]
+
+
+def test_unused_columns_are_named(tmp_path, caplog):
+    assert read(tmp_path, "x,y,weight\n1,2,3").demands is None
+    assert "weight" in caplog.text
 
 
 def test_latitude_and_longitude_go_by_their_names_and_cost_kilometres(tmp_path):
@@ -84,6 +90,12 @@ def test_a_symmetric_matrix_does_not_lose_its_first_row_as_names(tmp_path, diago
         ('x,y\n"1,234",5', "'1,234' is ambiguous"),
         ("x;y\n1.234,5;6", "ambiguous"),
         ("x,y,demand\n0,0,\n1,1,\n2,2,3", "line 2: expected a number"),
+        ("x,y,demand\n0,0,0\n1,1,\n2,2,3", "line 3: expected a number"),
+        ("x,y,service_time_min\n1,2,3", "is not supported"),
+        ("from,to,cost\n1,2,5\n2,3,6\n1,3,7", "Name the columns"),
+        ("0,1,2,3\n0,0,4,5\n0,0,0,6\n0,0,0,0", "half of the cost matrix"),
+        ("0;1.250;980\n1.250;0;5\n980;5;0", "'1.250' is ambiguous"),
+        (b"\x28\xb5\x2f\xfd damaged", "damaged"),
         ("x,y,Due date\n1,2,3", "'Due date' is not supported"),
         ("x,y,demand,capacity\n0,0,0,5\n1,1,1,6", "different capacities"),
         ("id,x,y\n1,0,0\n1,2,2", "line 3: node 1 is listed twice"),

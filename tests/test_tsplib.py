@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from ptrjax import Solution
-from ptrjax.formats import Problem, read_reference_costs, read_tsplib
+from ptrjax.formats import Problem, read_problem, read_reference_costs
 from ptrjax.formats.plane import in_plane
 
 SQUARE = """NAME : square
@@ -23,18 +23,18 @@ EOF
 
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "a.tsp").write_bytes(text.encode(encoding))
-    return read_tsplib(tmp_path / "a.tsp")
+    return read_problem(tmp_path / "a.tsp")
 
 
 def test_published_optimal_tours_have_their_published_lengths(shared):
     measured = {}
     for row in csv.DictReader((shared / "data/tsplib/optimal.csv").read_text().splitlines()):
         file = shared / "data/tsplib" / f"{row['name']}.tsp"
-        problem = read_tsplib(file)
+        problem = read_problem(file)
         assert len(problem.node_ids) == int(row["nodes"])
         if (tour_file := file.with_suffix(".opt.tour")).exists():
             tour = tour_file.read_text().split("TOUR_SECTION")[1].split()[: int(row["nodes"])]
-            measured[row["name"]] = problem.tour_length(np.array(tour, int) - 1) - int(row["optimal"])
+            measured[row["name"]] = Solution(problem, [np.array(tour, int) - 1]).cost - int(row["optimal"])
     assert len(measured) == 22
     assert not any(measured.values())
 
@@ -43,7 +43,7 @@ def test_published_optimal_tours_have_their_published_lengths(shared):
 def test_rounding_rules(tmp_path, rule, length):
     problem = read(tmp_path, SQUARE.replace("EUC_2D", rule))
     assert problem.node_ids.tolist() == [10, 20, 30, 40]
-    assert problem.tour_length(np.arange(4)) == length
+    assert Solution(problem, [np.arange(4)]).cost == length
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_faults_are_named(tmp_path, old, new, message):
 def test_published_routes_have_their_published_costs(shared):
     files = sorted((shared / "data/cvrplib").glob("*.sol"))
     for file in files:
-        problem = read_tsplib(file.with_suffix(".vrp")).stated()
+        problem = read_problem(file.with_suffix(".vrp")).stated()
         *lines, cost = file.read_text().strip().splitlines()
         routes = [np.array(line.split(":")[1].split(), int) for line in lines]
         assert Solution(problem, routes).cost == int(cost.split()[1])

@@ -62,15 +62,16 @@ def evaluate(
 ) -> None:
     """Measure a run on its task's fixed test set, or score predicted summaries."""
     start_jax()
+    from ptrjax.api.summarizing import evaluate_summarizer
     from ptrjax.corpus.bleu import VARIANTS
 
     of_summaries = {"--data": data, "--split": split != "test", "--beam": beam, "--out": out}
     of_pointers = {"--symmetries": symmetries, "--reference": reference}
     if run.is_file() and run.suffix != ".npz":
-        _refuse({**of_summaries, **of_pointers, "--data": None}, "a predictions file")
+        _refuse({**of_summaries, **of_pointers, "--data": None, "--split": None}, "a predictions file")
         if data is None:
             raise ValueError(f"To score the predictions in {run}, give their references with --data")
-        metrics = ptrjax.score_predictions(run, data)
+        metrics = ptrjax.score_predictions(run, data, split)
     else:
         model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation)
         if isinstance(model, ptrjax.Run):
@@ -78,14 +79,7 @@ def evaluate(
             costs = ptrjax.formats.read_reference_costs(reference) if reference else None
             return show(model.evaluate(symmetries=symmetries, reference=costs), as_json)
         _refuse(of_pointers, "a summariser")
-        if out and out.exists():
-            raise FileExistsError(f"{out} exists already, and --out replaces nothing")
-        pairs = model.held_out(data, split)
-        summaries = model.write(pairs, beam=beam)
-        metrics = model.score(pairs, summaries)
-        if out:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            out.write_text(ptrjax.corpus.format_predictions((x.method, x.tokens) for x in summaries), encoding="utf-8")
+        metrics = evaluate_summarizer(model, data, split, beam, out)
     show(metrics | {f"{name}_variant": text for name, text in VARIANTS.items()}, as_json)
 
 

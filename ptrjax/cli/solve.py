@@ -1,9 +1,10 @@
 """`ptrjax solve`."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
@@ -32,8 +33,12 @@ def solve(
     polish: Annotated[bool, Option(help="Improve the network's answer by local search.")] = True,
     seed: Annotated[int, Option(help="Seed of the search.")] = 0,
     model: Annotated[Path | None, Option(help="A run of your own, in place of the weights in the package.")] = None,
-    out: Annotated[Path | None, Option(help="A new .tour, .sol or .csv file; a folder for several files.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw the answer in this PNG; a folder for several files.")] = None,
+    out: Annotated[
+        str | None, Option(metavar="PATH", help="A new .tour, .sol or .csv file; a folder for several files.")
+    ] = None,
+    plot: Annotated[
+        str | None, Option(metavar="PATH", help="Draw the answer in this PNG; a folder for several files.")
+    ] = None,
     implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
@@ -55,8 +60,14 @@ def solve(
             report(error)
             failures.append(error)
 
-    def place(target: Path | None, name: str) -> Path | None:
-        return target / name if target and (len(files) > 1 or target.is_dir()) else target
+    def place(target: str | None, name: str) -> Path | None:
+        if not target:
+            return None
+        return (
+            Path(target, name)
+            if len(files) > 1 or target.endswith(("/", os.sep)) or os.path.isdir(target)
+            else Path(target)
+        )
 
     def batches() -> Iterator[list[_Job]]:
         jobs: list[_Job] = []
@@ -76,15 +87,14 @@ def solve(
         yield jobs
 
     run = ptrjax.load(model, implementation=implementation) if model else None
+    options: dict[str, Any] = {"seconds": seconds, "polish": polish, "seed": seed}
+    options |= {"model": run, "implementation": implementation}
     for jobs in batches():
-        problems = [job.problem for job in jobs]
-        found = ptrjax.solve(
-            problems, seconds=seconds, polish=polish, seed=seed, model=run, implementation=implementation
-        )
-        for job, solution in zip(jobs, found, strict=True):
-            show(solution.to_dict() if as_json else _readable(solution), as_json)
-            with going_on():
-                _write(solution, job)
+        with going_on():
+            for job, solution in zip(jobs, ptrjax.solve([job.problem for job in jobs], **options), strict=True):
+                show(solution.to_dict() if as_json else _readable(solution), as_json)
+                with going_on():
+                    _write(solution, job)
     raise Exit(int(bool(failures)))
 
 

@@ -66,10 +66,10 @@ def _text(node: tree_sitter.Node | None) -> str:
 
 def _javadoc(method: tree_sitter.Node) -> str:
     node = method.prev_sibling
-    while node and node.type == "line_comment":
+    while node and node.type.endswith("comment") and not _text(node).startswith("/**"):
         node = node.prev_sibling
     text = _text(node) if node and node.type == "block_comment" else ""
-    return text if text.startswith("/**") else ""
+    return "" if text.startswith("/***") and text.endswith("**/") and "\n" not in text else text  # a banner
 
 
 def _flattened(root: tree_sitter.Node) -> Iterator[str]:

@@ -5,12 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from xopen import xopen
-
 from ptrjax.corpus.java import tree_of
-from ptrjax.corpus.pairs import Pair, skipped
+from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.words import code_words, first_sentence, without_markers
-from ptrjax.formats.text import PathLike, printable, reading
+from ptrjax.formats.text import PathLike, opened, printable, reading, skipped
 
 _WITH_ID = re.compile(r"([^\t]*)\t(.*)|([^,\s]+),(.*)", re.DOTALL)
 _JSON_KEYS = {
@@ -30,7 +28,7 @@ def split_named(name: str) -> str | None:
 
 
 def _lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    with reading(path), xopen(path, "rt", threads=0, encoding="utf-8-sig", errors="replace", newline="\n") as file:
+    with reading(path), opened(path, "rt", encoding="utf-8-sig", errors="replace", newline="\n") as file:
         yield from ((number, line.rstrip("\r\n")) for number, line in enumerate(file, start=1) if not line.isspace())
 
 
@@ -75,10 +73,10 @@ def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None = 
 
 def read_json_lines(path: Path) -> Iterator[Pair]:
     """A line that cannot be used is reported, unless it is the first: then the file is of another kind."""
-    is_first = True
+    is_first, place = True, f"{path.resolve().parent.name}/{path.name}"
     for number, line in _lines(path):
         try:
-            yield _from_json(json.loads(line), f"{path.name}:{number}")
+            yield _from_json(json.loads(line), f"{place}:{number}")
         except ValueError as error:
             if is_first:
                 raise ValueError(f"{path}: line {number}: {error}") from None

@@ -1,10 +1,7 @@
-"""The record that every reader gives, and how readers report what they pass over."""
+"""The record that every reader gives."""
 
-import logging
 from collections.abc import Iterable
 from typing import NamedTuple
-
-from ptrjax.formats.text import printable
 
 
 class Pair(NamedTuple):
@@ -17,7 +14,3 @@ class Pair(NamedTuple):
     split: str | None = None  # "train", "val" or "test", if the data says
     project: str = ""  # or package. Pairs of one project stay on one side of a split.
     file: str = ""
-
-
-def skipped(reason: str) -> None:
-    logging.getLogger("ptrjax").warning("Skipped %s", printable(reason))

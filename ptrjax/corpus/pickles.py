@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ptrjax.corpus.lines import read_summaries
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.words import without_markers
 
@@ -90,8 +91,12 @@ def read_funcom_pickle(path: Path) -> Iterator[Pair]:
         tree_words = words_of("smls") if "strain" in dataset else {}
         for split in ("train", "val", "test"):
             sources, trees = dataset[f"dt{split}"], dataset.get(f"s{split}")
+            # The ids are cut and have <UNK>, so Funcom scores against the text.
+            texts = (
+                read_summaries(file) if split != "train" and (file := path.with_name(f"coms.{split}")).exists() else {}
+            )
             for key, ids in dataset[f"c{split}"].items():
-                summary = without_markers(" ".join(spelled(ids, summary_words)))
+                summary = without_markers(texts.get(str(key)) or " ".join(spelled(ids, summary_words)))
                 tree = spelled(trees[key], tree_words) if trees else None
                 yield Pair(str(key), spelled(sources[key], source_words), summary, tree, split)
     except (KeyError, TypeError, AttributeError) as error:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ptrjax.corpus import lines
 from ptrjax.corpus.java import parse_java
-from ptrjax.corpus.pairs import Pair, skipped
+from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.pickles import read_funcom_pickle
-from ptrjax.formats.text import MAX_BYTES, PathLike, decode, plain_name
+from ptrjax.formats.text import MAX_BYTES, PathLike, decode, plain_name, skipped
 
 _KINDS = ".java, .zip, .jar, .jsonl, .tsv, .code with .nl, tdats.* with coms.*, or dataset.pkl"
 Reader = Callable[[], Iterator[Pair]]

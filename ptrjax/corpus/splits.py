@@ -4,7 +4,6 @@ import array
 import dataclasses
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import jax
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from ptrjax.base import PAD, Methods
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.vocabulary import Limits, Vocabulary
+from ptrjax.formats.text import skipped
 
 SPLITS = ("train", "val", "test")
 _TRAIN, _VAL, _TEST, _NONE = range(4)
@@ -27,11 +27,15 @@ class Corpus:
     ids: list[str]
     summaries: list[str]  # in full, for BLEU
     rows: dict[str, np.ndarray]
-    has_own_test: bool
-    fingerprint: int
+    stated: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # the rows of the splits that it names
+    fingerprint: int = 0
 
     def arrays(self, rows: np.ndarray) -> Methods:
         return jax.tree.map(lambda x: x[rows], self.methods)
+
+    def hashes(self) -> np.ndarray:
+        """A uint32 for each method's words, which is the same in any corpus."""
+        return _code_hashes(self.methods, self.vocabulary)
 
     def pairs(self, rows: Iterable[int]) -> Iterator[Pair]:
         """As the network reads them, cut to its limits."""
@@ -64,31 +68,36 @@ def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -
     if not ids:
         raise ValueError("The data has no method with a summary of at least 3 words")
     stated, projects, files = np.array(columns).reshape(-1, 3).T
-    # Without training data, a lone test or validation file is all there is to divide.
-    split = (
-        np.where(stated == _NONE, _TRAIN, stated) if np.isin(stated, (_TRAIN, _NONE)).any() else np.zeros_like(stated)
-    )
+    split, code = stated.copy(), _code_hashes(methods, vocabulary)
+    if (stated == _TRAIN).any():
+        if count := (stated == _NONE).sum():
+            skipped(f"{count:,} methods in files that name no split, since the data has a training split")
+    elif (stated == _NONE).any():
+        split[(stated == _NONE) & ~np.isin(code, code[stated != _NONE])] = _TRAIN
+    else:
+        split[:] = _TRAIN  # a lone test or validation file is all there is to divide
     if missing := [kind for kind in (_TEST, _VAL) if not (split == kind).any()]:
-        code = _row_hashes(methods.source)
-        split = next(
-            filter(lambda x: x is not None, (_hold_out(split, x, missing) for x in (projects, files, code))), split
-        )
+        attempts = (_hold_out(split, groups, missing) for groups in (projects, files, code))
+        split = next((attempt for attempt in attempts if attempt is not None), split)
         for likeness in (code, np.array(list(map(_hash, summaries)))):
             split[np.isin(split, missing) & np.isin(likeness, likeness[split == _TRAIN])] = _NONE
-    rows = {name: np.flatnonzero(split == kind) for kind, name in enumerate(SPLITS)}
-    return Corpus(methods, vocabulary, ids, summaries, rows, _TEST not in missing, fingerprint)
+    rows, named = ({name: np.flatnonzero(x == kind) for kind, name in enumerate(SPLITS)} for x in (split, stated))
+    return Corpus(
+        methods, vocabulary, ids, summaries, rows, {name: x for name, x in named.items() if len(x)}, fingerprint
+    )
 
 
 def _hash(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def _row_hashes(ids: Any) -> np.ndarray:
-    weights = np.random.RandomState(0).randint(2**62, size=ids.shape[1], dtype=np.int64)
-    return np.concatenate([ids[start : start + 2**16] @ weights for start in range(0, len(ids), 2**16)])
+def _code_hashes(methods: Methods, vocabulary: Vocabulary) -> np.ndarray:
+    ids, of_word = np.asarray(methods.source), np.array(list(map(_hash, vocabulary.words)), np.uint32)
+    weights = np.random.RandomState(0).randint(2**32, size=ids.shape[1], dtype=np.uint32) | 1
+    return np.concatenate([of_word[ids[start : start + 2**16]] @ weights for start in range(0, len(ids), 2**16)])
 
 
-def _hold_out(split: np.ndarray, groups: np.ndarray, kinds: list[int]) -> Any:
+def _hold_out(split: np.ndarray, groups: np.ndarray, kinds: list[int]) -> np.ndarray | None:
     """Moves whole groups out of training, in a fixed random order. None if the groups are too few or too large."""
     names, sizes = np.unique(groups[split == _TRAIN], return_counts=True)
     order = np.random.RandomState(0).permutation(np.flatnonzero(sizes <= max(1, 3 * _HELD_OUT_SHARE * sizes.sum())))

@@ -13,9 +13,10 @@ _LITERAL = r'"(?:\\ ?.|[^"\\\n])*"' + r"|'(?:\\ ?.|[^'\\\n]){1,8}'"
 _LITERAL_OR_COMMENT = re.compile(
     rf'"{{3}}.*?"{{3}}|\'{{3}}.*?\'{{3}}|({_LITERAL})|/ ?/[^\n]*|/ ?\*.*?(?:\* ?/|$)|#[^\n]*', re.DOTALL
 )
+_BLOCK_TAG = re.compile(r"^\s*@\w|\s@(param|return|throws|exception|see|since|deprecated)\b", re.MULTILINE)
 _INLINE_TAG = re.compile(r"\{@(\w+)\s*([^{}]*)\}")
 _SENTENCE_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)[.!?](\s|$)|(?<=\S)\s*(<(p|pre|ul|ol|table|h\d)\b|\n\s*\n)", re.I
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\.(\s|$)|(?<=\S)\s*(<(p|pre|ul|ol|table|h\d)\b|\n\s*\n)", re.I
 )
 _MARKERS = ("<s>", "</s>", "<NULL>")
 _FEWEST_WORDS = 3
@@ -46,7 +47,7 @@ def without_markers(summary: str) -> str:
 def first_sentence(documentation: str) -> str:
     """The words of the first sentence of a Javadoc comment or plain text; empty if it says too little."""
     text = re.sub(r"^\s*/\*+|\*+/\s*$|^[ \t]*\*+", " ", documentation[:4000], flags=re.MULTILINE)
-    text = re.split(r"^\s*@\w", text, maxsplit=1, flags=re.MULTILINE)[0]
+    text = _BLOCK_TAG.split(re.sub(r"<!--.*?-->", " ", text, flags=re.DOTALL), maxsplit=1)[0]
     text = _INLINE_TAG.sub(_inline_text, _INLINE_TAG.sub(_inline_text, text))  # they nest once, in {@return}
     sentence = _SENTENCE_END.split(text, maxsplit=1)[0]
     found = list(words(html.unescape(re.sub(r"</?\w[^<>]*>", " ", sentence))))

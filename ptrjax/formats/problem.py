@@ -45,6 +45,8 @@ class Problem:
         if self.matrix is not None:
             usable = (self.matrix >= 0) & (self.matrix <= _LARGEST)
             self._require(usable, "its costs must be from 0 to 1e11; give a missing road a large cost")
+            if len(self) > 3 and np.triu(self.matrix).any() != np.tril(self.matrix).any():
+                raise ValueError("half of the cost matrix is 0. Fill in the costs of both directions")
         if self.demands is not None:
             if self.demands.shape != (len(self),):
                 raise ValueError(
@@ -139,7 +141,5 @@ class Problem:
     def is_directed(self) -> bool:
         return self.matrix is not None and not np.array_equal(self.matrix, self.matrix.T)
 
-    def tour_length(self, order: np.ndarray) -> int | float:
-        """Of the round trip through these rows."""
-        total = float(self.between(order, np.roll(order, -1)).sum())
-        return int(total) if self.has_whole_costs() else total
+    def rows_from_start(self) -> np.ndarray:
+        return np.roll(np.arange(len(self)), -(self.start or 0))

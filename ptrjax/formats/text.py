@@ -2,11 +2,11 @@
 
 import contextlib
 import csv
-import lzma
+import logging
 import os
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import ftfy
 from xopen import xopen
@@ -21,6 +21,16 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def skipped(what: str) -> None:
+    """Tells the user of input that is passed over."""
+    logging.getLogger("ptrjax").warning("Skipped %s", printable(what))
+
+
+def check_new(path: PathLike) -> None:
+    if Path(path).exists():
+        raise FileExistsError(f"{path} exists already, and is not replaced")
+
+
 def plain_name(path: PathLike) -> Path:
     """The file's name without the suffix of its compression."""
     name = Path(Path(path).name)
@@ -32,8 +42,18 @@ def reading(path: PathLike) -> Iterator[None]:
     """Makes every fault of a file's content a ValueError that names the file."""
     try:
         yield
-    except (ValueError, EOFError, csv.Error, lzma.LZMAError, zlib.error) as error:
+    except (ValueError, csv.Error) as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+@contextlib.contextmanager
+def opened(path: PathLike, mode: str, **options: Any) -> Iterator[Any]:
+    """A file that may be compressed."""
+    with xopen(path, mode, threads=0, **options) as file:  # type: ignore[call-overload]
+        try:
+            yield file
+        except Exception as error:  # each kind of compression has exceptions of its own
+            raise ValueError(f"it is damaged: {error}") from None
 
 
 def decode(data: bytes) -> str:
@@ -44,8 +64,7 @@ def decode(data: bytes) -> str:
 
 
 def read_text(path: PathLike) -> str:
-    """The whole of a file, which may be compressed."""
-    with xopen(path, "rb", threads=0) as file:
+    with opened(path, "rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES // 2**20} MB")

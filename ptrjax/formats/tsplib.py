@@ -9,7 +9,7 @@ import numpy as np
 
 from ptrjax.formats.distances import DISTANCES
 from ptrjax.formats.problem import Problem, check_size
-from ptrjax.formats.text import PathLike, plain_name, printable, read_text, reading
+from ptrjax.formats.text import printable
 
 _KEYWORD = re.compile(r"[ \t]*(?!(?:inf|infinity|nan)\b)([A-Z_][A-Z_0-9]*)\s*:?\s*(.*?)\s*", re.IGNORECASE)
 _CHOICES = {
@@ -30,17 +30,12 @@ _TRIANGLES = {
 T = TypeVar("T")
 
 
-def read_tsplib(path: PathLike) -> Problem:
-    """Reads a TSP, ATSP or CVRP file. What it cannot honour is an error, never ignored."""
-    with reading(path):
-        return parse_tsplib(read_text(path), plain_name(path).stem)
-
-
 def is_tsplib(text: str) -> bool:
     return bool(re.search(r"^\s*(NODE_COORD_SECTION|EDGE_WEIGHT_[A-Z]+)\b", text[:100_000], re.I | re.M))
 
 
 def parse_tsplib(text: str, default_name: str) -> Problem:
+    """A TSP, ATSP or CVRP. What it cannot honour is an error, never ignored."""
     file = _split(text)
     metric = file.word("EDGE_WEIGHT_TYPE")
     explicit = metric == "EXPLICIT"

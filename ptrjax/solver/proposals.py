@@ -40,7 +40,7 @@ def propose(
     The first round is greedy. Given a deadline, a reading of `time.monotonic`, it may end early, or go on to sample.
     """
     slots = bucket(problems[0])
-    rows = [_depot_first(problem) for problem in problems]
+    rows = [problem.rows_from_start() for problem in problems]
     instances = [_instance(problem, order, slots) for problem, order in zip(problems, rows, strict=True)]
     jobs = [(index, view) for index in range(len(problems)) for view in range(_VIEWS)]
     chunk_size, devices = _layout(slots, len(jobs))
@@ -61,10 +61,6 @@ def propose(
         if not deadline:
             return found
         sampled = True
-
-
-def _depot_first(problem: Problem) -> np.ndarray:
-    return np.roll(np.arange(len(problem)), 0 if problem.demands is None else -(problem.start or 0))
 
 
 def _instance(problem: Problem, rows: np.ndarray, slots: int) -> Instance:

@@ -19,7 +19,7 @@ class Routes:
     """Open routes are those with a free way back."""
 
     def __init__(self, problem: Problem) -> None:
-        self.rows = np.roll(np.arange(len(problem)), -(problem.start or 0))
+        self.rows = problem.rows_from_start()
         self.costs = problem.between(self.rows[:, None], self.rows)
         if problem.open_path:
             self.costs[:, cvrp.DEPOT] = 0

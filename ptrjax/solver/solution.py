@@ -9,7 +9,7 @@ import numpy as np
 from ptrjax.formats import answers
 from ptrjax.formats.plane import for_drawing
 from ptrjax.formats.problem import Problem
-from ptrjax.formats.text import PathLike
+from ptrjax.formats.text import PathLike, check_new
 from ptrjax.solver.validity import fault
 
 if TYPE_CHECKING:
@@ -99,7 +99,6 @@ def usual_suffix(problem: Problem) -> str:
 
 
 def check_destination(problem: Problem, path: PathLike) -> None:
-    if Path(path).exists():
-        raise FileExistsError(f"{path} exists already, and an answer replaces nothing")
+    check_new(path)
     if Path(path).suffix.lower() in {".tour", ".sol"} - {usual_suffix(problem)}:
         raise ValueError(f"The answer to {problem.name} goes in a {usual_suffix(problem)} or .csv file, not {path}")

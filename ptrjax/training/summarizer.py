@@ -1,5 +1,6 @@
 """A trained summariser."""
 
+import base64
 import dataclasses
 import functools
 import json
@@ -13,7 +14,7 @@ from ptrjax import decoding
 from ptrjax.base import PAD, Methods, Params
 from ptrjax.corpus import Pair, Vocabulary, bleu_scores, load_corpus, read_pairs
 from ptrjax.corpus.words import without_markers
-from ptrjax.formats.text import PathLike
+from ptrjax.formats.text import PathLike, skipped
 from ptrjax.nets import SummaryNet
 from ptrjax.tasks import Summarize
 from ptrjax.training.evaluation import means
@@ -56,11 +57,12 @@ class Summary:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
-    """A run of `summarize`. `test_pairs` are its corpus's test set, and `fingerprint` tells that corpus from others."""
+    """A run of `summarize`."""
 
     vocabulary: Vocabulary = dataclasses.field(default_factory=Vocabulary)
-    test_pairs: Sequence[Pair] = ()
-    fingerprint: int = 0
+    test_pairs: Sequence[Pair] = ()  # its corpus's test set
+    fingerprint: int = 0  # tells that corpus from others
+    seen: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.uint32))  # hashes of what it trained on
 
     def write(
         self, pairs: Iterable[Pair], *, beam: int | None = None, seed: int | None = None, temperature: float = 1.0
@@ -89,7 +91,7 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         ]
 
     def held_out(self, data: PathLike | None = None, split: str = "test") -> list[Pair]:
-        """The run's own test set; or a split of `data`; or all of it, if it has no splits and is new to the model."""
+        """The run's own test set; or a split of `data`; or, if it has none, all that the model has not seen."""
         if split not in ("val", "test"):
             raise ValueError(f"split must be val or test, not {split!r}")
         if data is None and (split != "test" or not self.test_pairs):
@@ -97,8 +99,14 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         if data is None:
             return list(self.test_pairs)
         corpus = load_corpus(read_pairs(data), self.recipe.limits(), self.vocabulary)
-        is_divided = corpus.has_own_test or corpus.fingerprint == self.fingerprint
-        return list(corpus.pairs(corpus.rows[split] if is_divided else range(len(corpus.ids))))
+        if corpus.fingerprint == self.fingerprint:
+            return list(self.test_pairs if split == "test" and self.test_pairs else corpus.pairs(corpus.rows[split]))
+        if split in corpus.stated:
+            return list(corpus.pairs(corpus.stated[split]))
+        is_seen = np.isin(corpus.hashes(), self.seen)
+        if is_seen.any():
+            skipped(f"{is_seen.sum():,} methods that the model was trained on")
+        return list(corpus.pairs(np.flatnonzero(~is_seen)))
 
     def evaluate(self, pairs: Sequence[Pair] | None = None, *, beam: int | None = None) -> dict[str, float]:
         """`loss` per word, and BLEU, on pairs from `held_out`; by default the run's own test set."""
@@ -107,17 +115,18 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
 
     def score(self, pairs: Sequence[Pair], summaries: Sequence[Summary]) -> dict[str, float]:
         if not pairs:
-            raise ValueError("The data is too small to have held-out methods")
+            raise ValueError("The data has no method that is held out from training")
         loss = losses(self.net)(self.params, self.vocabulary.encode(pairs, self.recipe.limits())[0])
         bleu = bleu_scores([" ".join(x.tokens) for x in summaries], [pair.summary for pair in pairs])
         return {"instances": len(pairs), **means({"loss": loss}), **bleu}
 
     def attachments(self) -> dict[str, str]:
         """What a run folder keeps beside the parameters."""
+        seen = base64.b64encode(self.seen.astype("<u4").tobytes()).decode()
         tests = (json.dumps([pair.id, pair.code, pair.summary, pair.tree]) + "\n" for pair in self.test_pairs)
         return {
             "vocabulary.json": self.vocabulary.to_json(),
-            "corpus.json": json.dumps({"fingerprint": self.fingerprint}),
+            "corpus.json": json.dumps({"fingerprint": self.fingerprint, "seen": seen}),
             "test.jsonl": "".join(tests),
         }
 
@@ -125,9 +134,11 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
 def from_attachments(texts: dict[str, str]) -> dict[str, Any]:
     """The fields of a `Summarizer` that `attachments` saved."""
     try:
+        corpus = json.loads(texts["corpus.json"])
         return {
             "vocabulary": Vocabulary.from_json(texts["vocabulary.json"]),
-            "fingerprint": json.loads(texts["corpus.json"])["fingerprint"],
+            "fingerprint": corpus["fingerprint"],
+            "seen": np.frombuffer(base64.b64decode(corpus["seen"]), "<u4"),
             "test_pairs": [Pair(*json.loads(line)) for line in texts.get("test.jsonl", "").splitlines()],
         }
     except (KeyError, TypeError, ValueError) as error:

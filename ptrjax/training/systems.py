@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ptrjax.corpus import Vocabulary, load_corpus, read_pairs
 from ptrjax.corpus.vocabulary import fit_vocabulary
 from ptrjax.kernels import Implementation
@@ -48,7 +50,9 @@ def plan_course(task: Any, recipe: Any, net: Any, earlier: Any = None) -> Course
     if recipe.steps is None and recipe.minutes is None:
         recipe = dataclasses.replace(recipe, steps=max(_FEWEST_STEPS, _EPOCHS * len(training) // recipe.batch_size))
     net = net or build_summary_net(recipe, vocabulary)
-    run = Summarizer(
-        task, recipe, net, None, [], None, vocabulary, list(corpus.pairs(corpus.rows["test"])), corpus.fingerprint
-    )
+    hashes, test = corpus.hashes(), corpus.rows["test"]
+    seen = np.union1d(hashes[training], earlier.seen if earlier else hashes[:0])
+    if "test" not in corpus.stated:
+        test = test[~np.isin(hashes[test], seen)]  # the run it starts from may have had another split
+    run = Summarizer(task, recipe, net, None, [], None, vocabulary, list(corpus.pairs(test)), corpus.fingerprint, seen)
     return Course(run, summary_lesson(net, corpus, recipe.batch_size))
