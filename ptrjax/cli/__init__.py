@@ -1,5 +1,6 @@
 """The command line: argument parsing and printing. Commands import JAX themselves, so that help is quick."""
 
+import gc
 import sys
 
 import typer
@@ -22,8 +23,11 @@ app.command("check")(check.check)
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing JAX makes so many objects that the usual threshold costs a tenth of `solve`
     try:
         app(prog_name="ptrjax")
     except USER_ERRORS as error:
         report(error)
         sys.exit(1)
+    finally:
+        gc.freeze()  # spares the last collection at exit
