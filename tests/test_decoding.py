@@ -49,6 +49,20 @@ def test_padding_and_batch_mates_change_nothing(network):
     assert mixed.feasible.all()
 
 
+@pytest.mark.parametrize("decoder", ["glimpse", "gru"])
+def test_a_beam_of_one_is_greedy_and_a_wide_one_finds_every_path_in_order(decoder):
+    task = TSP(4)
+    net, params = tiny_model(task, decoder=decoder, clip=3.0)
+    cities = draw(task, 2)._replace(mask=jnp.arange(4) < jnp.array([[4], [3]]))
+    greedy, narrow, wide = (decoding.decode(net, params, task, cities, beam=beam) for beam in (None, 1, 24))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), narrow, greedy)
+    assert wide.feasible.sum(1).tolist() == [24, 6]
+    assert sorted(map(tuple, wide.choices[0].tolist())) == list(itertools.permutations(range(4)))
+    probabilities = np.exp(wide.log_probs.sum(-1)) * wide.feasible
+    np.testing.assert_allclose(probabilities.sum(1), 1, atol=1e-5)
+    assert (np.diff(probabilities) <= 1e-6).all()
+
+
 @each_network
 def test_scoring_all_steps_at_once_equals_the_loop(network):
     task = Sort(size=6, min_size=1)

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ptrjax.base import Instance, Params, Position
+from ptrjax.base import Features, Instance, Params, Position
+from ptrjax.decoding.beam import beam_search
 from ptrjax.decoding.fused import fused_roll_out
 from ptrjax.decoding.loop import Step, Stepper, run_loop, seeds_from
 from ptrjax.decoding.walks import Walker
@@ -27,13 +28,12 @@ class Paths(NamedTuple):
 
 def encode(net: PointerNet, params: Params, task: Task, instances: Instance) -> tuple[Memory, Walker]:
     """The once-per-instance work of the network and of the rule."""
-    features = jax.vmap(task.features)(instances)
-    walker = Walker(task.rule, instances, features.mask)
+    features, walker = _prepare(task, instances)
     memory: Any = net.apply(params, features, walker.num_states, method="encode")
     return memory, walker
 
 
-@functools.partial(jax.jit, static_argnames=("net", "task", "num_rollouts", "multi_start", "temperature"))
+@functools.partial(jax.jit, static_argnames=("net", "task", "num_rollouts", "multi_start", "temperature", "beam"))
 def decode(
     net: PointerNet,
     params: Params,
@@ -45,6 +45,7 @@ def decode(
     num_rollouts: int = 1,
     multi_start: bool = False,
     temperature: float = 1.0,
+    beam: int | None = None,
 ) -> Paths:
     """Decodes a batch of instances. It compiles once per shape.
 
@@ -54,8 +55,16 @@ def decode(
         forced: [B, R, T'] choices that the paths must begin with; -1 leaves a step free. It sets R.
         num_rollouts: R, the paths per instance.
         multi_start: each rollout begins with a different legal first move.
+        beam: the R likeliest paths that a beam search finds, the best first. It goes with none of the options above.
     """
     memory, walker = encode(net, params, task, instances)
+    if beam is not None:
+        if key is not None or forced is not None or multi_start or (num_rollouts, temperature) != (1, 1):
+            raise ValueError("beam goes with none of key, forced, num_rollouts, multi_start and temperature")
+        found = beam_search(*_stepper(net, params, memory, walker, beam), walker.max_steps)
+        # Compiled only if the caller uses it.
+        positions = roll_out(net, params, memory, walker, beam, forced=found.choices).positions
+        return Paths(found.choices, found.log_probs, found.feasible, positions)
     if forced is not None and multi_start:
         raise ValueError("forced and multi_start both fix the first move; give one of them")
     if forced is not None and (
@@ -88,6 +97,14 @@ def roll_out(
         # Compiled only if the caller uses it.
         scored: Any = net.apply(params, memory, positions, choices, temperature, method="score")
         return Paths(choices, scored.log_prob, feasible, positions)
+    stepper, start = _stepper(net, params, memory, walker, num_rollouts)
+    return Paths(*run_loop(stepper, start, walker.max_steps, seeds=seeds, forced=forced, temperature=temperature))
+
+
+def _stepper(net: PointerNet, params: Params, memory: Memory, walker: Walker, num_rollouts: int) -> tuple[Stepper, Any]:
+    """The network under the rule, and its first state."""
+    if num_rollouts < 1:
+        raise ValueError(f"There must be at least 1 rollout or beam, not {num_rollouts}")
     walks = walker.begin(num_rollouts)
     hidden = None if memory.hidden is None else jnp.repeat(memory.hidden, num_rollouts, axis=1)
 
@@ -104,10 +121,7 @@ def roll_out(
         # The compiler merges this call of the network with the one in `score`.
         return walker.advance(state[0], choices), None if hidden is None else network(state)[2]
 
-    stepper = Stepper(score, advance, lambda state: walker.done(state[0]), net.pointer.clip)
-    return Paths(
-        *run_loop(stepper, (walks, hidden), walker.max_steps, seeds=seeds, forced=forced, temperature=temperature)
-    )
+    return Stepper(score, advance, lambda state: walker.done(state[0]), net.pointer.clip), (walks, hidden)
 
 
 def teach(task: Task, walker: Walker) -> tuple[Position, Array]:
@@ -123,9 +137,13 @@ def teach(task: Task, walker: Walker) -> tuple[Position, Array]:
 def init_params(net: PointerNet, task: Task, key: Array) -> Params:
     """Fresh parameters that fit the task's features and rule."""
     instances = jax.vmap(task.sample)(jax.random.split(key, 1))
-    features = jax.vmap(task.features)(instances)
-    walker = Walker(task.rule, instances, features.mask)
+    features, walker = _prepare(task, instances)
     return net.init(key, features, jax.tree.map(lambda x: x[:, :, None], walker.position(walker.begin(1))))
+
+
+def _prepare(task: Task, instances: Instance) -> tuple[Features, Walker]:
+    features = jax.vmap(task.features)(instances)
+    return features, Walker(task.rule, instances, features.mask)
 
 
 def _packed(position: Position) -> Position:
