@@ -62,7 +62,7 @@ def main() -> None:
                 started = time.perf_counter()
                 ptrjax.solve(problem, polish=False)
                 ptrjax.solve(problem, polish=False, seconds=3 * (time.perf_counter() - started))
-                solver.search([problem], nearest_neighbours, seconds=0.01)
+                ptrjax.solve(problem, seconds=0.01)
                 compiled.add(program)
             started = time.perf_counter()
             polished = ptrjax.solve(problem)

@@ -69,7 +69,7 @@ def solve(
         check_model(run, each)
 
     def propose(alike: Sequence[Problem], deadline: float | None, seed: int) -> list[list[np.ndarray]]:
-        return solver.propose(run or _shipped(_kind(alike[0]), implementation), alike, deadline, seed)
+        return solver.propose(run or _shipped(_kind(alike[0]), implementation), alike, deadline, seed, not polish)
 
     solutions: list[Solution] = solver.search(problems, propose, polish=polish, seconds=seconds, seed=seed)
     return solutions if is_batch else solutions[0]

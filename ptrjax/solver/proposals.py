@@ -33,17 +33,22 @@ def bucket(problem: Problem) -> int:
 
 
 def propose(
-    run: Run, problems: Sequence[Problem], deadline: float | None = None, seed: int = 0
+    run: Run, problems: Sequence[Problem], deadline: float | None = None, seed: int = 0, alone: bool = False
 ) -> list[list[np.ndarray]]:
     """Several paths of rows for each problem. They share a bucket, and in a path the depot's row ends a route.
 
     The first round is greedy. Given a deadline, a reading of `time.monotonic`, it may end early, or go on to sample.
+    `alone` says that no polish follows, so its time can go to more starts.
     """
     slots = bucket(problems[0])
     rows = [problem.rows_from_start() for problem in problems]
-    instances = [_instance(problem, order, slots) for problem, order in zip(problems, rows, strict=True)]
+    instances = [
+        _instance(problem, order, slots, run.task.settings()["size"])
+        for problem, order in zip(problems, rows, strict=True)
+    ]
     jobs = [(index, view) for index in range(len(problems)) for view in range(_VIEWS)]
-    chunk_size, devices = _layout(slots, len(jobs))
+    num_starts = int(np.clip(_SEARCH_BUDGET * (4 if alone else 1) // slots**2, 1, slots))
+    chunk_size, devices = _layout(num_starts, slots, len(jobs))
     per_call = chunk_size * devices if deadline or slots > 1024 else len(jobs)
     found: list[list[np.ndarray]] = [[] for _ in problems]
     random, sampled, last_call = np.random.default_rng(seed), False, 0.0
@@ -54,7 +59,7 @@ def propose(
                 return found
             batch = jax.tree.map(lambda *x: np.stack(x), *((instances[index], view) for index, view in some))
             seeds = random.integers(2**31, size=len(some), dtype=np.int32) if sampled else None
-            best = _searcher(run.net, run.task, slots, chunk_size, devices)(run.params, (*batch, seeds))
+            best = _searcher(run.net, run.task, num_starts, chunk_size, devices)(run.params, (*batch, seeds))
             for (index, _), choices, cost in zip(some, *best, strict=True):
                 found[index] += [rows[index][choices[choices >= 0]]] if cost < np.inf else []
             last_call = time.monotonic() - started
@@ -63,7 +68,7 @@ def propose(
         sampled = True
 
 
-def _instance(problem: Problem, rows: np.ndarray, slots: int) -> Instance:
+def _instance(problem: Problem, rows: np.ndarray, slots: int, trained_size: int) -> Instance:
     """Scaled as in training, whatever the problem's units."""
     points = in_plane(problem)[rows]
     points = points - points.min(0)
@@ -72,6 +77,8 @@ def _instance(problem: Problem, rows: np.ndarray, slots: int) -> Instance:
     some = slice(None, None, 1 + len(rows) // 200)
     straight, true = np.linalg.norm(points[some, None] - points[some], axis=-1), costs[some, some]
     scale = np.median(straight[true > 0] / true[true > 0]) if true.any() else 1
+    # The bias counts in gaps between neighbours. Far above the trained size, long ways look longer than any it saw.
+    scale *= min(1, trained_size / len(rows)) ** 0.35
 
     def padded(x: np.ndarray, dtype: type, axes: int = 1) -> Any:
         return np.pad(x.astype(dtype), [(0, (slots - len(rows)) * (axis < axes)) for axis in range(x.ndim)])
@@ -87,22 +94,20 @@ def _instance(problem: Problem, rows: np.ndarray, slots: int) -> Instance:
     return Deliveries(demands=padded(demands[rows], np.int32), capacity=np.int32(capacity), **common)  # type: ignore[arg-type]
 
 
-def _num_starts(slots: int) -> int:
-    return int(np.clip(_SEARCH_BUDGET // slots**2, 1, slots))
-
-
-def _layout(slots: int, num_jobs: int) -> tuple[int, int]:
+def _layout(num_starts: int, slots: int, num_jobs: int) -> tuple[int, int]:
     """The views that a device decodes at once, and the number of devices."""
     # The encoder's attention takes about 100 bytes per pair of items, and a CPU's devices share their memory.
     on_cpu = jax.default_backend() == "cpu"
     devices = largest_divisor(jax.device_count(), 2**25 // slots**2) if on_cpu else jax.device_count()
-    chunk_size = 2 ** int(math.log2(decoding_chunk(_num_starts(slots), slots)))
+    chunk_size = 2 ** int(math.log2(decoding_chunk(num_starts, slots)))
     is_large_batch = not on_cpu and num_jobs >= chunk_size * devices
     return chunk_size if is_large_batch else min(chunk_size, -(-_VIEWS // devices)), devices
 
 
 @functools.lru_cache(maxsize=32)
-def _searcher(net: PointerNet, task: Task, slots: int, chunk_size: int, devices: int) -> Callable[..., decoding.Best]:
+def _searcher(
+    net: PointerNet, task: Task, num_starts: int, chunk_size: int, devices: int
+) -> Callable[..., decoding.Best]:
     def in_view(instance: Instance, view: jax.Array) -> Instance:
         return jax.tree.map(lambda x: x[view], task.symmetries(instance))
 
@@ -110,6 +115,6 @@ def _searcher(net: PointerNet, task: Task, slots: int, chunk_size: int, devices:
         instances, views, seeds = jobs
         keys = None if seeds is None else jax.vmap(jax.random.key)(seeds)
         views = jax.vmap(in_view)(instances, views)
-        return decoding.best_path(net, params, task, views, num_starts=_num_starts(slots), key=keys)
+        return decoding.best_path(net, params, task, views, num_starts=num_starts, key=keys)
 
     return over_instances(search, chunk_size, devices)
