@@ -63,11 +63,8 @@ def solve(
     def place(target: str | None, name: str) -> Path | None:
         if not target:
             return None
-        return (
-            Path(target, name)
-            if len(files) > 1 or target.endswith(("/", os.sep)) or os.path.isdir(target)
-            else Path(target)
-        )
+        is_folder = len(files) > 1 or target.endswith(("/", os.sep)) or os.path.isdir(target)
+        return Path(target, name) if is_folder else Path(target)
 
     def batches() -> Iterator[list[_Job]]:
         jobs: list[_Job] = []

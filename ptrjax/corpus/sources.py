@@ -1,6 +1,7 @@
 """What a path holds, and which reader it takes."""
 
 import functools
+import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,28 +20,27 @@ Reader = Callable[[], Iterator[Pair]]
 def read_pairs(path: PathLike) -> Iterator[Pair]:
     """The methods with a summary, from a file or folder. A Java file that does not parse is reported and left out."""
     path = Path(path)
-    path.stat()  # raises if it is missing
-    files = (
-        sorted(x for x in path.rglob("*") if _is_visible(x.relative_to(path)) and x.is_file())
-        if path.is_dir()
-        else [path]
-    )
     root = path if path.is_dir() else path.parent
-    # A project's own data files are not a corpus, nor are the text files from which a pickle was made.
-    java = [file for file in files if file.suffix == ".java"]
-    files = java or [file for file in files if file.name == "dataset.pkl"] or files
-    readers = {file: reader for file in files if (reader := _reader(file, root))}
+    readers = {file: reader for file in _candidates(path) if (reader := _reader(file, root))}
     if not readers:
         raise ValueError(f"{path} holds no code with summaries. It must be, or have, {_KINDS}")
     for file, reader in readers.items():
         # In Java source, a folder named test holds unit tests.
-        is_source = file.suffix in (".java", ".zip", ".jar")
-        split = (
-            None if is_source else next(filter(None, map(lines.split_named, file.relative_to(root).parts[::-1])), None)
-        )
-        yield from (
-            pair._replace(split=split) if split and not pair.split else pair for pair in reader() if pair.summary
-        )
+        names = () if file.suffix in (".java", ".zip", ".jar") else file.relative_to(root).parts[::-1]
+        split = next(filter(None, map(lines.split_named, names)), None)
+        for pair in reader():
+            if pair.summary:
+                yield pair._replace(split=split) if split and not pair.split else pair
+
+
+def _candidates(path: Path) -> list[Path]:
+    """A Java project's data files are not a corpus, nor are the text files from which a pickle was made."""
+    if not stat.S_ISDIR(path.stat().st_mode):
+        return [path]
+    files = sorted(
+        x for x in path.rglob("*") if _is_visible(x.relative_to(path)) and x.is_file() and x.suffix != ".json"
+    )
+    return [x for x in files if x.suffix == ".java"] or [x for x in files if x.name == "dataset.pkl"] or files
 
 
 def has_reader(file: PathLike) -> bool:
@@ -68,7 +68,7 @@ def _reader(file: Path, root: Path) -> Reader | None:
         return functools.partial(lines.read_parallel, file, summaries, trees)
     readers: dict[str, Callable[[Path], Iterator[Pair]]] = {
         **dict.fromkeys((".zip", ".jar"), _archive),
-        **dict.fromkeys((".jsonl", ".ndjson"), lines.read_json_lines),
+        **dict.fromkeys((".jsonl", ".ndjson", ".json"), lines.read_json_lines),
         ".tsv": lines.read_tdat_lines,
         ".pkl": read_funcom_pickle,
     }

@@ -82,9 +82,8 @@ def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -
         for likeness in (code, np.array(list(map(_hash, summaries)))):
             split[np.isin(split, missing) & np.isin(likeness, likeness[split == _TRAIN])] = _NONE
     rows, named = ({name: np.flatnonzero(x == kind) for kind, name in enumerate(SPLITS)} for x in (split, stated))
-    return Corpus(
-        methods, vocabulary, ids, summaries, rows, {name: x for name, x in named.items() if len(x)}, fingerprint
-    )
+    named = {name: found for name, found in named.items() if len(found)}
+    return Corpus(methods, vocabulary, ids, summaries, rows, named, fingerprint)
 
 
 def _hash(text: str) -> int:

@@ -51,18 +51,21 @@ def propose(
     chunk_size, devices = _layout(num_starts, slots, len(jobs))
     per_call = chunk_size * devices if deadline or slots > 1024 else len(jobs)
     found: list[list[np.ndarray]] = [[] for _ in problems]
-    random, sampled, last_call = np.random.default_rng(seed), False, 0.0
+    random, sampled = np.random.default_rng(seed), False
+    durations: list[float] = []
     while True:
         for start in range(0, len(jobs), per_call):
             started, some = time.monotonic(), jobs[start : start + per_call]
-            if deadline and (start or sampled) and started + last_call > deadline:
+            # Sampling is another program, so its first call may have to compile as the very first one did.
+            like_this_one = 0 if len(durations) == math.ceil(len(jobs) / per_call) else -1
+            if deadline and durations and started + durations[like_this_one] > deadline:
                 return found
             batch = jax.tree.map(lambda *x: np.stack(x), *((instances[index], view) for index, view in some))
             seeds = random.integers(2**31, size=len(some), dtype=np.int32) if sampled else None
             best = _searcher(run.net, run.task, num_starts, chunk_size, devices)(run.params, (*batch, seeds))
             for (index, _), choices, cost in zip(some, *best, strict=True):
                 found[index] += [rows[index][choices[choices >= 0]]] if cost < np.inf else []
-            last_call = time.monotonic() - started
+            durations.append(time.monotonic() - started)
         if not deadline:
             return found
         sampled = True
