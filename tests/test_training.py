@@ -168,7 +168,7 @@ def test_a_training_gradient_through_the_kernels_is_that_of_xla(run_kernels):
 
 def test_cvrp_approaches_optimal_routes():
     task = CVRP(6, capacity=15, min_size=5, clustered_fraction=0.3)
-    points, _, demands, _ = (x[:200] for x in jax.device_get(task.test_set()))
+    points, _, demands = (x[:200] for x in jax.device_get(task.test_set())[:3])
     orders = np.array(list(itertools.permutations(range(1, 7))))
     stops, loads = points[:, orders], demands[:, orders]
     legs, home = np.linalg.norm(np.diff(stops, axis=2), axis=-1), np.linalg.norm(stops - points[:, None, :1], axis=-1)

@@ -113,7 +113,7 @@ class CVRP(plane.PlaneTask):
         return Features(items, instance.mask, plane.pair_costs(instance))
 
     def cost(self, instance: Deliveries, choices: Array) -> Array:
-        return plane.round_trip_length(instance, jnp.pad(choices, (1, 0), constant_values=DEPOT))
+        return plane.round_trip_length(instance.points, jnp.pad(choices, (1, 0), constant_values=DEPOT), instance.costs)
 
     def is_valid(self, instance: Deliveries, choices: np.ndarray) -> bool:
         each_once = sorted(choices[choices > DEPOT]) == list(np.flatnonzero(instance.mask)[1:])

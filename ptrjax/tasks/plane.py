@@ -93,10 +93,9 @@ def pair_costs(instance: Instance) -> Array:
     return distances(instance.points) if instance.costs is None else instance.costs
 
 
-def round_trip_length(instance: Instance, path: Array) -> Array:
+def round_trip_length(points: Array, path: Array, costs: Array | None = None) -> Array:
     """The length of a path and the way back to its first item. Entries of -1 at its end are ignored."""
     stops = jnp.where(path >= 0, path, path[0])
-    if instance.costs is not None:
-        return instance.costs[jnp.roll(stops, 1), stops].sum()
-    points = instance.points[stops]
-    return jnp.linalg.norm(points - jnp.roll(points, 1, axis=0), axis=-1).sum()
+    if costs is not None:
+        return costs[jnp.roll(stops, 1), stops].sum()
+    return jnp.linalg.norm(points[stops] - jnp.roll(points[stops], 1, axis=0), axis=-1).sum()

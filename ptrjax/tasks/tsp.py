@@ -36,7 +36,7 @@ class TSP(plane.PlaneTask):
         return Features(instance.points, instance.mask, plane.pair_costs(instance))
 
     def cost(self, instance: Cities, choices: Array) -> Array:
-        return plane.round_trip_length(instance, choices)
+        return plane.round_trip_length(instance.points, choices, instance.costs)
 
     def is_valid(self, instance: Cities, choices: np.ndarray) -> bool:
         return sorted(choices[choices >= 0]) == list(np.flatnonzero(instance.mask))
