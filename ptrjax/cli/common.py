@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 USER_ERRORS = (ValueError, OSError, FloatingPointError, NotImplementedError, MemoryError)
 ImplementationOption = Annotated[
-    Literal["auto", "xla", "pallas"], typer.Option(help="Which version of the kernels runs.")
+    Literal["auto", "xla", "pallas", "numba"], typer.Option(help="Which version of the kernels runs.")
 ]
 BeamOption = Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy.  [default: the run's]")]
 TaskOption = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="The run's task, if it is your own.")]

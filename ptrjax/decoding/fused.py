@@ -8,8 +8,8 @@ from jax import Array, lax
 
 from ptrjax.base import Item, Position
 from ptrjax.decoding.walks import Walker
-from ptrjax.kernels.attention.api import unsupported_heads
-from ptrjax.kernels.dispatch import pallas_obstacle, use_pallas
+from ptrjax.kernels.attention.api import pallas_objection
+from ptrjax.kernels.dispatch import Backend, Call, choose, pallas_backend
 from ptrjax.kernels.rollout.base import Network, Problem, Settings
 from ptrjax.kernels.rollout.elementwise import objection
 from ptrjax.nets import ClippedDotPointer, GlimpseDecoder, Memory, PointerNet
@@ -36,19 +36,20 @@ def fused_roll_out(
     pointer_keys, bias = memory.pointer
     network = lax.stop_gradient(Network(**memory.decoder._asdict(), pointer=pointer_keys, bias=bias))
     (batch, num_items, width), dtype = network.keys.shape, network.keys.dtype
-    sizes = {"batch": batch, "steps": num_rollouts, "items": num_items, "width": width}
-    if decoder.implementation != "pallas" and pallas_obstacle():  # spares tracing the rule for nothing
-        return None
-    unsupported = unsupported_heads(dtype, width, decoder.num_heads) or why_not_fused(walker)
-    if pointer_keys.dtype != dtype:
-        unsupported = f"the decoder works in {dtype} and the pointer in {pointer_keys.dtype}"
-    if not use_pallas(decoder.implementation, "rollout", dtype, sizes, unsupported):
-        return None
-    from ptrjax.kernels.rollout import pallas  # slow to import
+    sizes = {"batch": batch, "steps": num_rollouts, "items": num_items, "width": width, "heads": decoder.num_heads}
 
+    def cannot_fuse(call: Call) -> str | None:
+        if pointer_keys.dtype != dtype:
+            return f"the decoder works in {dtype} and the pointer in {pointer_keys.dtype}"
+        return pallas_objection(call) or why_not_fused(walker)
+
+    backends = pallas_backend("ptrjax.kernels.rollout.pallas:rollout", cannot_fuse), Backend("xla", "")
+    backend = choose(backends, decoder.implementation, Call("rollout", dtype.name, sizes))
+    if backend.name == "xla":
+        return None
     settings = Settings(decoder.num_heads, num_rollouts, walker.max_steps, net.pointer.clip, temperature)
     forced = None if forced is None else forced.astype(jnp.int32)
-    return pallas.rollout(network, _problem(rule, walker), rule, settings, seeds, forced)
+    return backend.load()(network, _problem(rule, walker), rule, settings, seeds, forced)
 
 
 def _problem(rule: ElementwiseRule, walker: Walker) -> Problem:

@@ -1,26 +1,78 @@
-"""Chooses between an operation's XLA definition and its Pallas kernel."""
+"""Chooses among an operation's back ends: its kernels, and the jax.numpy definition that XLA compiles."""
 
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
-import jax.numpy as jnp
 
-Implementation = Literal["auto", "xla", "pallas"]
+from ptrjax.kernels.derivatives import differentiable
+
+Implementation = Literal["auto", "xla", "pallas", "numba"]
 
 
-class Win(NamedTuple):
-    """A range of shapes over which a kernel was seen to be right, and faster than XLA, on one kind of GPU."""
+class Call(NamedTuple):
+    """What decides whether a back end can take a call, and how fast it is there."""
 
-    device_kind: str
     operation: str
     dtype: str
-    sizes: Mapping[str, tuple[int, int]]  # least and greatest, inclusive
+    sizes: Mapping[str, int]
 
 
-# What `auto` reads. A row goes in only after `ptrjax check` and the benchmarks have run on that GPU.
-WINS: tuple[Win, ...] = ()
+class Backend(NamedTuple):
+    """One way to compute an operation. An operation lists its back ends, the preferred first and the definition last.
+
+    Attributes:
+        name: what `implementation` calls it.
+        function: "module:name" of `(operands, options) -> result`. It is imported on first use, which can be slow.
+        obstacle: why it cannot take a call on this machine, or None if it can.
+        on_trial: `auto` takes it only where it has won a trial against the definition.
+    """
+
+    name: str
+    function: str
+    obstacle: Callable[[Call], str | None] = lambda call: None
+    on_trial: bool = False
+
+    def load(self) -> Callable[..., Any]:
+        return pkgutil.resolve_name(self.function)
+
+
+def pallas_backend(function: str, objection: Callable[[Call], str | None]) -> Backend:
+    """A kernel for Hopper GPUs. `objection` says why it does not take a call's shapes or dtype."""
+
+    def obstacle(call: Call) -> str | None:
+        odd_dtype = call.dtype not in ("bfloat16", "float32") and f"they take bfloat16 or float32, not {call.dtype}"
+        return pallas_obstacle() or odd_dtype or objection(call)
+
+    return Backend("pallas", function, obstacle, on_trial=True)
+
+
+def choose(backends: Sequence[Backend], implementation: Implementation, call: Call) -> Backend:
+    """The back end that takes this call. One that is named and cannot is an error, never a silent fallback.
+
+    An operation that has no kernel of the named kind takes its definition.
+    """
+    if implementation not in get_args(Implementation):
+        raise ValueError(f"implementation must be 'auto', 'xla', 'pallas' or 'numba', not {implementation!r}")
+    for backend in backends:
+        if backend.name == implementation:
+            if obstacle := backend.obstacle(call):
+                raise ValueError(f"The {backend.name.title()} kernels cannot run {call.operation}: {obstacle}.")
+            return backend
+        if implementation == "auto" and not backend.obstacle(call) and not backend.on_trial:
+            return backend
+    return backends[-1]
+
+
+def run(backends: Sequence[Backend], implementation: Implementation, call: Call, operands: Any, options: Any) -> Any:
+    """Calls the chosen back end on a pytree of arrays and on hashable options."""
+    chosen, definition = choose(backends, implementation, call), backends[-1]
+    if chosen is definition:
+        return definition.load()(operands, options)
+    return differentiable(chosen.load(), definition.load(), operands, options)
+
 
 _OLDEST_JAX = (0, 11, 2)
 _INSTALL = 'for a GPU, run `pip install ".[cuda]"` in the source folder, on Python 3.12 or later'
@@ -53,26 +105,3 @@ def pallas_obstacle() -> str | None:
     if getattr(jax.config, "jax_default_matmul_precision", None) in ("highest", "float32", "F32_F32_F32"):
         return "the matrix units have no full float32 product, which jax_default_matmul_precision asks for"
     return None
-
-
-def use_pallas(
-    implementation: Implementation, operation: str, dtype: Any, sizes: Mapping[str, int], unsupported: str | None = None
-) -> bool:
-    """Whether to call the kernel. `unsupported` is the kernel's own objection to these arguments, if any."""
-    if implementation not in get_args(Implementation):
-        raise ValueError(f"implementation must be 'auto', 'xla' or 'pallas', not {implementation!r}")
-    if implementation == "xla":
-        return False
-    dtype = jnp.dtype(dtype).name
-    if dtype not in ("bfloat16", "float32"):
-        unsupported = f"they take bfloat16 or float32, not {dtype}"
-    obstacle = pallas_obstacle() or unsupported
-    if implementation == "pallas":
-        if obstacle:
-            raise ValueError(f"The Pallas kernels cannot run {operation}: {obstacle}.")
-        return True
-    return not obstacle and any(
-        (win.device_kind, win.operation, win.dtype) == (jax.devices()[0].device_kind, operation, dtype)
-        and all(least <= sizes[name] <= greatest for name, (least, greatest) in win.sizes.items())
-        for win in WINS
-    )

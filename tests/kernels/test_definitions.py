@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 from ptrjax import kernels
-from ptrjax.kernels import dispatch, noise
+from ptrjax.kernels import noise
 from ptrjax.kernels.attention import reference as attention
 from ptrjax.kernels.cases import GlimpseCase, PointerCase, relative_error
 from ptrjax.kernels.keys import for_parameters
@@ -117,22 +117,6 @@ def test_bad_arguments_are_named(change, named):
 def test_forcing_pallas_where_it_cannot_run_says_why():
     with pytest.raises(ValueError, match=r"cannot run .* need (JAX|a Hopper GPU)"):
         kernels.pointer_log_softmax(QUERIES, KEYS, implementation="pallas")
-
-
-def test_auto_follows_the_table(lowering, monkeypatch):
-    def chosen(dtype="bfloat16", items=100):
-        return dispatch.use_pallas("auto", "operation", dtype, {"items": items})
-
-    assert not chosen()
-    win = dispatch.Win(jax.devices()[0].device_kind, "operation", "bfloat16", {"items": (50, 128)})
-    monkeypatch.setattr(dispatch, "WINS", (win,))
-    assert chosen()
-    assert not chosen(dtype="float32")
-    assert not chosen(items=129)
-    with jax.default_matmul_precision("highest"):
-        assert not chosen()
-        with pytest.raises(ValueError, match="float32"):
-            dispatch.use_pallas("pallas", "operation", "float32", {})
 
 
 def test_attention_definition_matches_numpy():

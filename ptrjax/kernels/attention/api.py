@@ -1,13 +1,12 @@
 """Multi-head attention under any mask: argument checks and dispatch."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptrjax.kernels.attention import reference
-from ptrjax.kernels.dispatch import Implementation, use_pallas
+from ptrjax.kernels.attention.base import Operands
+from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 from ptrjax.kernels.masks import broadcast_mask
 
 
@@ -50,14 +49,10 @@ def masked_attention(
     if distances is not None and distances.shape != shape:
         raise ValueError(f"distances must be {shape}, got {distances.shape}")
     dtype = jnp.result_type(queries, keys, values, float)
-    operands = (queries.astype(dtype), keys.astype(dtype), values.astype(dtype))
-    constants = (broadcast_mask(mask, shape, "mask"), lax.stop_gradient(distances), slopes)
-    sizes = {"batch": batch, "steps": num_queries, "items": num_items, "width": width}
-    if use_pallas(implementation, "masked_attention", dtype, sizes, unsupported_heads(dtype, width, num_heads)):
-        from ptrjax.kernels.attention import pallas  # slow to import
-
-        return pallas.attention(*operands, *constants)
-    return reference.attention(*operands, *constants)
+    arrays = (x.astype(dtype) for x in (queries, keys, values))
+    operands = Operands(*arrays, broadcast_mask(mask, shape, "mask"), lax.stop_gradient(distances))
+    sizes = {"batch": batch, "steps": num_queries, "items": num_items, "width": width, "heads": num_heads}
+    return run(BACKENDS, implementation, Call("masked_attention", dtype.name, sizes), operands, slopes)
 
 
 def check_heads(width: int, num_heads: int) -> None:
@@ -65,9 +60,16 @@ def check_heads(width: int, num_heads: int) -> None:
         raise ValueError(f"width ({width}) must be a multiple of num_heads ({num_heads})")
 
 
-def unsupported_heads(dtype: Any, width: int, num_heads: int) -> str | None:
-    if dtype != jnp.bfloat16:
-        return f"their attention takes bfloat16, not {jnp.dtype(dtype).name}"
+def pallas_objection(call: Call) -> str | None:
+    width, num_heads = call.sizes["width"], call.sizes["heads"]
+    if call.dtype != "bfloat16":
+        return f"their attention takes bfloat16, not {call.dtype}"
     if width // num_heads not in (16, 32, 64) or width > 256:
         return f"they take heads of 16, 32 or 64 and widths up to 256, not {num_heads} heads in {width}"
     return None
+
+
+BACKENDS = (
+    pallas_backend("ptrjax.kernels.attention.pallas:attention", pallas_objection),
+    Backend("xla", "ptrjax.kernels.attention.reference:attention"),
+)

@@ -9,14 +9,14 @@ from jax import Array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.kernels import tiles
+from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.attention.heads import Heads, distance_tile
 from ptrjax.kernels.tables import SWIZZLE, Tables, item_block
 from ptrjax.kernels.tiles import BF16, F32, PER_ROW, ROWS, SQUARE, Refs, Shape, pad_to, span
 
 
-def attention(
-    queries: Array, keys: Array, values: Array, mask: Array, distances: Array | None, slopes: tuple[float, ...]
-) -> Array:
+def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
+    queries, keys, values, mask, distances = operands
     block = tiles.square_block(keys.shape[1])
     words = tiles.mask_words(mask, keys.shape[1], block)
     distances = None if distances is None else pad_to(distances.astype(F32), {1: ROWS, 2: block})

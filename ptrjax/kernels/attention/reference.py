@@ -6,16 +6,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.masks import unpack_mask
 
 _BLOCK_SCORES = 2**19
 _WIDE_BLOCK = 128  # queries; with fewer, the products are slow
 
 
-def attention(
-    queries: Array, keys: Array, values: Array, mask: Array, distances: Array | None, slopes: tuple[float, ...]
-) -> Array:
+def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
     """On a CPU, many scores go in blocks that stay in its cache, and are recomputed for the gradient."""
+    queries, keys, values, mask, distances = operands
     batch, count, width = queries.shape
     per_query = batch * len(slopes) * keys.shape[1]
     if jax.default_backend() != "cpu" or count * per_query <= 4 * _BLOCK_SCORES:
@@ -68,19 +68,4 @@ def _mix(closed: Array, distances: Array | None, queries: Array, keys: Array, va
     return mixed.astype(values.dtype)
 
 
-_matmul = functools.partial(jnp.matmul, preferred_element_type=jnp.float32)
-
-
-@jax.custom_vjp
-def _product(left: Array, right: Array) -> Array:
-    return _matmul(left, right)
-
-
-def _product_backward(operands: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
-    """Transposes only the small arrays. JAX's own rule transposes the scores, which can take half of a CPU's time."""
-    left, right = operands
-    d_left = _matmul(right, cotangent.mT).mT if right.size > cotangent.size else _matmul(cotangent, right.mT)
-    return d_left.astype(left.dtype), _matmul(left.mT, cotangent).astype(right.dtype)
-
-
-_product.defvjp(lambda *operands: (_matmul(*operands), operands), _product_backward)
+_product = functools.partial(jnp.matmul, preferred_element_type=jnp.float32)

@@ -3,8 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from ptrjax.base import take_items
-from ptrjax.kernels.dispatch import Implementation, use_pallas
+from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 
 
 def take_rows(table: Array, index: Array, *, implementation: Implementation = "auto") -> Array:
@@ -16,11 +15,18 @@ def take_rows(table: Array, index: Array, *, implementation: Implementation = "a
     if table.ndim != 3 or index.ndim != 2 or len(table) != len(index):
         raise ValueError(f"table must be [batch, items, width] and index [batch, n], got {table.shape}, {index.shape}")
     batch, num_items, width = table.shape
-    fits = table.dtype == jnp.bfloat16 and width % 16 == 0 and width <= 256
-    unsupported = None if fits else f"it takes bfloat16 at widths of 16, 32, ... 256, not {table.dtype} at {width}"
     sizes = {"batch": batch, "steps": index.shape[1], "items": num_items, "width": width}
-    if use_pallas(implementation, "take_rows", table.dtype, sizes, unsupported):
-        from ptrjax.kernels.gather import pallas  # slow to import
+    operands = table, jnp.minimum(index, num_items - 1)
+    return run(BACKENDS, implementation, Call("take_rows", table.dtype.name, sizes), operands, None)
 
-        return pallas.take_rows(num_items, table, jnp.minimum(index, num_items - 1))
-    return take_items(table.astype(jnp.float32), index).astype(table.dtype)  # the gradient must not add up in bf16
+
+def _pallas_objection(call: Call) -> str | None:
+    width = call.sizes["width"]
+    fits = call.dtype == "bfloat16" and width % 16 == 0 and width <= 256
+    return None if fits else f"it takes bfloat16 at widths of 16, 32, ... 256, not {call.dtype} at {width}"
+
+
+BACKENDS = (
+    pallas_backend("ptrjax.kernels.gather.pallas:take_rows", _pallas_objection),
+    Backend("xla", "ptrjax.kernels.gather.reference:take_rows"),
+)

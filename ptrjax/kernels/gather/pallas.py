@@ -14,8 +14,12 @@ from ptrjax.kernels.tables import Tables
 from ptrjax.kernels.tiles import BF16, F32, I32, PER_COL, ROWS, SQUARE, Refs, pad_to, span
 
 
+def take_rows(operands: tuple[Array, Array], _: None) -> Array:
+    return _fused(operands[0].shape[1], *operands)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def take_rows(num_items: int, table: Array, index: Array) -> Array:
+def _fused(num_items: int, table: Array, index: Array) -> Array:
     return take_items(table, index)
 
 
@@ -43,4 +47,4 @@ def _backward(num_items: int, index: Array, cotangent: Array) -> tuple[Array, No
     return results["sums"].sum(0)[:, :num_items].astype(BF16), None
 
 
-take_rows.defvjp(lambda _, table, index: (take_items(table, index), index), _backward)
+_fused.defvjp(lambda _, table, index: (take_items(table, index), index), _backward)

@@ -5,9 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ptrjax.kernels.dispatch import Implementation, use_pallas
+from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 from ptrjax.kernels.masks import broadcast_mask
-from ptrjax.kernels.pointer import reference
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.softmax import TargetOutput
 
@@ -99,12 +98,18 @@ def _dispatch(operands: Operands, options: Options, implementation: Implementati
     batch, steps, width = operands.queries.shape
     operation = f"{'dot' if operands.score_vector is None else 'additive'}_pointer_{options.mode}"
     sizes = {"batch": batch, "steps": steps, "items": operands.keys.shape[1], "width": width}
-    unsupported = f"they take widths up to {_MAX_WIDTH}, not {width}" if width > _MAX_WIDTH else None
-    if use_pallas(implementation, operation, operands.queries.dtype, sizes, unsupported):
-        from ptrjax.kernels.pointer import pallas  # slow to import
+    return run(BACKENDS, implementation, Call(operation, operands.queries.dtype.name, sizes), operands, options)
 
-        return pallas.pointer(operands, options)
-    return reference.pointer(operands, options)
+
+def _pallas_objection(call: Call) -> str | None:
+    width = call.sizes["width"]
+    return f"they take widths up to {_MAX_WIDTH}, not {width}" if width > _MAX_WIDTH else None
+
+
+BACKENDS = (
+    pallas_backend("ptrjax.kernels.pointer.pallas:pointer", _pallas_objection),
+    Backend("xla", "ptrjax.kernels.pointer.reference:pointer"),
+)
 
 
 def _checked(operands: Operands) -> Operands:

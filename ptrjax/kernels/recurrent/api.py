@@ -3,8 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from ptrjax.kernels.dispatch import Implementation, use_pallas
-from ptrjax.kernels.recurrent import reference
+from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 
 _MAX_WIDTH = 256
 _KEEP = 1e4  # an update gate this far open is exactly 1
@@ -48,13 +47,18 @@ def gru(
     initial = jnp.zeros((batch, width)) if initial is None else initial
     if mask is not None:
         inputs = jnp.where(mask[..., None], inputs, _KEEP)
-    fits = kernel.dtype == jnp.bfloat16 and width <= _MAX_WIDTH
-    unsupported = (
-        None if fits else f"it takes a bfloat16 kernel of width up to {_MAX_WIDTH}, not {kernel.dtype} {width}"
-    )
-    run = reference.gru
-    if use_pallas(implementation, "gru", kernel.dtype, {"batch": batch, "steps": steps, "width": width}, unsupported):
-        from ptrjax.kernels.recurrent import pallas  # slow to import
+    call = Call("gru", kernel.dtype.name, {"batch": batch, "steps": steps, "width": width})
+    operands = inputs, initial.astype(jnp.float32), kernel, bias.astype(jnp.float32)
+    return run(BACKENDS, implementation, call, operands, None)
 
-        run = pallas.gru
-    return run(inputs.swapaxes(0, 1), initial.astype(jnp.float32), kernel, bias.astype(jnp.float32)).swapaxes(0, 1)
+
+def _pallas_objection(call: Call) -> str | None:
+    width = call.sizes["width"]
+    fits = call.dtype == "bfloat16" and width <= _MAX_WIDTH
+    return None if fits else f"it takes a bfloat16 kernel of width up to {_MAX_WIDTH}, not {call.dtype} {width}"
+
+
+BACKENDS = (
+    pallas_backend("ptrjax.kernels.recurrent.pallas:gru", _pallas_objection),
+    Backend("xla", "ptrjax.kernels.recurrent.reference:gru"),
+)

@@ -10,8 +10,13 @@ from ptrjax.kernels.recurrent.products import SHAPE, Recurrence
 from ptrjax.kernels.tiles import F32, PER_ROW, Refs, span
 
 
+def gru(operands: tuple[Array, ...], _: None) -> Array:
+    inputs, *rest = operands
+    return _steps_first(inputs.swapaxes(0, 1), *rest).swapaxes(0, 1)
+
+
 @jax.custom_vjp
-def gru(inputs: Array, initial: Array, kernel: Array, bias: Array) -> Array:
+def _steps_first(inputs: Array, initial: Array, kernel: Array, bias: Array) -> Array:
     (steps, batch, _), width = inputs.shape, len(kernel)
     plan = Recurrence(batch, width)
 
@@ -37,7 +42,7 @@ def gru(inputs: Array, initial: Array, kernel: Array, bias: Array) -> Array:
 
 
 def _forward(*arguments: Array) -> tuple[Array, tuple[Array, ...]]:
-    states = gru(*arguments)
+    states = _steps_first(*arguments)
     return states, (*arguments, states)
 
 
@@ -77,4 +82,4 @@ def _through_time(kernel: Array, terms: Array) -> Array:
     return plan.launch("gru_backward", body, weights, {"terms": plan.arrange(terms)}, steps, 3)
 
 
-gru.defvjp(_forward, _backward)
+_steps_first.defvjp(_forward, _backward)

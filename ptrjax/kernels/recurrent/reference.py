@@ -26,12 +26,12 @@ def gru_cell(inputs: Array, hidden: Array, kernel: Array, bias: Array) -> Array:
     return next_state(hidden, jnp.split(inputs.astype(jnp.float32), 3, -1), jnp.split(own, 3, -1))
 
 
-def gru(inputs: Array, initial: Array, kernel: Array, bias: Array) -> Array:
-    """With the steps first: [T, B, 3H] -> [T, B, H]."""
+def gru(operands: tuple[Array, ...], _: None) -> Array:
+    inputs, initial, kernel, bias = operands
     wide = kernel.astype(jnp.float32)  # the gradient must not add up in bf16
 
     def step(hidden: Array, own_inputs: Array) -> tuple[Array, Array]:
         hidden = gru_cell(own_inputs, hidden, wide.astype(kernel.dtype), bias)
         return hidden, hidden
 
-    return lax.scan(step, initial, inputs)[1]
+    return lax.scan(step, initial, inputs.swapaxes(0, 1))[1].swapaxes(0, 1)

@@ -1,0 +1,114 @@
+"""Gives a kernel every derivative that its definition has.
+
+A kernel brings a forward and a backward pass. Here its tangent becomes a linear primitive, which runs as the
+definition's tangent and transposes to the backward kernel. So `grad` runs at the kernel's speed, while `jvp` and second
+derivatives run at XLA's.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.custom_derivatives import SymbolicZero, zero_from_primal
+from jax.extend.core import Primitive, unmapped_aval
+from jax.interpreters import ad, batching, mlir
+
+Function = Callable[..., Any]
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 3))  # so that layers of one shape are traced once
+def differentiable(kernel: Function, definition: Function, operands: Any, options: Any) -> Any:
+    """`kernel(operands, options)`, which may be a `custom_vjp`. `definition` gives the same values."""
+    leaves, tree = jax.tree.flatten(operands)
+
+    @jax.custom_jvp
+    def call(*leaves: Any) -> Any:
+        return kernel(jax.tree.unflatten(tree, leaves), options)
+
+    def rule(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
+        moving = [i for i, x in enumerate(tangents) if not isinstance(x, SymbolicZero)]
+
+        def pulled_back(function: Function, primals: tuple[Any, ...]) -> tuple[Any, Function]:
+            return jax.vjp(functools.partial(with_moving, function, primals), [primals[i] for i in moving])
+
+        def with_moving(function: Function, primals: tuple[Any, ...], moved: list[Any]) -> Any:
+            replaced = dict(enumerate(primals)) | dict(zip(moving, moved, strict=True))
+            return function(jax.tree.unflatten(tree, replaced.values()), options)
+
+        def push_forward(known: Any, tangents: list[Any]) -> Any:
+            plain = functools.partial(with_moving, definition, known[0])
+            return jax.jvp(plain, ([known[0][i] for i in moving],), (tangents,))[1]
+
+        # The next two are differentiated only for a second derivative, in which the kernel's residuals play no part.
+        forward = jax.custom_jvp(lambda primals: pulled_back(kernel, primals))
+        pull_back = jax.custom_jvp(lambda known, cotangent: known[1](cotangent)[0])
+
+        @forward.defjvp
+        def _(arguments: Any, tangents: Any) -> Any:
+            result, residuals = forward(*arguments)
+            tangent = push_forward(arguments, [tangents[0][i] for i in moving])
+            return (result, residuals), (tangent, jax.tree.map(zero_from_primal, residuals))
+
+        @pull_back.defjvp
+        def _(arguments: Any, tangents: Any) -> Any:
+            return jax.jvp(lambda known, x: pulled_back(definition, known[0])[1](x)[0], arguments, tangents)
+
+        result, residuals = forward(primals)
+        return result, _linear(push_forward, pull_back, (primals, residuals), [tangents[i] for i in moving], result)
+
+    call.defjvp(rule, symbolic_zeros=True)
+    return call(*leaves)
+
+
+def _linear(function: Function, transposed: Function, known: Any, tangents: list[Any], like: Any) -> Any:
+    """`function(known, tangents)`, shaped `like`, whose transpose is `transposed(known, cotangent)`."""
+    (constants, tree), (results, result_tree) = jax.tree.flatten(known), jax.tree.flatten(like)
+    found = _tangent.bind(
+        *constants,
+        *tangents,
+        count=len(constants),
+        function=lambda known, x: jax.tree.leaves(function(tree.unflatten(known), x)),
+        transposed=lambda known, x: transposed(tree.unflatten(known), result_tree.unflatten(x)),
+        types=tuple(jax.typeof(x).to_tangent_aval() for x in results),
+    )
+    return result_tree.unflatten(found)
+
+
+def _apply(*arguments: Any, count: int, function: Function, **_: Any) -> list[Any]:
+    return function(list(arguments[:count]), list(arguments[count:]))
+
+
+def _transpose(cotangents: Any, *arguments: Any, count: int, transposed: Function, **_: Any) -> list[Any]:
+    found = transposed(list(arguments[:count]), [ad.instantiate_zeros(x) for x in cotangents])
+    return [None] * count + [
+        y if ad.is_undefined_primal(x) else None for x, y in zip(arguments[count:], found, strict=True)
+    ]
+
+
+def _batched(arguments: Any, axes: Any, *, count: int, function: Function, transposed: Function, types: Any) -> Any:
+    """It stays the primitive, so that the gradient of a `vmap` still takes the kernel."""
+    size = next(x.shape[axis] for x, axis in zip(arguments, axes, strict=True) if axis is not None)
+    tangents = [batching.bdim_at_front(x, axis, size) for x, axis in zip(arguments[count:], axes[count:], strict=True)]
+    function, transposed = (jax.vmap(x, (list(axes[:count]), 0)) for x in (function, transposed))
+    types = tuple(unmapped_aval(size, 0, x) for x in types)
+    found = _tangent.bind(
+        *arguments[:count], *tangents, count=count, function=function, transposed=transposed, types=types
+    )
+    return found, [0] * len(found)
+
+
+def _differentiated(arguments: Any, tangents: Any, **parameters: Any) -> tuple[Any, Any]:
+    return jax.jvp(
+        functools.partial(_apply, **parameters), tuple(arguments), tuple(map(ad.instantiate_zeros, tangents))
+    )
+
+
+_tangent = Primitive("kernel_tangent")
+_tangent.multiple_results = True
+_tangent.def_impl(_apply)
+_tangent.def_abstract_eval(lambda *arguments, types, **_: list(types))
+mlir.register_lowering(_tangent, mlir.lower_fun(_apply, multiple_results=True))
+batching.primitive_batchers[_tangent] = _batched
+ad.primitive_jvps[_tangent] = _differentiated
+ad.primitive_transposes[_tangent] = _transpose
