@@ -10,9 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import ftfy
-from xopen import xopen
-
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 2**28
 _COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
@@ -56,6 +53,8 @@ def reading(path: PathLike) -> Iterator[None]:
 @contextlib.contextmanager
 def opened(path: PathLike, mode: str, **options: Any) -> Iterator[Any]:
     """A file that may be compressed."""
+    from xopen import xopen  # here, so that what reads no file runs without it
+
     with xopen(path, mode, threads=0, **options) as file:  # type: ignore[call-overload]
         try:
             yield file
@@ -66,6 +65,8 @@ def opened(path: PathLike, mode: str, **options: Any) -> Iterator[Any]:
 
 
 def decode(data: bytes) -> str:
+    import ftfy
+
     try:
         text, _ = ftfy.guess_bytes(data)
     except UnicodeDecodeError as error:
