@@ -3,21 +3,31 @@
 import functools
 from collections.abc import Iterator
 from pathlib import PurePath
-
-import tree_sitter
-import tree_sitter_java
+from typing import TYPE_CHECKING
 
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.words import code_words, first_sentence
 from ptrjax.formats.text import PathLike, read_text, reading
 
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node, Query
+
 MAX_BYTES = 2**24  # its syntax tree takes about a hundred times as much
-_JAVA = tree_sitter.Language(tree_sitter_java.language())
 
 
 @functools.cache
-def _methods_query() -> tree_sitter.Query:
-    return tree_sitter.Query(_JAVA, "[(method_declaration) (constructor_declaration)] @method")
+def _java() -> "Language":
+    import tree_sitter
+    import tree_sitter_java
+
+    return tree_sitter.Language(tree_sitter_java.language())
+
+
+@functools.cache
+def _methods_query() -> "Query":
+    from tree_sitter import Query
+
+    return Query(_java(), "[(method_declaration) (constructor_declaration)] @method")
 
 
 def read_java(path: PathLike) -> list[Pair]:
@@ -27,6 +37,8 @@ def read_java(path: PathLike) -> list[Pair]:
 
 def parse_java(text: str, file: str, *, bodies_only: bool = False) -> list[Pair]:
     """Each method and constructor, with the id `file:line:name`. A syntax error is a ValueError that names the line."""
+    from tree_sitter import QueryCursor
+
     root = _parse(text)
     if root.has_error:
         node = root
@@ -35,7 +47,7 @@ def parse_java(text: str, file: str, *, bodies_only: bool = False) -> list[Pair]
         raise ValueError(f"line {node.start_point[0] + 1} does not parse as Java")
     declaration = next((node for node in root.children if node.type == "package_declaration"), None)
     package = _text(declaration.named_children[-1]) if declaration else str(PurePath(file).parent)
-    found = tree_sitter.QueryCursor(_methods_query()).captures(root).get("method", [])
+    found = QueryCursor(_methods_query()).captures(root).get("method", [])
     return [
         Pair(
             f"{file}:{node.start_point[0] + 1}:{_text(node.child_by_field_name('name'))}",
@@ -57,15 +69,17 @@ def tree_of(method: str) -> Iterator[str]:
     yield from _flattened(next((node for node in body.named_children if not node.is_extra), body))
 
 
-def _parse(text: str) -> tree_sitter.Node:
-    return tree_sitter.Parser(_JAVA).parse(text.encode(errors="replace")).root_node
+def _parse(text: str) -> "Node":
+    from tree_sitter import Parser
+
+    return Parser(_java()).parse(text.encode(errors="replace")).root_node
 
 
-def _text(node: tree_sitter.Node | None) -> str:
+def _text(node: "Node | None") -> str:
     return node.text.decode() if node and node.text else ""
 
 
-def _javadoc(method: tree_sitter.Node) -> str:
+def _javadoc(method: "Node") -> str:
     node = method.prev_sibling
     while node and node.type.endswith("comment") and not _text(node).startswith("/**"):
         node = node.prev_sibling
@@ -73,9 +87,9 @@ def _javadoc(method: tree_sitter.Node) -> str:
     return "" if text.startswith("/***") and text.endswith("**/") and "\n" not in text else text  # a banner
 
 
-def _flattened(root: tree_sitter.Node) -> Iterator[str]:
+def _flattened(root: "Node") -> Iterator[str]:
     """A structure-based traversal (Hu et al., 2018) of node types only. A stack, since trees can be very deep."""
-    pending: list[tree_sitter.Node | str] = [root]
+    pending: list[Node | str] = [root]
     while pending:
         node = pending.pop()
         if isinstance(node, str):
