@@ -1,6 +1,8 @@
 """The records and helpers that the layers share. A mask is true where allowed."""
 
 import os
+import tempfile
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -69,3 +71,14 @@ def take_items(table: Array, index: Array) -> Array:
 
 def num_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cache_folder() -> Path | None:
+    """ptrjax's folder in `$XDG_CACHE_HOME` or `~/.cache`, made if need be. None if it cannot be written."""
+    try:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "ptrjax").expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):  # the second is for a user who has no home
+        return None
+    return folder

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import platformdirs
 import typer
 
 import ptrjax
@@ -29,6 +28,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object pe
 def start_jax(hosts: str | None = None) -> None:
     import jax
 
+    from ptrjax.base import cache_folder
     from ptrjax.training import use_all_cores
 
     use_all_cores()
@@ -38,8 +38,8 @@ def start_jax(hosts: str | None = None) -> None:
         if not (parts := re.fullmatch(r"(.+:\d+),(\d+),(\d+)", hosts)) or int(parts[3]) >= int(parts[2]):
             raise ValueError(f"--hosts takes auto, or HOST:PORT,COUNT,INDEX with INDEX below COUNT; not {hosts!r}")
         jax.distributed.initialize(parts[1], int(parts[2]), int(parts[3]))
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("ptrjax"))
+    if jax.config.values["jax_compilation_cache_dir"] is None and (folder := cache_folder()):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
