@@ -46,6 +46,7 @@ class Decoder(nn.Module):
 class TransformerDecoder(Decoder):
     """One block, reused at every step: the state attends to itself, the allowed items and the last choice."""
 
+    takes_packed_masks = True
     width: int = 128
     num_heads: int = 8
     expansion: int = 4
@@ -67,6 +68,7 @@ class TransformerDecoder(Decoder):
 class GRUDecoder(Decoder):
     """A GRU over the chosen items, in cuDNN's form: gates z, r, n, with the reset applied after the product."""
 
+    takes_packed_masks = True
     width: int = 128
     dtype: Any = jnp.float32
 
@@ -97,6 +99,7 @@ class GlimpseDecoder(Decoder):
     After Kool et al. (2019) and POMO. It has no output projection, which the pointer layer's own absorbs.
     """
 
+    takes_packed_masks = True
     width: int = 128
     num_heads: int = 8
     dtype: Any = jnp.float32

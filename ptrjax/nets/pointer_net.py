@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.base import NONE, Features, Position
-from ptrjax.kernels import TargetOutput
+from ptrjax.kernels import TargetOutput, unpack_mask
 from ptrjax.nets.decoders import Decoder
 from ptrjax.nets.pointers import Pointer
 from ptrjax.nets.scores import Scores
@@ -49,8 +49,9 @@ class PointerNet(nn.Module):
 
     def step(self, memory: Memory, hidden: Array | None, position: Position) -> tuple[Scores, Array | None]:
         """The scores at positions [B, R], and the decoder's next hidden state."""
-        states = self.decoder(memory.decoder, hidden, position)
-        return self.pointer(memory.pointer, states, position), None if hidden is None else states
+        states = self.decoder(memory.decoder, hidden, _shown_to(self.decoder, position, memory))
+        scores = self.pointer(memory.pointer, states, _shown_to(self.pointer, position, memory))
+        return scores, None if hidden is None else states
 
     def score(self, memory: Memory, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
         """The log-probability of each step's target, and the entropy, [B, R, T], for all steps at once.
@@ -65,10 +66,21 @@ class PointerNet(nn.Module):
         """Only a hidden state needs a scan."""
         merged = jax.tree.map(_merge_steps, positions)
         if memory.hidden is None:
-            states = self.decoder(memory.decoder, None, merged)
+            states = self.decoder(memory.decoder, None, _shown_to(self.decoder, merged, memory))
         else:
+            positions = _shown_to(self.decoder, positions, memory)
             states = _merge_steps(self.decoder.unroll(memory.decoder, memory.hidden, positions))
-        return self.pointer(memory.pointer, states, merged)
+        return self.pointer(memory.pointer, states, _shown_to(self.pointer, merged, memory))
+
+
+def _shown_to(module: nn.Module, position: Position, memory: Memory) -> Position:
+    """A module gets boolean masks, unless its own class sets `takes_packed_masks`.
+
+    The flag is not inherited, since a subclass may read the mask in code of its own.
+    """
+    if vars(type(module)).get("takes_packed_masks"):
+        return position
+    return position._replace(allowed=unpack_mask(position.allowed, memory.encoded.shape[1]))
 
 
 def _merge_steps(x: Array, padding: int = 0) -> Array:

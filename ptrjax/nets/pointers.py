@@ -44,6 +44,8 @@ class Pointer(nn.Module):
 class AdditivePointer(Pointer):
     """v . tanh(item W1 + state W2): the standard layer of Vinyals, Fortunato and Jaitly (2015)."""
 
+    takes_packed_masks = True
+
     def setup(self) -> None:
         self.item, self.state, self.score_vector = self._projection(), self._projection(), self._score_vector()
 
@@ -57,6 +59,7 @@ class AdditivePointer(Pointer):
 class DotPointer(Pointer):
     """norm(item W1) . norm(state W2). The lean form has no `project`; the "noln" form has no `norm_scale`."""
 
+    takes_packed_masks = True
     project: bool = True
     norm_scale: bool = True
 
@@ -75,6 +78,7 @@ class DotPointer(Pointer):
 class ClippedDotPointer(Pointer):
     """clip * tanh(item W . state / sqrt(D) + bias). Given distances, the bias favours items near the last one."""
 
+    takes_packed_masks = True
     clip: float | None = 10.0
 
     def setup(self) -> None:
@@ -93,6 +97,7 @@ class ClippedDotPointer(Pointer):
 class AttentionPointer(Pointer):
     """v . tanh of each item's attention over the allowed items, the last choice and the state."""
 
+    takes_packed_masks = True
     num_heads: int = 8
 
     def setup(self) -> None:
@@ -115,6 +120,8 @@ class AttentionPointer(Pointer):
 
 class TransformerPointer(AttentionPointer):
     """As `AttentionPointer`, with a whole block in place of the attention."""
+
+    takes_packed_masks = True
 
     def setup(self) -> None:
         self.block = Block(self.width, self.num_heads, expansion=1, num_contexts=1, dtype=self.dtype)
