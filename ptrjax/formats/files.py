@@ -1,17 +1,44 @@
-"""Writing files so that a crash leaves either the old content or the new."""
+"""Writing files whole or not at all."""
 
+import contextlib
 import os
+import re
+import secrets
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
+
+from ptrjax.formats.text import PathLike, check_new
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    draft = path.with_name(f"{path.name}.tmp")
+def final_name(name: str) -> str:
+    """The name that a draft, which a killed process may leave behind, was to have. Any other name is its own."""
+    return re.sub(r"(\.[0-9a-f]{8})?\.tmp$", "", name)
+
+
+@contextlib.contextmanager
+def written_whole(path: PathLike, *, replace: bool = True) -> Iterator[BinaryIO]:
+    """A binary file that takes the name `path` only once the block has ended well. An OSError names `path`."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f"{target.name[:50]}.{secrets.token_hex(4)}.tmp")
     try:
-        with open(draft, "wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+        with open(draft, "xb") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        if not replace:
+            check_new(path)
+        draft.replace(target)
     except OSError as error:
-        draft.unlink(missing_ok=True)
+        if error.errno is None:
+            raise
         raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_atomically(path: PathLike, content: str | bytes, *, replace: bool = True) -> None:
+    """Text is written as UTF-8. Without `replace`, a file that exists is an error."""
+    with written_whole(path, replace=replace) as file:
+        file.write(content.encode() if isinstance(content, str) else content)

@@ -1,5 +1,6 @@
 """Text from users' files."""
 
+import codecs
 import contextlib
 import csv
 import logging
@@ -13,6 +14,12 @@ from typing import Any
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 2**28
 _COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 def printable(text: str) -> str:
@@ -64,16 +71,49 @@ def opened(path: PathLike, mode: str, **options: Any) -> Iterator[Any]:
             raise ValueError(f"it is damaged: {error}") from None
 
 
-def decode(data: bytes) -> str:
-    import ftfy
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
+
+codecs.register_error("windows-1252", _as_windows_1252)
+
+
+def _codec(start: bytes, encoding: str | None) -> tuple[str, str]:
+    """The `encoding` and `errors` for a file that begins so."""
+    marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
     try:
-        text, _ = ftfy.guess_bytes(data)
+        name = codecs.lookup(encoding or marked or "utf-8").name
+        "a".encode(name)  # a codec such as base64 is not for text
+    except LookupError:
+        raise ValueError(f"there is no encoding {encoding!r}; give one such as cp1250, cp1251 or shift_jis") from None
+    if marked and not name.startswith(marked):
+        raise ValueError(f"it is marked as {marked} text, so it is not {encoding}")
+    return ("utf-8-sig", "windows-1252") if name.startswith("utf-8") else (name, "strict")
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Text whose lines end in a line feed.
+
+    Without an encoding it is UTF-16 if it is marked so, and otherwise UTF-8 in which any other byte is Windows-1252.
+    """
+    try:
+        text = data.decode(*_codec(data, encoding))
     except UnicodeDecodeError as error:
-        raise ValueError(f"it begins as {error.encoding} text, but is damaged at byte {error.start}") from None
+        what = f"it is read as {encoding}" if encoding else f"it begins as {error.encoding}"
+        raise ValueError(f"{what} text, but is damaged at byte {error.start}") from None
     if "\0" in text:
         raise ValueError("it is not text: it has NUL characters")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    """The lines of a file of any size, with their ends, decoded as `decode` does it."""
+    with opened(path, "rb") as file:
+        start = file.read(4)
+    name, errors = _codec(start, encoding)
+    with opened(path, "rt", encoding=name, errors=errors) as file:
+        yield from file
 
 
 def check_bytes(count: int, limit: int) -> None:
@@ -81,14 +121,18 @@ def check_bytes(count: int, limit: int) -> None:
         raise ValueError(f"it is larger than the limit of {limit // 2**20:,} MB")
 
 
-def read_text(path: PathLike, limit: int = MAX_BYTES) -> str:
+def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
     check_bytes(os.path.getsize(path), limit)
     data = bytearray()
     with opened(path, "rb") as file:
         while len(data) <= limit and (block := file.read(2**20)):
             data += block
     check_bytes(len(data), limit)
-    return decode(bytes(data))
+    return bytes(data)
+
+
+def read_text(path: PathLike, limit: int = MAX_BYTES, encoding: str | None = None) -> str:
+    return decode(read_bytes(path, limit), encoding)
 
 
 def lines_of(text: str) -> Iterator[str]:

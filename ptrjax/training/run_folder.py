@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from ptrjax.base import Params
-from ptrjax.formats.files import write_atomically
+from ptrjax.formats.files import final_name, write_atomically
 from ptrjax.tasks import BY_NAME
 from ptrjax.tasks.task import Settings
 from ptrjax.training import checkpoints, hosts
@@ -69,7 +69,7 @@ class RunFolder:
 
     def check_unused(self) -> None:
         """A run that was stopped before it had its settings has left its lock, and nothing worth keeping."""
-        names = {entry.name.removesuffix(".tmp") for entry in self.path.iterdir()} if self.path.exists() else set()
+        names = {final_name(entry.name) for entry in self.path.iterdir()} if self.path.exists() else set()
         is_abandoned = _LOCK in names and names <= {_LOCK, "checkpoints", "metrics.jsonl", *_ATTACHED}
         if self.has_run() or (names and not (is_abandoned and checkpoints.latest_step(self.path) in (None, 0))):
             raise FileExistsError(f"{self.path} is not empty. Choose another folder, or resume the run in it.")
