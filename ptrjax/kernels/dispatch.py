@@ -28,12 +28,14 @@ class Backend(NamedTuple):
         function: "module:name" of `(operands, options) -> result`. It is imported on first use, which can be slow.
         obstacle: why it cannot take a call on this machine, or None if it can.
         on_trial: `auto` takes it only where it has won a trial against the definition.
+        by_default: whether `auto` may take it on this platform.
     """
 
     name: str
     function: str
     obstacle: Callable[[Call], str | None] = lambda call: None
     on_trial: bool = False
+    by_default: Callable[[], bool] = lambda: True
 
     def load(self) -> Callable[..., Any]:
         return pkgutil.resolve_name(self.function)
@@ -61,7 +63,7 @@ def choose(backends: Sequence[Backend], implementation: Implementation, call: Ca
             if obstacle := backend.obstacle(call):
                 raise ValueError(f"The {backend.name.title()} kernels cannot run {call.operation}: {obstacle}.")
             return backend
-        if implementation == "auto" and not backend.obstacle(call) and not backend.on_trial:
+        if implementation == "auto" and not backend.obstacle(call) and backend.by_default() and not backend.on_trial:
             return backend
     return backends[-1]
 
@@ -86,6 +88,10 @@ def offline(mode: Literal["interpret", "lower"]) -> AbstractContextManager[Any]:
     Under "lower" they can be lowered or compiled for CUDA, but not run.
     """
     return _offline_mode(mode)
+
+
+def is_offline() -> bool:
+    return _offline_mode.value is not None
 
 
 def interpreting() -> bool:
