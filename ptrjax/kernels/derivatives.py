@@ -58,7 +58,14 @@ def differentiable(kernel: Function, definition: Function, operands: Any, option
         return result, _linear(push_forward, pull_back, (primals, residuals), [tangents[i] for i in moving], result)
 
     call.defjvp(rule, symbolic_zeros=True)
-    return call(*leaves)
+    return call(*varying_alike(leaves))
+
+
+def varying_alike(arrays: list[Any]) -> list[Any]:
+    """Under `shard_map`, makes each array vary over every mesh axis that any of them varies over."""
+    own = [jax.typeof(x).manual_axis_type.varying for x in arrays]
+    missing = [tuple(frozenset().union(*own) - axes) for axes in own]
+    return [jax.lax.pcast(x, axes, to="varying") if axes else x for x, axes in zip(arrays, missing, strict=True)]
 
 
 def _linear(function: Function, transposed: Function, known: Any, tangents: list[Any], like: Any) -> Any:

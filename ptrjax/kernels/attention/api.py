@@ -8,6 +8,7 @@ from jax import Array, lax
 from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 from ptrjax.kernels.masks import broadcast_mask
+from ptrjax.kernels.simd.launch import numba_backend
 
 
 def masked_attention(
@@ -69,7 +70,13 @@ def pallas_objection(call: Call) -> str | None:
     return None
 
 
+def numba_objection(call: Call) -> str | None:
+    size = call.sizes["width"] // call.sizes["heads"]
+    return f"they take heads of up to 64, not {size}" if size > 64 else None
+
+
 BACKENDS = (
     pallas_backend("ptrjax.kernels.attention.pallas:attention", pallas_objection),
+    numba_backend("ptrjax.kernels.attention.cpu:attention", numba_objection),
     Backend("xla", "ptrjax.kernels.attention.reference:attention"),
 )

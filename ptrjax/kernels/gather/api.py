@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
+from ptrjax.kernels.simd.launch import numba_backend
 
 
 def take_rows(table: Array, index: Array, *, implementation: Implementation = "auto") -> Array:
@@ -28,5 +29,6 @@ def _pallas_objection(call: Call) -> str | None:
 
 BACKENDS = (
     pallas_backend("ptrjax.kernels.gather.pallas:take_rows", _pallas_objection),
+    numba_backend("ptrjax.kernels.gather.cpu:take_rows"),
     Backend("xla", "ptrjax.kernels.gather.reference:take_rows"),
 )

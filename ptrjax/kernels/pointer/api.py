@@ -8,6 +8,7 @@ from jax import Array
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 from ptrjax.kernels.masks import broadcast_mask
 from ptrjax.kernels.pointer.base import Operands, Options
+from ptrjax.kernels.simd.launch import numba_backend
 from ptrjax.kernels.softmax import TargetOutput
 
 _MAX_WIDTH = 256
@@ -108,6 +109,7 @@ def _pallas_objection(call: Call) -> str | None:
 
 BACKENDS = (
     pallas_backend("ptrjax.kernels.pointer.pallas:pointer", _pallas_objection),
+    numba_backend("ptrjax.kernels.pointer.cpu:pointer"),
     Backend("xla", "ptrjax.kernels.pointer.reference:pointer"),
 )
 

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
+from ptrjax.kernels.simd.launch import numba_backend
 
 _MAX_WIDTH = 256
 _KEEP = 1e4  # an update gate this far open is exactly 1
@@ -60,5 +61,6 @@ def _pallas_objection(call: Call) -> str | None:
 
 BACKENDS = (
     pallas_backend("ptrjax.kernels.recurrent.pallas:gru", _pallas_objection),
+    numba_backend("ptrjax.kernels.recurrent.cpu:gru"),
     Backend("xla", "ptrjax.kernels.recurrent.reference:gru"),
 )

@@ -1,0 +1,204 @@
+"""One query's attention over a block of items on a CPU, shared by the attention kernels and the decoding step.
+
+A panel is 64 floats of a row, in four vectors. It is held interleaved: lanes 4g to 4g + 3 of every vector belong to
+floats 16g to 16g + 15. So four multiply-adds give a query's products with one key for all of the panel's heads, and the
+scores of four items share a vector, in which lane 4g + i belongs to item i.
+"""
+
+from typing import Any
+
+from ptrjax.kernels.attention.cpu import PANEL
+from ptrjax.kernels.simd.functions import LOWEST, exp
+from ptrjax.kernels.simd.staging import LANES, Value, either, inlined, staged
+from ptrjax.kernels.simd.vectors import (
+    across,
+    constant,
+    count_bits,
+    fma,
+    highest_bit,
+    load,
+    load_first,
+    lowest_bit,
+    maximum,
+    minimum,
+    present,
+    shuffle,
+    splat,
+    store,
+    store_first,
+    where,
+)
+
+QUARTERS = range(4)
+
+
+def _interleaved(panel: list[Any]) -> list[Any]:
+    """It is its own inverse."""
+    zips = [[half + i // 8 * 4 + i % 4 + i // 4 % 2 * LANES for i in range(LANES)] for half in (0, 8)]
+    for _ in range(2):
+        panel = [shuffle(panel[i], order, panel[i + 2]) for i in range(2) for order in zips]
+    return panel
+
+
+@staged
+def read_row(row: Any, count: Any) -> Any:
+    """The panel of a row that has `count` floats left."""
+    return _interleaved([load_first(row + LANES * j, count - LANES * j) for j in QUARTERS])
+
+
+@staged
+def write_row(row: Any, count: Any, panel: Any) -> None:
+    for j, x in enumerate(_interleaved(panel)):
+        store_first(row + LANES * j, count - LANES * j, x)
+
+
+@staged
+def load_panel(pointer: Any) -> Any:
+    return [load(pointer + LANES * j) for j in QUARTERS]
+
+
+@staged
+def store_panel(pointer: Any, panel: Any) -> None:
+    for j, x in enumerate(panel):
+        store(pointer + LANES * j, x)
+
+
+@staged
+def scaled(panel: Any, factor: Any) -> Any:
+    return [x * factor for x in panel]
+
+
+@staged
+def zero_panel() -> Any:
+    return [splat(0)] * 4
+
+
+@staged
+def next_four(bits: Any) -> Any:
+    """The four lowest items, the last one repeated if there are fewer; the lanes of real ones; and the bits left."""
+    last, real, items = highest_bit(bits), constant([0, 1, 2, 3] * 4) < count_bits(bits), []
+    for _ in range(4):
+        items.append(minimum(lowest_bit(bits), last))
+        bits &= bits - 1
+    return items, real, bits
+
+
+@staged
+def of_items(row: Any, items: Any) -> Any:
+    """Four entries of a row, each in its item's lanes."""
+    found = splat(row[items[0]])
+    for i in (1, 2, 3):
+        found = where(constant([0, 1, 2, 3] * 4) == i, row[items[i]], found)
+    return found
+
+
+@staged
+def add_products(sums: Any, panel: Any, table: Any, items: Any) -> Any:
+    """Adds the panel's products with each item's to that item's sum, lane by lane. `sums` may be None."""
+    sums = list(sums or [None] * 4)
+    for i, item in enumerate(items):
+        for x, y in zip(panel, load_panel(table + PANEL * item), strict=True):
+            sums[i] = x * y if sums[i] is None else fma(x, y, sums[i])
+    return sums
+
+
+@staged
+def by_item(sums: Any) -> Any:
+    """Adds up each four lanes of each item's sum, into that item's lanes."""
+
+    def merged(a: Any, b: Any, orders: tuple[tuple[int, ...], ...]) -> Any:
+        low, high = (shuffle(a, [4 * g + lane for g in QUARTERS for lane in order], b) for order in orders)
+        return low + high
+
+    pairs = [merged(*sums[i : i + 2], ((0, 16, 1, 17), (2, 18, 3, 19))) for i in (0, 2)]
+    return merged(*pairs, ((0, 1, 16, 17), (2, 3, 18, 19)))
+
+
+@staged
+def by_head(x: Any, head_size: Any) -> Any:
+    """Adds up the groups of four lanes that share a head."""
+
+    def wide() -> Any:
+        pairs = across(Value.__add__, x, (4,))
+        return where(head_size > 32, across(Value.__add__, pairs, (8,)), pairs)
+
+    return either(head_size > 16, wide, lambda: x)
+
+
+@staged
+def products(panel: Any, table: Any, items: Any, head_size: Any) -> Any:
+    return by_head(by_item(add_products(None, panel, table, items)), head_size)
+
+
+@staged
+def scores_of(query: Any, keys: Any, items: Any, head_size: Any, distances: Any, slopes: Any) -> Any:
+    scores = products(query, keys, items, head_size)
+    return either(present(distances), lambda: scores - slopes * of_items(distances, items), lambda: scores)
+
+
+def spread(weights: Any, i: int) -> Any:
+    """Item i's weights, in all lanes of their heads."""
+    return shuffle(weights, [4 * g + i for g in QUARTERS for _ in range(4)])
+
+
+@staged
+def mix(sums: Any, weights: Any, table: Any, items: Any) -> Any:
+    for i, item in enumerate(items):
+        sums = [fma(spread(weights, i), x, y) for x, y in zip(load_panel(table + PANEL * item), sums, strict=True)]
+    return sums
+
+
+@staged
+def greatest_of_four(x: Any) -> Any:
+    return across(maximum, x, (1, 2))
+
+
+@staged
+def total_of_four(x: Any) -> Any:
+    return across(Value.__add__, x, (1, 2))
+
+
+@staged
+def resume(memory: Any, first: Any) -> Any:
+    """A query's running softmax before the block that starts at item `first`: its sums, peak and total."""
+    fresh = [*zero_panel(), splat(LOWEST), splat(0)]
+    state = [either(first > 0, lambda j=j: load(memory + LANES * j), lambda x=x: x) for j, x in enumerate(fresh)]  # type: ignore[misc]
+    return state[:4], *state[4:]
+
+
+@staged
+def suspend(memory: Any, state: Any) -> None:
+    store_panel(memory, [*state[0], *state[1:]])
+
+
+@staged
+def conclude(state: Any) -> Any:
+    """The weighted mean of the values, and the weights' total; zeros and 1 if nothing was allowed."""
+    total = total_of_four(state[2])
+    total = where(total == 0, 1.0, total)
+    return scaled(state[0], 1 / total), total
+
+
+@inlined
+def attend(state: Any, query: Any, tables: Any, bits: int, head_size: int, bias: Any, scores: Any) -> Any:
+    """Takes the items of `bits` into the running softmax.
+
+    `tables` are the block's keys and values, `bias` its distances and their slopes, and `scores` room for 256 floats.
+    """
+    sums, old_peak, total = state
+    peak, left, place = old_peak, bits, scores
+    while left:
+        items, real, left = next_four(left)
+        found = scores_of(query, tables[0], items, head_size, bias[0], bias[1])
+        peak = maximum(peak, found)
+        store(place, found)
+        place += LANES
+    peak = greatest_of_four(peak)
+    fade = exp(old_peak - peak)
+    sums, total, left, place = scaled(sums, fade), total * fade, bits, scores
+    while left:
+        items, real, left = next_four(left)
+        weights = where(real, exp(load(place) - peak), 0.0)
+        sums, total = mix(sums, weights, tables[1], items), total + weights
+        place += LANES
+    return sums, peak, total
