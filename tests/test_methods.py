@@ -76,9 +76,18 @@ def test_the_rollout_baseline_is_replaced_only_by_a_better_network():
 @pytest.mark.parametrize("name", ["sgd", "lion", "adafactor"])
 def test_an_optimiser_by_name_is_that_of_optax(name):
     params, gradient = jnp.ones(3), jnp.array([0.1, -0.2, 0.3])
-    ours, theirs = build_optimizer(Recipe(optimizer=name, learning_rate=0.5)), getattr(optax, name)(0.5)
+    ours = build_optimizer(Recipe(optimizer=name, learning_rate=0.5))
+    theirs = getattr(optax, name)(0.5, **{"weight_decay": 0} if name == "lion" else {})
     found, expected = (x.update(gradient, x.init(params), params)[0] for x in (ours, theirs))
     np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["adamw", "adamaxw", "lion", "adabelief", "lamb", "muon"])
+@pytest.mark.parametrize("decay", [0.0, 0.25])
+def test_weights_decay_by_the_recipe_s_weight_decay_alone(name, decay):
+    optimizer, params = build_optimizer(Recipe(optimizer=name, learning_rate=0.5, weight_decay=decay)), jnp.ones(3)
+    updates, _ = optimizer.update(jnp.zeros(3), optimizer.init(params), params)
+    np.testing.assert_array_equal(updates, -0.5 * decay)
 
 
 def test_an_optimiser_of_ones_own_is_used_as_it_is_and_must_be_passed_again(tmp_path):

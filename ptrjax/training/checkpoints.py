@@ -1,7 +1,11 @@
 """A run's latest training state, kept by Orbax."""
 
+import contextlib
 import logging
 import re
+import shutil
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +14,8 @@ import jax
 from ptrjax.training.step import TrainState
 
 _FLAT = ("optimizer_state", "baseline")  # saved by path, so that a folder does not depend on anyone's classes
+# Orbax and its store read brackets, stars, colons, backslashes and a name that ends in ".__lock" as syntax.
+_PLAIN_PATH = re.compile(r"(?!.*\.__lock)[\w /.,+=@-]+")
 
 
 def latest_step(run: Path) -> int | None:
@@ -20,15 +26,18 @@ def save(run: Path, state: TrainState) -> None:
     """Atomic: the earlier checkpoint is removed only once this one is whole."""
     import orbax.checkpoint as ocp  # slow to import
 
+    (run / "checkpoints").mkdir(exist_ok=True)
     state = jax.device_get(state)
     tree = state._asdict() | {name: _by_path(getattr(state, name)) for name in _FLAT}
     options = {"max_to_keep": 1, "cleanup_tmp_directories": True, "enable_async_checkpointing": False}
     try:
-        with _manager(run, **options) as manager:
+        with _plain_path(run / "checkpoints") as folder, _manager(folder, **options) as manager:
             manager.save(
                 int(state.step), args=ocp.args.PyTreeSave({k: x for k, x in tree.items() if k not in _FLAT or x})
             )
     except (OSError, ValueError) as error:
+        for unfinished in run.glob("checkpoints/*tmp*"):
+            shutil.rmtree(unfinished, ignore_errors=True)
         raise OSError(
             f"Cannot save step {state.step} in {run}: {_cause(error)}. The checkpoint before it is kept."
         ) from error
@@ -41,7 +50,7 @@ def restore(run: Path) -> TrainState:
     if (step := latest_step(run)) is None:
         raise FileNotFoundError(f"{run} has no checkpoint")
     try:
-        with _manager(run) as manager:
+        with _merged(run / "checkpoints", step) as whole, _plain_path(whole) as folder, _manager(folder) as manager:
             return TrainState(**{name: {} for name in _FLAT} | manager.restore(step, args=ocp.args.PyTreeRestore()))
     except Exception as error:  # Orbax and its stores raise many kinds
         raise ValueError(f"The checkpoint in {run} is damaged or incomplete: {_cause(error)}") from error
@@ -58,16 +67,42 @@ def with_structure(restored: TrainState, template: TrainState) -> TrainState:
     return restored
 
 
-def _manager(run: Path, **options: Any) -> Any:
+@contextlib.contextmanager
+def _plain_path(folder: Path) -> Iterator[Path]:
+    """The folder under a name that Orbax takes literally: its own, or that of a temporary link."""
+    if _PLAIN_PATH.fullmatch((folder := folder.resolve()).as_posix()):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(prefix="ptrjax-") as temporary:
+        link = Path(temporary, "checkpoints")
+        if not _PLAIN_PATH.fullmatch(link.as_posix()):
+            raise OSError("Orbax misreads both this path and the temporary folder's; set TMPDIR to a plain one")
+        link.symlink_to(folder, target_is_directory=True)
+        yield link
+
+
+@contextlib.contextmanager
+def _merged(folder: Path, step: int) -> Iterator[Path]:
+    """Format 1, under a path with brackets, left the arrays in the writing process's own store. A copy is mended."""
+    store = Path(str(step), "default")
+    if (folder / store / "manifest.ocdbt").exists():
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(prefix="ptrjax-") as temporary:
+        shutil.copytree(folder / str(step), Path(temporary, str(step)))
+        shutil.copytree(folder / store / "ocdbt.process_0", temporary / store, dirs_exist_ok=True)
+        yield Path(temporary)
+
+
+def _manager(folder: Path, **options: Any) -> Any:
     import orbax.checkpoint as ocp
 
-    logging.getLogger("absl").setLevel(logging.ERROR)
-    (run / "checkpoints").mkdir(exist_ok=True)
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # it logs the traceback of each error that it also raises
     # The state is the same in every process, so none waits for another.
     process = jax.process_index()
     alone = ocp.options.MultiprocessingOptions(process, {process}, f"process_{process}")
     settings = ocp.CheckpointManagerOptions(create=False, multiprocessing_options=alone, **options)
-    return ocp.CheckpointManager(run.resolve() / "checkpoints", options=settings)
+    return ocp.CheckpointManager(folder, options=settings)
 
 
 def _cause(error: BaseException) -> str:

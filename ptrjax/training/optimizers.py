@@ -32,7 +32,11 @@ def _direction(recipe: Schedule, axis_name: str | None) -> optax.GradientTransfo
     names = _optax_optimizers()
     if recipe.optimizer not in names:
         raise ValueError(f"optimizer must be muon or one of {', '.join(names)}; not {recipe.optimizer!r}")
-    return optax.chain(getattr(optax, recipe.optimizer)(recipe.learning_rate), optax.scale(-1 / recipe.learning_rate))
+    factory = getattr(optax, recipe.optimizer)
+    # Some decay by default. The recipe's `weight_decay` is the only decay, and `build_optimizer` applies it.
+    decay = inspect.signature(factory).parameters.get("weight_decay")
+    options = {"weight_decay": 0.0} if decay and decay.default else {}
+    return optax.chain(factory(recipe.learning_rate, **options), optax.scale(-1 / recipe.learning_rate))
 
 
 def _optax_optimizers() -> list[str]:

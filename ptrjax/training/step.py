@@ -65,9 +65,12 @@ def make_train_steps(
                 zeros,
             )
             loss, gradient = jax.tree.map(lambda x: x / num_chunks, lax.pmean((loss, gradient), AXIS))
+            # Flax's other collections, such as frozen batch statistics, are not learnt.
+            frozen = {name: x for name, x in state.params.items() if name != "params"}
+            gradient = {**gradient, **optax.tree.zeros_like(frozen)}
             updates, optimizer_state = optimizer.update(gradient, state.optimizer_state, state.params, value=loss)
             factor = rate_factor(recipe, state.step, origin + state.step * pace)
-            params = jax.tree.map(lambda x, update: x + factor * update, state.params, updates)
+            params = {**jax.tree.map(lambda x, update: x + factor * update, state.params, updates), **frozen}
             baseline = lesson.baseline.update(
                 state.baseline,
                 params,
