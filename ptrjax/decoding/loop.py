@@ -20,6 +20,15 @@ class Step(NamedTuple):
     record: Any = None  # any pytree of [B, R, ...] to keep for each step
 
 
+class Chosen(NamedTuple):
+    """One step's outcome, [B, R]."""
+
+    choices: Array  # -1 where nothing is allowed
+    log_probs: Array
+    legal: Array  # false where nothing is allowed, or a forced choice is forbidden
+    record: Any
+
+
 class Stepper(NamedTuple):
     """A model, as pure functions of a state: any pytree of [B, R, ...]."""
 
@@ -27,6 +36,8 @@ class Stepper(NamedTuple):
     advance: Callable[[Any, Array], Any]  # takes valid choices [B, R]; the loop discards it for finished rows
     done: Callable[[Any], Array]  # [B, R]
     clip: float | None = None
+    # (state, running, the step's seeds, forced choices) -> what `choose_by_scores` gives, by a faster way
+    choose: Callable[[Any, Array, Array | None, Array | None], Chosen] | None = None
 
 
 class Decoded(NamedTuple):
@@ -67,21 +78,18 @@ def run_loop(
 
     def step(carry: tuple[Any, Array, Array], index: Array) -> tuple[Any, Any]:
         state, running, feasible = carry
-        scores, allowed, record = stepper.score(state)
-        items = jnp.arange(allowed.shape[-1], dtype=jnp.int32)
-        logits = to_logits(jnp.where(allowed, scores, 0), stepper.clip, temperature)
-        if top_k or top_p:
-            is_forced = False if forced is None else forced[:, :, index, None] >= 0
-            allowed &= is_forced | _shortlist(scores, logits, allowed, top_k, top_p)
-        merit = scores if seeds is None else logits + noise.gumbel(noise.step_seed(seeds, index)[..., None], items)
-        best = masked_argmax(merit, allowed)
-        choice, moves = best, running & (best >= 0)
-        if forced is not None:
-            choice = jnp.where(forced[:, :, index] >= 0, forced[:, :, index], best).astype(jnp.int32)
-            moves &= (allowed & (items == choice[..., None])).any(-1)
-        state = where_rows(moves, stepper.advance(state, jnp.where(moves, choice, 0)), state)
-        choice = jnp.where(running & (best >= 0), choice, NONE)
-        outputs = (choice, target_log_prob(logits, allowed, choice).log_prob, where_rows(running, record, None))
+        step_seeds = None if seeds is None else noise.step_seed(seeds, index)
+        given = None if forced is None else forced[:, :, index].astype(jnp.int32)
+        if stepper.choose is None or top_k or top_p:
+            chosen = choose_by_scores(stepper.score(state), step_seeds, given, stepper.clip, temperature, top_k, top_p)
+        else:
+            chosen = stepper.choose(state, running, step_seeds, given)
+        moves = running & chosen.legal
+        state = where_rows(moves, stepper.advance(state, jnp.where(moves, chosen.choices, 0)), state)
+        outputs = (
+            jnp.where(running, chosen.choices, NONE),
+            *where_rows(running, (chosen.log_probs, chosen.record), None),
+        )
         return (state, moves & ~stepper.done(state), feasible & (moves | ~running)), outputs
 
     def idle(carry: Any, index: Array) -> tuple[Any, Any]:
@@ -96,6 +104,31 @@ def run_loop(
     )
     choices, log_probs, records = jax.tree.map(lambda x: jnp.moveaxis(x, 0, 2), outputs)
     return Decoded(choices, log_probs, feasible & ~running, records)
+
+
+def choose_by_scores(
+    step: Step,
+    seeds: Array | None,
+    forced: Array | None,
+    clip: float | None,
+    temperature: float,
+    top_k: int | None,
+    top_p: float | None,
+) -> Chosen:
+    """The definition of a step's choice. `seeds` and `forced` are [B, R], for this step alone."""
+    scores, allowed, record = step
+    items = jnp.arange(allowed.shape[-1], dtype=jnp.int32)
+    logits = to_logits(jnp.where(allowed, scores, 0), clip, temperature)
+    if top_k or top_p:
+        allowed &= (False if forced is None else forced[..., None] >= 0) | _shortlist(
+            scores, logits, allowed, top_k, top_p
+        )
+    choices = masked_argmax(scores if seeds is None else logits + noise.gumbel(seeds[..., None], items), allowed)
+    legal = choices >= 0
+    if forced is not None:
+        choices = jnp.where(legal & (forced >= 0), forced, choices)
+        legal &= (allowed & (items == choices[..., None])).any(-1)
+    return Chosen(choices, target_log_prob(logits, allowed, choices).log_prob, legal, record)
 
 
 def _shortlist(scores: Array, logits: Array, allowed: Array, top_k: int | None, top_p: float | None) -> Array:

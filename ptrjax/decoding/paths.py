@@ -11,6 +11,7 @@ from jax import Array
 from ptrjax.base import Features, Instance, Params, Position
 from ptrjax.decoding.beam import beam_search
 from ptrjax.decoding.fused import fused_roll_out
+from ptrjax.decoding.fused_step import fused_choose, with_derivative_of
 from ptrjax.decoding.loop import Step, Stepper, run_loop, seeds_from
 from ptrjax.decoding.walks import Walker
 from ptrjax.kernels import pack_mask
@@ -103,15 +104,24 @@ def roll_out(
     """`decode`, for instances that are already encoded."""
     num_rollouts = num_rollouts if forced is None else forced.shape[1]
     seeds = seeds_from(key, len(walker.mask), num_rollouts)
-    whole = top_k is None and top_p is None  # the kernel cannot rank items
+    whole = top_k is None and top_p is None  # the kernels cannot rank items
+
+    def log_probs(params: Params, memory: Memory, positions: Position, choices: Array) -> Array:
+        scored: Any = net.apply(params, memory, positions, choices, temperature, method="score")
+        return scored.log_prob
+
     if whole and (fused := fused_roll_out(net, memory, walker, num_rollouts, seeds, forced, temperature)):
         choices, feasible, positions = fused
         # Compiled only if the caller uses it.
-        scored: Any = net.apply(params, memory, positions, choices, temperature, method="score")
-        return Paths(choices, scored.log_prob, feasible, positions)
+        return Paths(choices, log_probs(params, memory, positions, choices), feasible, positions)
     stepper, start = _stepper(net, params, memory, walker, num_rollouts)
+    stepper = stepper._replace(choose=fused_choose(net, memory, walker, num_rollouts, temperature) if whole else None)
     options: dict[str, Any] = {"temperature": temperature, "top_k": top_k, "top_p": top_p}
-    return Paths(*run_loop(stepper, start, walker.max_steps, seeds=seeds, forced=forced, **options))
+    paths = Paths(*run_loop(stepper, start, walker.max_steps, seeds=seeds, forced=forced, **options))
+    if stepper.choose is None:
+        return paths
+    arguments = params, memory, paths.positions, paths.choices
+    return paths._replace(log_probs=with_derivative_of(log_probs, paths.log_probs, *arguments))
 
 
 def _stepper(net: PointerNet, params: Params, memory: Memory, walker: Walker, num_rollouts: int) -> tuple[Stepper, Any]:

@@ -4,17 +4,21 @@ So padding, batch mates and chunking cannot change a sample. It is elementwise i
 unchanged on a kernel's tile.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-_GOLDEN = 0x9E3779B9 - 2**32
+GOLDEN = 0x9E3779B9 - 2**32
 
 
-def _mix(x: Array) -> Array:
-    for shift, multiplier in ((16, 0x7FEB352D), (15, 0x846CA68B - 2**32)):  # Wellons's lowbias32
-        x = (x ^ lax.shift_right_logical(x, jnp.int32(shift))) * multiplier
-    return x ^ lax.shift_right_logical(x, jnp.int32(16))
+def mix(x: Any, shifted: Callable[[Any, int], Any] = lambda x, n: lax.shift_right_logical(x, jnp.int32(n))) -> Any:
+    """Wellons's lowbias32 hash, on any int32 arrays for which `shifted` shifts zeros in from the left."""
+    for shift, multiplier in ((16, 0x7FEB352D), (15, 0x846CA68B - 2**32)):
+        x = (x ^ shifted(x, shift)) * multiplier
+    return x ^ shifted(x, 16)
 
 
 def rollout_seeds(keys: Array, num_rollouts: int) -> Array:
@@ -27,16 +31,16 @@ def rollout_seeds(keys: Array, num_rollouts: int) -> Array:
 
 
 def step_seed(seed: Array, step: Array) -> Array:
-    return _mix(seed ^ _mix(step * _GOLDEN))
+    return mix(seed ^ mix(step * GOLDEN))
 
 
 def skip(seed_of_step: Array, num_items: Array) -> Array:
     """The seed whose item 0 is this seed's item `num_items`."""
-    return seed_of_step + num_items * _GOLDEN
+    return seed_of_step + num_items * GOLDEN
 
 
 def uniform(seed_of_step: Array, item: Array) -> Array:
-    bits = lax.shift_right_logical(_mix(skip(seed_of_step, item)), jnp.int32(9))
+    bits = lax.shift_right_logical(mix(skip(seed_of_step, item)), jnp.int32(9))
     return (bits.astype(jnp.float32) + 0.5) * 2.0**-23
 
 

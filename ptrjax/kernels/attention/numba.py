@@ -109,7 +109,7 @@ def backward(a: Arguments, task: int, scratch: Any) -> None:
                 distances, left, place = _at(a.distances, row * a.items + first), bits, kept
                 while left:
                     items, real, left = panels.next_four(left)
-                    scores = panels.scores_of(query, keys, items, a.head_size, distances, slopes)
+                    scores = panels.scores_of(query, keys, items, a.head_size, (distances, slopes))
                     weights = where(real, exp(scores - log_total), 0.0)
                     store(place, weights)
                     store(place + LANES, weights * (panels.products(d_out, values, items, a.head_size) - mean))

@@ -120,7 +120,7 @@ def by_head(x: Any, head_size: Any) -> Any:
 
     def wide() -> Any:
         pairs = across(Value.__add__, x, (4,))
-        return where(head_size > 32, across(Value.__add__, pairs, (8,)), pairs)
+        return either(head_size > 32, lambda: across(Value.__add__, pairs, (8,)), lambda: pairs)
 
     return either(head_size > 16, wide, lambda: x)
 
@@ -131,8 +131,12 @@ def products(panel: Any, table: Any, items: Any, head_size: Any) -> Any:
 
 
 @staged
-def scores_of(query: Any, keys: Any, items: Any, head_size: Any, distances: Any, slopes: Any) -> Any:
+def scores_of(query: Any, keys: Any, items: Any, head_size: Any, bias: Any) -> Any:
+    """`bias` is None, or the block's distances, which may be absent, and their slopes."""
     scores = products(query, keys, items, head_size)
+    if bias is None:
+        return scores
+    distances, slopes = bias
     return either(present(distances), lambda: scores - slopes * of_items(distances, items), lambda: scores)
 
 
@@ -183,13 +187,13 @@ def conclude(state: Any) -> Any:
 def attend(state: Any, query: Any, tables: Any, bits: int, head_size: int, bias: Any, scores: Any) -> Any:
     """Takes the items of `bits` into the running softmax.
 
-    `tables` are the block's keys and values, `bias` its distances and their slopes, and `scores` room for 256 floats.
+    `tables` are the block's keys and values, and `scores` room for 256 floats.
     """
     sums, old_peak, total = state
     peak, left, place = old_peak, bits, scores
     while left:
         items, real, left = next_four(left)
-        found = scores_of(query, tables[0], items, head_size, bias[0], bias[1])
+        found = scores_of(query, tables[0], items, head_size, bias)
         peak = maximum(peak, found)
         store(place, found)
         place += LANES

@@ -113,12 +113,17 @@ class Value:
             return Value(builder().extract_element(self.llvm, convert(index, I64)))
         return Value(builder().load((self + index).llvm))
 
+    def __setitem__(self, index: Any, x: Any) -> None:
+        builder().store(convert(x, self.llvm.type.pointee), (self + index).llvm)
+
     def __bool__(self) -> bool:
         raise TypeError("A staged function cannot branch on a value; use `where` or `either`")
 
 
-def either(condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+def either(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
     """Runs one of two branches, which give a `Value` each or nothing."""
+    if not isinstance(condition, Value):
+        return then() if condition else otherwise()
     build, ends = builder(), []
     with build.if_else(condition.llvm) as branches:
         for branch, function in zip(branches, (then, otherwise), strict=True):
@@ -139,6 +144,8 @@ def call(name: str, returns: Any, *arguments: Any) -> Value:
 
 
 def _wrapped(kind: Any, llvm: Any) -> Any:
+    if kind == types.none:
+        return None
     if not isinstance(kind, types.BaseTuple):
         return Value(llvm)
     members = [_wrapped(member, builder().extract_value(llvm, i)) for i, member in enumerate(kind)]
