@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from benchmarks import exact, hardware
-from benchmarks.suite import case, compiled, implementations, on_cpu
+from benchmarks.suite import case, compiled, on_cpu
 from benchmarks.timing import peer, timed
 from ptrjax import decoding
 from ptrjax.decoding.cases import RolloutCase
@@ -38,7 +38,7 @@ def cases(setup):
                 name += f", bias {subject.bias}"
             yield case(name, measure, setup, subject, backward, quick=quick and backward)
     for task in TSP(size := setup.pick(4, 100)), CVRP(size):
-        subject = RolloutCase(task, setup.pick(1, 2, 1024), size, True, width=128, num_heads=8)
+        subject = RolloutCase(task, setup.pick(1, 2, 1024), size, True, width=128, num_heads=8, dtype=dtype)
         yield case(f"kernel: {subject}", rollout, setup, subject)
 
 
@@ -64,7 +64,8 @@ def measure(setup, subject, backward):
         return outputs, pull_back(cotangent)[0] if backward else {}
 
     arguments = variables, constants, cotangent
-    for name in [*implementations(), "auto"] if len(implementations()) > 1 else implementations():
+    names = setup.implementations()
+    for name in [*names, "auto"] if "pallas" in names else names:  # on a CPU, `auto` is a fixed rule
         program, columns = compiled(jax.jit(functools.partial(function, name)), *arguments)
         found = program(*arguments)
         error = exact.error(subject, *arguments, found)
@@ -79,7 +80,7 @@ def measure(setup, subject, backward):
 def rollout(setup, subject):
     """Sampled paths of encoded instances. The scan defines the answer."""
     params, instances, keys = subject.arguments()
-    for name in implementations():
+    for name in setup.implementations():
         net = subject.net(name)
 
         def choices(params, memory, instances, keys, net=net):
@@ -90,8 +91,9 @@ def rollout(setup, subject):
         program, columns = compiled(jax.jit(choices), *(arguments := (params, memory, instances, keys)))
         first = jax.tree.map(lambda x: np.asarray(x[0]), (instances, program(*arguments)))
         assert all(subject.task.is_valid(first[0], path) for path in first[1])
-        assert name == "xla" or dataclasses.replace(subject, batch=2).error() <= TOLERANCES["bfloat16"]
+        assert name == "xla" or dataclasses.replace(subject, batch=2).error(name) <= TOLERANCES[subject.dtype]
         times = timed(lambda x=(program, arguments): x[0](*x[1]).block_until_ready(), setup.pick(0, 0.5))
         pairs = subject.batch * subject.num_rollouts * subject.task.size**2
         needed = {"products": 6 * pairs * subject.width, "exponentials": pairs * subject.num_heads}
-        yield {"by": name, **times, **columns, **hardware.share_of_limit(needed, times["ms"], "bfloat16", setup.tiny)}
+        limit = hardware.share_of_limit(needed, times["ms"], subject.dtype, setup.tiny)
+        yield {"by": name, **times, **columns, **limit}

@@ -7,7 +7,7 @@ import typing
 import jax
 import numpy as np
 
-from benchmarks.suite import case, implementations, training_step
+from benchmarks.suite import case, training_step
 from benchmarks.timing import peer, timed
 from ptrjax import decoding
 from ptrjax.formats import read_examples
@@ -77,7 +77,7 @@ def _with_data(setup, task, count):
 
 def training(setup, task, recipe, batch, peer_task):
     task, dataset, _ = _with_data(setup, task, batch)
-    for name in implementations():
+    for name in setup.implementations():
         own = dataclasses.replace(recipe, implementation=name, seed=setup.seed)
         yield {"by": name} | training_step(setup, Trainer(pointer_lesson(build_net(own), task, own, dataset), own))
     yield from peer(peer_task and setup.peer_python, "routing", "train", peer_task, getattr(task, "size", 0), batch)
@@ -91,7 +91,7 @@ def decode(setup, task, recipe, count, peer_task):
     chunk = min(sharding.decoding_chunk(starts, size), -(-count // jax.device_count()))
     plain = build_net(dataclasses.replace(recipe, implementation="xla"))
     params = decoding.init_params(plain, task, jax.random.key(0), instances)
-    for name in implementations():
+    for name in setup.implementations():
         net = build_net(dataclasses.replace(recipe, implementation=name))
 
         def best_path(params, instances, net=net):

@@ -4,13 +4,13 @@ import json
 
 from matplotlib.figure import Figure
 
-from benchmarks.suite import OURS, on_cpu
+from benchmarks.suite import OURS, PATHS, on_cpu
 
 
 def judged(case, rows):
     """With the case's name, speed-ups over the fastest peer, and `of target`, which is above 1 for a miss."""
     peer_ms = min((row["ms"] for row in rows if row["by"] not in OURS), default=None)
-    paths = [row["ms"] for row in rows if row["by"] in ("xla", "pallas")]
+    paths = [row["ms"] for row in rows if row["by"] in PATHS]
     for row in rows:
         if row["by"] == "auto":
             row["of target"] = row["ms"] / (1.05 * min(paths))

@@ -13,7 +13,8 @@ from benchmarks.timing import timed
 from ptrjax import kernels
 from ptrjax.training import sharding
 
-OURS = ("xla", "pallas", "auto", "ptrjax")  # a row by any other name is a peer's
+PATHS = ("pallas", "numba", "xla")
+OURS = (*PATHS, "auto", "ptrjax")  # a row by any other name is a peer's
 
 
 class Setup(NamedTuple):
@@ -30,6 +31,11 @@ class Setup(NamedTuple):
         """The value for this form and device."""
         return tiny if self.tiny else cpu if on_cpu() or gpu is None else gpu
 
+    def implementations(self):
+        """This device's kernels, then XLA. The tiny form runs only the first."""
+        names = ("numba", "xla") if on_cpu() else ("xla",) if kernels.pallas_obstacle() else ("pallas", "xla")
+        return self.pick(names[:1], names)
+
 
 class Case(NamedTuple):
     name: str  # its group, a colon, and the rest
@@ -45,10 +51,6 @@ def case(name, measure, *arguments, **options):
 
 def on_cpu():
     return jax.default_backend() == "cpu"
-
-
-def implementations():
-    return ("xla",) if kernels.pallas_obstacle() else ("pallas", "xla")
 
 
 def compiled(jitted, *arguments):

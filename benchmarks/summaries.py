@@ -5,7 +5,7 @@ import functools
 
 import numpy as np
 
-from benchmarks.suite import case, implementations, on_cpu, training_step
+from benchmarks.suite import case, on_cpu, training_step
 from benchmarks.timing import peer, timed
 from ptrjax import decoding, nets
 from ptrjax.base import END
@@ -39,7 +39,7 @@ def rows(setup, work, measure, recipe, sizes):
         random.integers(4, summary_words, (10 * batch, recipe.summary_length), np.int32),
     )
     corpus = Corpus(methods, vocabulary, [], [], {"train": np.arange(10 * batch), "val": np.arange(0)})
-    for name in implementations():
+    for name in setup.implementations():
         own = dataclasses.replace(recipe, implementation=name)
         net = build_summary_net(own, vocabulary)
         trainer = Trainer(summary_lesson(net, corpus, batch), own)

@@ -26,10 +26,10 @@ class RolloutCase:
     width: int = 32
     num_heads: int = 2
     temperature: float = 1.0
-    dtype = "bfloat16"
+    dtype: str = "bfloat16"
 
     def net(self, implementation: Implementation) -> nets.PointerNet:
-        options: dict[str, Any] = {"dtype": jnp.bfloat16, "implementation": implementation}
+        options: dict[str, Any] = {"dtype": jnp.dtype(self.dtype), "implementation": implementation}
         decoder = nets.GlimpseDecoder(self.width, self.num_heads, **options)
         return nets.PointerNet(
             nets.RoutingEncoder(self.width, self.num_heads, 1),
