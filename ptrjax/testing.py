@@ -22,18 +22,22 @@ class TaskError(ValueError):
     """A task breaks its contract."""
 
 
-def check_task(task: Task, instances: Instance = None, *, count: int = 32, seed: int = 0) -> list[str]:
-    """Walks at random through `count` instances, or a batch that is given, and raises `TaskError` at the first fault.
+def check_task(task: Task, instances: Instance = None, *, count: int | None = None, seed: int = 0) -> list[str]:
+    """Walks at random through a batch of instances, and raises `TaskError` at the first fault.
 
+    It draws `count` instances, by default 32; or takes up to that many of `instances`, by default all.
     Returns remarks on what is allowed but may not be meant, such as a rule that the rollout kernel cannot run.
     """
     _check_settings(task)
+    if count is not None and count < 1:
+        raise ValueError(f"count must be at least 1, not {count}")
     if instances is None:
+        count = count or 32
         with _calling("sample(key)"):
             instances = jax.jit(jax.vmap(task.sample))(jax.random.split(jax.random.key(seed), count))
         varies = count < 2 or any(np.any(x != x[0]) for x in jax.tree.leaves(instances))
         _require(varies, "sample(key) gives the same instance for every key. Draw with jax.random, not numpy.random.")
-    instances = jax.tree.map(jnp.asarray, instances)
+    instances = jax.tree.map(lambda x: jnp.asarray(x)[:count], instances)
     walker = Walker(task.rule, instances, _check_features(task, instances))
     _check_rule(walker)
     with _calling("the rule"):

@@ -13,7 +13,7 @@ import ptrjax
 from ptrjax.formats.examples import format_examples, read_examples
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Labelled, Task
 from ptrjax.tasks.examples import padded
-from ptrjax.training import datasets
+from ptrjax.training import datasets, identity
 from tests.support import TINY
 
 RECORDS = [{"items": [[0.5, 1], [2, 3]], "output": [1, 0]}, {"items": [[4, 5]], "output": [0]}]
@@ -100,7 +100,7 @@ def test_every_field_counts_in_the_fingerprint_and_one_that_is_not_read_is_named
     records = [{"items": [[1, 2]], "capacity": x, "score": np.nan, "tags": [["a"], []]} for x in (1, 2)]
     examples = read_examples(records)
     assert len({datasets.split(Knapsack(), [x]).fingerprint for x in examples}) == 2
-    datasets.report_unread(Knapsack(), examples[0])
+    assert identity.fields_read(Knapsack(), examples) == ("capacity", "items")
     assert caplog.text.endswith("does not read: score\n")
 
 

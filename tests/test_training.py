@@ -88,11 +88,6 @@ def test_the_default_recipe_takes_a_task_whose_size_is_no_number():
     assert default_recipe(grid) == default_recipe(TSP())
 
 
-def test_a_time_budget_ends_the_run():
-    run = ptrjax.train(TSP(5), minutes=1e-6, batch_size=2, progress_bar=False, **TINY)
-    assert [record["step"] for record in run.history] == [1]
-
-
 def test_a_cost_that_is_not_finite_stops_the_run():
     @dataclasses.dataclass(frozen=True)
     class Unbounded(TSP):

@@ -11,6 +11,7 @@ from ptrjax.nets import PointerNet, SummaryNet
 from ptrjax.tasks.task import Settings
 from ptrjax.training import Run
 from ptrjax.training.run_folder import RunFolder, parse_settings
+from ptrjax.training.settings import changed_task
 from ptrjax.training.systems import blank_run, check_params
 from ptrjax.training.weights import read_weights
 
@@ -24,7 +25,15 @@ def load(
     net: Net | None = None,
     implementation: Implementation = "auto",
 ) -> Any:
-    """Opens a run's folder or its `weights.npz`. It imports nothing, so pass a task or network of your own again."""
+    """Opens a run's folder or its `weights.npz`. It imports nothing, so pass a task or network of your own again.
+
+    Args:
+        task: the task's class; or an instance, and then the settings that it was made with replace the saved ones.
+        net: the network, in place of the one that the saved settings describe.
+        implementation: which kernels that described network runs.
+    """
+    if net is not None and implementation != "auto":
+        raise ValueError("implementation does not apply to a network of your own, whose modules each have theirs")
     run = _open(Path(path), task, net, implementation)
     with reading(path):
         check_params(run)
@@ -40,7 +49,10 @@ def _open(path: Path, task: Settings | type[Settings] | None, net: Net | None, i
         folder = RunFolder(path)
         settings, texts = folder.settings(task, net is not None), folder.attachments()
         (params, *_), history = folder.restore()
-    run = blank_run(*settings, net, texts, implementation)
+    saved_task, recipe = settings
+    if isinstance(task, Settings):
+        saved_task = changed_task(saved_task, task.differences_from(saved_task))
+    run = blank_run(saved_task, recipe, net, texts, implementation)
     return dataclasses.replace(run, params=params, history=history, path=path)
 
 

@@ -17,24 +17,26 @@ from ptrjax.formats.examples import read_examples
 from ptrjax.formats.text import PathLike
 from ptrjax.tasks import Summarize, Task
 from ptrjax.tasks.task import Settings
-from ptrjax.training import Trainer, default_recipe, with_settings
+from ptrjax.training import Trainer, default_recipe, identity, unused
+from ptrjax.training.budget import BudgetError
 from ptrjax.training.checkpoints import with_structure
-from ptrjax.training.recipes import OWN
+from ptrjax.training.recipes import OF_OUR_OPTIMIZER, OWN
 from ptrjax.training.run import Trained
 from ptrjax.training.run_folder import RunFolder
-from ptrjax.training.settings import hashable
+from ptrjax.training.settings import changed_recipe, changed_task, hashable, split_settings
 from ptrjax.training.step import TrainState
 from ptrjax.training.systems import blank_run, plan_course
 
-_OF_OUR_OPTIMIZER = {"learning_rate", "warmup_steps", "decay_fraction", "l2", "weight_decay", "max_gradient_norm"}
+_OF_THE_VOCABULARY = ("source_words", "summary_words", "min_count")
 
 
 class _Given(NamedTuple):
-    """What a user passes that a run folder cannot hold."""
+    """What a user passes: the objects that a run folder cannot hold, and the recipe's settings as JSON values."""
 
     net: Net | None
     optimizer: optax.GradientTransformation | None
     examples: list[Example] | None
+    settings: dict[str, Any]
 
 
 def train(
@@ -55,7 +57,8 @@ def train(
         init: start from this run's parameters, with its network's settings.
         net: a network of your own, in place of the one that the settings describe.
         settings: any field of the task or of its recipe, such as `steps`, `minutes` and `seed`. `data` is a file or
-            examples as `formats.read_examples` takes them, and `optimizer` is a name or any optax optimiser.
+            examples as `formats.read_examples` takes them, and `optimizer` is a name or any optax optimiser. One that
+            would have no effect is refused. Where both have a field, `task.NAME` and `recipe.NAME` tell them apart.
     """
     started = time.monotonic()
     if not isinstance(task, Settings):
@@ -68,49 +71,77 @@ def train(
         folder.check_unused()
         if resume:
             logging.getLogger("ptrjax").warning("Nothing is saved in %s, so the run starts from its beginning", out)
-    given, settings = _given(task, net, settings)
+    task, given = _given(task, net, settings, has_folder=folder is not None)
+    source = init.path or "a run in memory" if isinstance(init, Trained) else init
     if folder and continues:
-        run, trainer, state = _resume(task, folder, given, settings)
+        run, trainer, state = _resume(task, folder, given)
+        if source is not None:
+            folder.check_init(str(Path(source)))
     else:
-        run, trainer, state = _begin(task, init, given, settings)
+        run, trainer, state = _begin(task, init, given)
     with folder.locked() if folder else contextlib.nullcontext():
-        if folder and not continues:
-            folder.create(run, state, own_net=net is not None)
-        state = trainer.fit(state, run.history, started, folder.save if folder else None, progress_bar)
+        if folder and continues:
+            folder.check_at(int(state.step))
+        elif folder:
+            folder.create(run, state, None if source is None else str(Path(source)))
+        try:
+            state = trainer.fit(state, run.history, started, folder.save if folder else None, progress_bar)
+        except BudgetError:
+            if folder:
+                folder.clear()  # its budget could not be changed by resuming
+            raise
         run = dataclasses.replace(run, params=jax.device_get(state.params), path=folder.path if folder else None)
         if folder:
             folder.finish(run)
     return run
 
 
-def _given(task: Settings, net: Net | None, settings: dict[str, Any]) -> tuple[_Given, dict[str, Any]]:
-    """Sets the objects apart, and leaves settings that JSON can hold."""
-    optimizer, data, examples = settings.get("optimizer"), settings.get("data"), None
+def _given(task: Settings, net: Net | None, settings: dict[str, Any], has_folder: bool) -> tuple[Settings, _Given]:
+    """The task with its settings, and all the rest."""
+    kind = type(default_recipe(task))
+    settings = {name: os.fspath(x) if isinstance(x, os.PathLike) else x for name, x in settings.items()}
+    for_task, settings = split_settings(task, kind, settings)
+    optimizer, data = settings.get("optimizer"), settings.get("data")
     is_own = isinstance(optimizer, optax.GradientTransformation)
-    if is_own and (unused := settings.keys() & _OF_OUR_OPTIMIZER):
-        raise ValueError(f"{min(unused)} does not apply to an optimiser of your own, which is used as it is")
-    if data is not None and "data" not in task.settings():
-        examples = read_examples(data)
-        settings = settings | {"data": os.fspath(data) if isinstance(data, str | os.PathLike) else None}
-    elif isinstance(data, os.PathLike):
-        settings = settings | {"data": os.fspath(data)}
-    return _Given(net, optimizer if is_own else None, examples), settings | ({"optimizer": OWN} if is_own else {})
+    if is_own:
+        unused.refuse(OF_OUR_OPTIMIZER, settings, "to an optimiser of your own, which is used as it is")
+        settings["optimizer"] = OWN
+    if net is not None:
+        replaced = (*kind.of_our_network, "precision", "implementation")
+        unused.refuse(replaced, settings, "to a network of your own, which is used as it is")
+    if not has_folder:
+        unused.refuse(["checkpoint_seconds"], settings, "without out, the folder to save in")
+    examples = None if data is None else read_examples(data)
+    if examples:
+        settings["data"] = data if isinstance(data, str) else None
+    return changed_task(task, for_task), _Given(net, optimizer if is_own else None, examples, settings)
 
 
-def _begin(
-    task: Settings, init: PathLike | Trained | None, given: _Given, settings: dict[str, Any]
-) -> tuple[Trained, Trainer, TrainState]:
-    source = init if init is None or isinstance(init, Trained) else load(init, task=task, net=given.net)
+def _begin(task: Settings, init: PathLike | Trained | None, given: _Given) -> tuple[Trained, Trainer, TrainState]:
+    source = init if init is None or isinstance(init, Trained) else load(init, task=type(task), net=given.net)
     if source and isinstance(source.task, Task) != isinstance(task, Task):
         raise ValueError("A pointer network and a summariser cannot start from each other")
-    implied = {"model": source.recipe.model} if source and not isinstance(task, Task) else {}
+    if source and source.recipe.has_own_net and given.net is None:
+        raise ValueError("The run to start from has a network of your own. Pass it again as net=.")
+    if given.examples:
+        unused.check_drawing(task, given.examples, source.task if source else None)
+    implied = {}
+    if source and not isinstance(task, Task):
+        unused.refuse(_OF_THE_VOCABULARY, given.settings, "with init, whose vocabulary is kept")
+        implied = {"model": source.recipe.model}
     if isinstance(task, Task) and given.examples and "output" in given.examples[0] and task.defines("targets"):
         implied = {"objective": "supervised"}
-    task, recipe = with_settings(task, default_recipe(task, implied | settings), settings)
-    task = _fitted(task, recipe.seed, given.examples, source)
-    recipe = default_recipe(task, implied | settings)  # it may depend on what the task has taken from its data
-    _, recipe = with_settings(task, recipe.with_network_of(source.recipe) if source else recipe, settings)
-    run, lesson = plan_course(task, recipe, given.net, source, given.examples)
+
+    def recipe_for(task: Settings) -> Any:
+        default = default_recipe(task, implied | given.settings)
+        default = default.with_network_of(source.recipe) if source else default
+        recipe = changed_recipe(default, given.settings).as_used(given.net is not None)
+        unused.check_recipe(recipe, default, given.settings)
+        return recipe
+
+    task = _fitted(task, recipe_for(task).seed, given.examples, source)
+    # The recipe may depend on what the task has taken from its data.
+    run, lesson = plan_course(task, recipe_for(task), given.net, source, given.examples)
     trainer = Trainer(lesson, run.recipe, given.optimizer)
     state = trainer.initial_state(source.params if source else None)
     jax.eval_shape(trainer.train_steps, state, 1, 0.0, 0.0, lesson.data)  # a faulty task must leave no folder
@@ -122,18 +153,16 @@ def _fitted(task: Any, seed: int, examples: list[Example] | None, source: Traine
     return fitted.after(source.task, task) if source and type(source.task) is type(task) else fitted
 
 
-def _resume(
-    task: Settings, folder: RunFolder, given: _Given, settings: dict[str, Any]
-) -> tuple[Trained, Trainer, TrainState]:
+def _resume(task: Settings, folder: RunFolder, given: _Given) -> tuple[Trained, Trainer, TrainState]:
     saved_task, recipe = folder.settings(task, given.net is not None)
-    saved = dataclasses.asdict(recipe) | saved_task.settings()
-    stated = {f.name: getattr(task, f.name) for f in dataclasses.fields(task) if getattr(task, f.name) != f.default}
-    stated |= settings
-    if given.examples or isinstance(saved_task, Summarize):  # the data may have moved; its content is checked below
-        moved = stated.pop("data", None)
-        saved_task = Summarize(moved) if moved and not given.examples else saved_task
-    changes = [f"{key} is {saved.get(key)!r}, not {x!r}" for key, x in stated.items() if saved.get(key) != hashable(x)]
-    if changes:
+    if given.net is not None and not recipe.has_own_net:
+        raise ValueError(f"{folder.path} was not trained with a network of your own. Resume it without net.")
+    # The data may have moved; its content is checked below.
+    if isinstance(task, Summarize) and task.data:
+        saved_task = dataclasses.replace(saved_task, data=task.data)
+    asked = [(name, getattr(saved_task, name), x) for name, x in task.differences_from(saved_task).items()]
+    asked += [(name, getattr(recipe, name), x) for name, x in given.settings.items() if name != "data"]
+    if changes := [f"{name} is {saved!r}, not {x!r}" for name, saved, x in asked if saved != hashable(x)]:
         raise ValueError(
             f"A resumed run keeps its settings: {'; '.join(changes)}. To change them, start a run from it with init."
         )
@@ -141,9 +170,12 @@ def _resume(
     earlier = blank_run(saved_task, recipe, given.net, folder.attachments(), recipe.implementation)
     if examples is None and isinstance(task, Task) and earlier.fingerprint is not None:
         raise ValueError(f"{folder.path} was trained on examples from Python. Pass them again as data=.")
-    run, lesson = plan_course(saved_task, recipe, given.net, earlier, examples)
+    other_data = ValueError(f"The data is not what {folder.path} was trained on. Start a run from it with init.")
+    if examples and identity.fingerprint(examples) != earlier.fingerprint:
+        raise other_data
+    run, lesson = plan_course(saved_task, recipe, given.net, earlier, examples, is_resumed=True)
     if run.attachments() != earlier.attachments():
-        raise ValueError(f"The data is not what {folder.path} was trained on. Start a run from it with init.")
+        raise other_data
     trainer, (state, history) = Trainer(lesson, recipe, given.optimizer), folder.restore()
     state = with_structure(state, jax.eval_shape(trainer.initial_state, state.params))
     return dataclasses.replace(run, history=history), trainer, state

@@ -1,11 +1,14 @@
 """What the commands share."""
 
+import functools
+import glob
 import importlib
 import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -40,8 +43,18 @@ def start_jax(hosts: str | None = None) -> None:
         jax.distributed.initialize(parts[1], int(parts[2]), int(parts[3]))
     if jax.config.values["jax_compilation_cache_dir"] is None and (folder := cache_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))
+        warnings.showwarning = functools.partial(_drop_cut_programs, folder, warnings.showwarning)
     if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _drop_cut_programs(folder: Path, show_warning: Callable[..., None], message: Any, *where: Any) -> None:
+    """JAX writes its cache in place. It would keep a file that a full disk has cut, and warn of it ever after."""
+    if cut := re.match(r"Error \w+ persistent compilation cache entry for '([^']+)'", str(message)):
+        for file in folder.glob(f"{glob.escape(cut[1])}-*-cache"):
+            file.unlink(missing_ok=True)
+    else:
+        show_warning(message, *where)
 
 
 def find_task(name: str) -> type["Settings"]:

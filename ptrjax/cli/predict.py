@@ -13,7 +13,7 @@ def predict(
     run: Annotated[Path, Argument(help="A pointer network's run folder.")],
     file: Annotated[Path, Argument(help="Examples: .jsonl, .json, .npz or Ptr-Net lines.")],
     task: TaskOption = None,
-    beam: Annotated[int | None, Option(help="Keep the best path of a beam search this wide.")] = None,
+    beam: Annotated[int | None, Option(help="Also try a beam search this wide, and keep the best path.")] = None,
     seed: Annotated[int | None, Option(help="Sample, from this seed.")] = None,
     temperature: Annotated[float | None, Option(help="Of sampling.")] = None,
     top_k: Annotated[int | None, Option(help="Sample from each step's K best items.")] = None,

@@ -37,13 +37,14 @@ def train(
     from ptrjax.training.hosts import is_leader
 
     kind = find_task(task)
-    options: dict[str, Any] = {"size": size, "steps": steps, "minutes": minutes, "seed": seed}
-    options["data"] = data and str(data)
-    settings = dict(map(_parse_assignment, assignments or [])) | {k: v for k, v in options.items() if v is not None}
+    options = {"task.size": size, "recipe.steps": steps, "recipe.minutes": minutes, "recipe.seed": seed}
+    settings = _settings(
+        kind(),
+        options | {"task.data" if "data" in kind().settings() else "recipe.data": data and str(data)},
+        assignments,
+    )
     if not resume:
         out = out or _unused_folder(task.rpartition(":")[2].lower())
-    # An unknown key must fail here, before it can be taken for an argument of `train`.
-    ptrjax.training.with_settings(kind(), ptrjax.training.default_recipe(kind(), settings), settings)
     run = ptrjax.train(kind(), out=out, resume=resume, init=init, **settings)
     last = run.history[-1]
     if isinstance(run, ptrjax.Run):
@@ -71,10 +72,11 @@ def evaluate(
     from ptrjax.api.summarizing import evaluate_summarizer
     from ptrjax.corpus.bleu import VARIANTS
 
-    of_summaries = {"--split": split != "test", "--beam": beam, "--out": out}
+    of_summaries = {"--split": split != "test", "--beam": beam is not None, "--out": out}
     of_pointers = {"--symmetries": symmetries, "--reference": reference}
     if run.is_file() and run.suffix != ".npz":
-        _refuse({**of_summaries, **of_pointers, "--split": None}, "a predictions file")
+        of_runs = {"--task": task, "--implementation": implementation != "auto"}
+        _refuse({**of_summaries, **of_pointers, **of_runs, "--split": None}, "a predictions file")
         if data is None:
             raise ValueError(f"To score the predictions in {run}, give their references with --data")
         metrics = ptrjax.score_predictions(run, data, split)
@@ -92,6 +94,20 @@ def evaluate(
 def _refuse(options: dict[str, Any], what: str) -> None:
     if given := [name for name, value in options.items() if value]:
         raise ValueError(f"{given[0]} does not apply to {what}")
+
+
+def _settings(task: Any, options: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
+    """Each is named `task.NAME` or `recipe.NAME`, so that none can be taken for an argument of `ptrjax.train`."""
+    from ptrjax.training.settings import split_settings
+
+    settings = {name: x for name, x in options.items() if x is not None}
+    assigned = dict(map(_parse_assignment, assignments or []))
+    recipe = type(ptrjax.training.default_recipe(task))
+    for owner, values in zip(("task", "recipe"), split_settings(task, recipe, assigned), strict=True):
+        for name, value in values.items():
+            if settings.setdefault(f"{owner}.{name}", value) != value:
+                raise ValueError(f"{name} is given twice: by --{name} and by --set")
+    return settings
 
 
 def _parse_assignment(assignment: str) -> tuple[str, Any]:

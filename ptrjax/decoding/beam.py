@@ -19,19 +19,28 @@ class _Beams(NamedTuple):
     log_probs: Array
 
 
-def beam_search(stepper: Stepper, state: Any, num_steps: int, *, length_bonus: float = 0.0) -> Decoded:
+def beam_search(
+    stepper: Stepper, state: Any, num_steps: int, *, length_bonus: float = 0.0, forced: Array | None = None
+) -> Decoded:
     """The K likeliest paths that the search finds, the best first. `state` is [B, K, ...], the same for each beam.
 
     Each beam offers its K highest scores before clipping, so a beam of 1 is greedy decoding. `length_bonus` is added to
     a path's log-probability for each step. Beams that found no path are infeasible, and there are no records.
+    `forced` [B, 1, T'] holds choices that every path must begin with; -1 leaves a step free.
     """
     running = ~stepper.done(state)
     batch, width = running.shape
+    if forced is not None:
+        forced = jnp.pad(forced, ((0, 0), (0, 0), (0, num_steps - forced.shape[2])), constant_values=NONE)
 
     def step(carry: tuple[Array, _Beams]) -> tuple[Array, _Beams]:
         index, beams = carry
         scores, allowed, _ = stepper.score(beams.state)
         log_probs = masked_log_softmax(to_logits(jnp.where(allowed, scores, 0), stepper.clip, 1.0), allowed)
+        if forced is not None:
+            wanted = forced[:, :, index, None]
+            allowed &= (wanted < 0) | (jnp.arange(allowed.shape[-1]) == wanted)
+            log_probs = jnp.where(allowed, log_probs, -jnp.inf)
         offers = lax.top_k(jnp.where(allowed, scores, -jnp.inf), min(width, scores.shape[-1]))[1]
         gains = jnp.take_along_axis(log_probs, offers, axis=-1)
         # A finished path stays as one offer of its own.

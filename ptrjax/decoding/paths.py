@@ -63,25 +63,28 @@ def decode(
         num_rollouts: R, the paths per instance.
         multi_start: each rollout begins with a different legal first move.
         top_k, top_p: sample from each step's k best items, or the fewest that hold a share p of the probability.
-        beam: the R likeliest paths that a beam search finds, the best first. It goes with none of the options above.
+        beam: the R likeliest paths that a beam search finds, the best first. Of the options above it takes only
+            `forced` [B, 1, T'].
     """
     memory, walker = encode(net, params, task, instances)
-    if beam is not None:
-        others = (key, forced, top_k, top_p)
-        if any(x is not None for x in others) or (multi_start, num_rollouts, temperature) != (False, 1, 1):
-            raise ValueError("beam goes with no option of sampling, forcing or several rollouts")
-        found = beam_search(*_stepper(net, params, memory, walker, beam), walker.max_steps)
-        # Compiled only if the caller uses it.
-        positions = roll_out(net, params, memory, walker, beam, forced=found.choices).positions
-        return Paths(found.choices, found.log_probs, found.feasible, positions)
-    if forced is not None and multi_start:
-        raise ValueError("forced and multi_start both fix the first move; give one of them")
     if forced is not None and (
         forced.ndim != 3 or len(forced) != len(walker.mask) or forced.shape[2] > walker.max_steps
     ):
         raise ValueError(
             f"forced must be [{len(walker.mask)}, rollouts, at most {walker.max_steps}], got {forced.shape}"
         )
+    if forced is not None and num_rollouts not in (1, forced.shape[1]):
+        raise ValueError(f"forced has {forced.shape[1]} rollouts, but num_rollouts is {num_rollouts}")
+    if beam is not None:
+        is_single = not multi_start and (num_rollouts if forced is None else forced.shape[1]) == 1
+        if any(x is not None for x in (key, top_k, top_p)) or temperature != 1 or not is_single:
+            raise ValueError("beam goes with no option of sampling or of several rollouts")
+        found = beam_search(*_stepper(net, params, memory, walker, beam), walker.max_steps, forced=forced)
+        # Compiled only if the caller uses it.
+        positions = roll_out(net, params, memory, walker, beam, forced=found.choices).positions
+        return Paths(found.choices, found.log_probs, found.feasible, positions)
+    if forced is not None and multi_start:
+        raise ValueError("forced and multi_start both fix the first move; give one of them")
     if multi_start:
         forced = walker.starts(num_rollouts)[..., None]
     options: dict[str, Any] = {"temperature": temperature, "top_k": top_k, "top_p": top_p}

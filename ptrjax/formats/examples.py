@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ptrjax.formats.padding import Cut, check_padding
 from ptrjax.formats.text import PathLike, check_bytes, lines_of, plain_name, read_text, reading
 
 Example = dict[str, np.ndarray]  # as in ptrjax.base, which would make every reader wait for JAX to import
@@ -91,17 +92,22 @@ def _rows(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _checked(records: Iterable[Any], parse: Any = lambda x: x) -> list[Example]:
-    examples = []
+    examples, cuts = [], []
     for number, record in enumerate(records, 1):
         with reading(f"example {number}"):
-            examples.append(_example(parse(record)))
+            example, padding = _example(parse(record))
+        examples.append(example)
+        if len(padding):
+            cuts.append(Cut(number, example["items"], padding, example.get("output", np.zeros(0))))
+    check_padding(cuts)
     if not examples:
         raise ValueError("there are no examples")
     return examples
 
 
-def _example(record: Any) -> Example:
-    example = {}
+def _example(record: Any) -> tuple[Example, np.ndarray]:
+    """And the rows that were cut off its items."""
+    example, padding = {}, np.zeros(0)
     for name, value in (record if isinstance(record, Mapping) else {"items": record}).items():
         name = name.lower() if str(name).lower() in _OURS else name
         try:
@@ -115,27 +121,32 @@ def _example(record: Any) -> Example:
         elif name in _OURS:
             raise ValueError(f"its {name} must be numbers")
     if "items" in example:
-        example["items"] = _real_items(example)
-    if "output" in example and example["output"].ndim == 1:  # -1 pads its end
-        example["output"] = example["output"][: np.flatnonzero(example["output"] != -1).max(initial=-1) + 1]
+        example["items"], padding = _real_items(example)
+    if "output" in example and (output := np.atleast_1d(example["output"])).ndim == 1:  # -1 pads its end
+        example["output"] = output[: np.flatnonzero(output != -1).max(initial=-1) + 1]
     for name in _OURS:
         if name in example and not np.isfinite(example[name]).all():
             raise ValueError(f"there is NaN or infinity in its {name}")
-    return example
+    return example, padding
 
 
-def _real_items(example: Example) -> np.ndarray:
+def _real_items(example: Example) -> tuple[np.ndarray, np.ndarray]:
+    """And the padding after them."""
     items = example["items"]
     if items.ndim == 0:
         raise ValueError("its items are one number; give a list of examples, each with a list of items")
+    count = len(items)
     if (length := example.pop("lengths", None)) is not None:
         if length.ndim or length not in range(len(items) + 1):
             raise ValueError(f"its entry of lengths must be a whole number up to {len(items)}, not {length}")
-        items = items[: int(length)]
+        count = int(length)
     if (mask := example.pop("mask", None)) is not None:
-        if mask.shape != items.shape[:1] or not mask[: np.count_nonzero(mask)].all():
-            raise ValueError("its mask must have an entry for each item, with the real items first")
-        items = items[: np.count_nonzero(mask)]
-    if not 1 <= len(items) <= MAX_ITEMS:
-        raise ValueError(f"it has {len(items)} items, and must have from 1 to {MAX_ITEMS}")
-    return items[:, None] if items.ndim == 1 else items
+        count = int(np.count_nonzero(mask))
+        if mask.shape != items.shape[:1] or not mask[:count].all():
+            raise ValueError("its mask must have an entry for each item, true for the real ones, which come first")
+        if length is not None and length != count:
+            raise ValueError(f"its entry of lengths is {length}, but its mask has {count} real items")
+    if not 1 <= count <= MAX_ITEMS:
+        raise ValueError(f"it has {count} items, and must have from 1 to {MAX_ITEMS}")
+    items = items[:, None] if items.ndim == 1 else items
+    return items[:count], items[count:]

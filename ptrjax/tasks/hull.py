@@ -72,6 +72,10 @@ class Hull(plane.PlaneTask):
         follows = jax.vmap(lambda last, choice: _successors(instance, last)[choice])(choices[:-1], choices[1:])
         return {"exact_fraction": Mean.of((follows | (choices[1:] == NONE)).all())}
 
+    def symmetries(self, instance: Cloud) -> Cloud:
+        # The rotations alone: a mirror image's anticlockwise polygon is clockwise here.
+        return jax.tree.map(lambda x: x[np.array([0, 3, 5, 6])], super().symmetries(instance))
+
     def read(self, example: Example, slots: int) -> Cloud:
         return Cloud(*plane.read_points(example, slots)[:2])
 

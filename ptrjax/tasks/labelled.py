@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from ptrjax.base import NONE, Example, Features, Item, Mean
+from ptrjax.tasks import conventions
 from ptrjax.tasks.examples import column, padded
 from ptrjax.tasks.rules import ElementwiseRule, Rule, Walk
 from ptrjax.tasks.task import Task
@@ -88,25 +89,36 @@ class Labelled(Task):
     def for_data(self, examples: Sequence[Example]) -> Self:
         # `read` says what is wrong with an example that is passed over here.
         width = examples[0]["items"].shape[1:] if "items" in examples[0] else ()
-        usable = [x for x in examples if "items" in x and x["items"].shape[1:] == width and "output" in x]
+        usable = {
+            n: x for n, x in enumerate(examples, 1) if "items" in x and x["items"].shape[1:] == width and "output" in x
+        }
         if not usable or len(width) != 1:
             raise ValueError("To be trained on, an example needs `items` [items, features] and an `output` of indices")
-        outputs = [x["output"].ravel().tolist() for x in usable]
-        closed = all(len(x) > 1 and x[0] == x[-1] for x in outputs) if self.closed is None else self.closed
-        outputs = [x[:-1] for x in outputs] if closed else outputs
-        features = np.concatenate([x["items"] for x in usable[:: 1 + len(usable) // 20_000]], dtype=np.float64)
+        items = {number: x["items"] for number, x in usable.items()}
+        outputs = {number: x["output"].ravel().tolist() for number, x in usable.items()}
+        closed = conventions.is_closed(outputs) if self.closed is None else self.closed
+        outputs = {number: x[:-1] for number, x in outputs.items()} if closed else outputs
+        repeats = conventions.has_repeats(outputs, items) if self.repeats is None else self.repeats
+        stops = (repeats or conventions.leaves_items_out(outputs, items)) if self.stops is None else self.stops
+        if self.mean is None:  # a task that a run has filled in states everything
+            if repeats and not stops:
+                raise ValueError("stops cannot be false with repeats: the network must decide where an output ends")
+            if self.max_output is not None and not repeats:
+                raise ValueError("max_output does not apply without repeats")
+        features = np.concatenate(list(items.values())[:: 1 + len(items) // 20_000], dtype=np.float64)
         found: dict[str, Any] = {
             "closed": closed,
-            "repeats": any(len(set(x)) < len(x) for x in outputs),
-            "stops": any(len(x) != len(example["items"]) for x, example in zip(outputs, usable, strict=True)),
-            "max_output": max(map(len, outputs)),
+            "repeats": repeats,
+            "stops": stops,
+            "max_output": max(map(len, outputs.values())),
             "mean": tuple(features.mean(0).tolist()),
             "scale": tuple(np.where(np.ptp(features, axis=0) > 0, features.std(0), 1).tolist()),
         }
         return dataclasses.replace(self, **{name: x for name, x in found.items() if getattr(self, name) is None})
 
     def after(self, earlier: Self, given: Self) -> Self:
-        return dataclasses.replace(self, positions=earlier.positions, mean=earlier.mean, scale=earlier.scale)
+        kept = [name for name in ("positions", "mean", "scale") if given.stated().get(name) is None]
+        return dataclasses.replace(self, **{name: getattr(earlier, name) for name in kept})
 
     def read(self, example: Example, slots: int) -> Labels:
         if self.mean is None or self.scale is None:
@@ -148,7 +160,10 @@ class Labelled(Task):
     def metrics(self, instance: Labels, choices: Array) -> dict[str, Mean]:
         assert instance.path is not None
         same = choices == instance.path
-        return {"exact_fraction": Mean.of(same.all()), "accuracy": Mean.of(same, instance.path != NONE)}
+        # Stopping is no step of its own: the last index is right if the output also ends there.
+        missed_end = jnp.roll((instance.path == STOP) & ~same, -1)
+        counted = (instance.path > STOP) | (jnp.arange(len(same)) == 0)
+        return {"exact_fraction": Mean.of(same.all()), "accuracy": Mean.of(same & ~missed_end, counted)}
 
     def output(self, instance: Labels, choices: np.ndarray) -> list[int]:
         indices = (choices[choices > STOP] - 1).tolist()

@@ -25,6 +25,28 @@ def fixed_batch(sample: Callable[[Array], Instance], count: int) -> Instance:
 class Settings:
     """Anything that can be trained on. Its fields are JSON values, which a run folder records."""
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # `TSP(size=50)` equals `TSP()`, but only the first asks for a size when a saved run has another.
+        self = super().__new__(cls)
+        positional = [field.name for field in dataclasses.fields(cls) if field.init and not field.kw_only]
+        object.__setattr__(self, "_stated", frozenset([*positional[: len(args)], *kwargs]))
+        return self
+
+    def stated(self) -> dict[str, Any]:
+        """The settings that it was made with, as against those that were left at their defaults."""
+        return {name: getattr(self, name) for name in self.settings() if name in vars(self)["_stated"]}
+
+    def stating(self, **values: Any) -> Self:
+        """A copy with these settings too. After `dataclasses.replace`, every setting counts as stated."""
+        changed = dataclasses.replace(self, **values)
+        object.__setattr__(changed, "_stated", frozenset(self.stated() | values))
+        return changed
+
+    def differences_from(self, saved: Self) -> dict[str, Any]:
+        """The stated settings that differ from a saved run's. None does not, in a task whose runs fill values in."""
+        fills = type(self).for_run is not Settings.for_run or (isinstance(self, Task) and self.defines("for_data"))
+        return {name: x for name, x in self.stated().items() if x != getattr(saved, name) and not (fills and x is None)}
+
     def for_run(self, seed: int) -> Self:
         """With whatever is drawn once per run, such as a hold-out, fixed."""
         return self

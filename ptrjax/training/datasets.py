@@ -2,17 +2,17 @@
 
 import collections
 import itertools
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from ptrjax.base import Example, Instance
-from ptrjax.formats.text import reading, skipped
+from ptrjax.formats.text import reading
 from ptrjax.tasks import Task
-from ptrjax.training.seen import NOTHING
+from ptrjax.training import identity
+from ptrjax.training.identity import TrainedOn
 
 # Sizes are padded to these, so that a new input rarely compiles. They lie just above the round numbers.
 BUCKETS = (24, 56, 104, 208, 336, 512, 768, 1024, 1536, 2048, 3072, 4096)
@@ -26,7 +26,7 @@ class Dataset(NamedTuple):
     training: Instance
     held_out: list[Example]
     fingerprint: int
-    seen: np.ndarray
+    seen: tuple[TrainedOn, ...]
 
 
 def bucket(num_items: int) -> int:
@@ -65,44 +65,23 @@ def by_bucket(task: Task, examples: Sequence[Example]) -> list[tuple[list[int], 
     return [(numbers, stack(task, examples, numbers, slots)) for slots, numbers in groups.items()]
 
 
-def split(task: Task, examples: Sequence[Example], seen: np.ndarray = NOTHING) -> Dataset:
+def split(task: Task, examples: Sequence[Example], seen: Sequence[TrainedOn] = (), is_resumed: bool = False) -> Dataset:
     """Holds examples out by a hash of their input, so that copies fall on one side, whatever their order.
 
-    `seen` has the hashes that an earlier run was trained on, which cannot be held out.
+    `seen` is what earlier runs were trained on, which cannot be held out. A resumed run holds out all the rest.
     """
-    instances, hashes = stack(task, examples), input_hashes(examples)
-    distinct = np.unique(hashes)
-    count = 0 if len(distinct) < _FEWEST_TO_SPLIT else min(_MOST_HELD_OUT, int(_HELD_OUT_SHARE * len(distinct)))
-    is_held = np.isin(hashes, np.setdiff1d(distinct, seen)[:count])
+    instances, is_new = stack(task, examples), ~identity.was_trained_on(examples, seen)
+    if is_resumed:
+        is_held = is_new
+    else:
+        fields = tuple(name for name in identity.fields_read(task, examples) if name != "output")
+        hashes = identity.input_hashes(examples, fields)
+        distinct = np.unique(hashes)
+        count = 0 if len(distinct) < _FEWEST_TO_SPLIT else min(_MOST_HELD_OUT, int(_HELD_OUT_SHARE * len(distinct)))
+        is_held = np.isin(hashes, np.setdiff1d(distinct, hashes[~is_new])[:count])
+        seen = (*seen, TrainedOn(fields, np.unique(hashes[~is_held])))
     held_out, training = list(itertools.compress(examples, is_held)), jax.tree.map(lambda x: x[~is_held], instances)
-    return Dataset(training, held_out, _fingerprint(examples), np.union1d(seen, hashes[~is_held]))
-
-
-def input_hashes(examples: Sequence[Example]) -> np.ndarray:
-    """Of the items alone, if there are any: a copy of an example may have another id."""
-    return np.array([_hash(x, {"items"} & x.keys() or x.keys() - {"output"}) for x in examples], np.uint32)
-
-
-def _fingerprint(examples: Sequence[Example]) -> int:
-    return zlib.crc32(np.array([_hash(x, x.keys()) for x in examples], "<u4").tobytes())
-
-
-def _hash(example: Example, names: Iterable[str]) -> int:
-    return zlib.crc32(b"".join(example[name].astype("<f8").tobytes() for name in sorted(names)))
-
-
-def report_unread(task: Task, example: Example) -> None:
-    """A misspelt name, such as `length` for `lengths`, must not pass in silence."""
-    unread = set(example)
-
-    class Watched(Example):
-        def __getitem__(self, name: str) -> np.ndarray:
-            unread.discard(name)
-            return example[name]
-
-    stack(task, [Watched(example)])
-    if unread:
-        skipped(f"these fields of the examples, which {type(task).__name__} does not read: {', '.join(sorted(unread))}")
+    return Dataset(training, held_out, identity.fingerprint(examples), tuple(seen))
 
 
 def _size(example: Example) -> int:

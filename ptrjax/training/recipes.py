@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from ptrjax.corpus import Limits
 from ptrjax.kernels import Implementation
@@ -11,12 +11,16 @@ from ptrjax.training.settings import check_types
 OWN = "own"  # the name that a run records for an optimiser that was passed as an object
 _MAY_BE_ZERO = {"seed", "num_layers", "warmup_steps", "decay_fraction", "l2", "weight_decay", "entropy_bonus"}
 _MAY_BE_ZERO |= {"dropout", "length_bonus", "discount", "checkpoint_seconds"}
+OF_OUR_OPTIMIZER = ("learning_rate", "warmup_steps", "decay_fraction", "l2", "weight_decay", "max_gradient_norm")
 RecipeT = TypeVar("RecipeT", bound="Schedule")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Schedule:
-    """The settings that every run has. docs/training.md explains them."""
+    """The settings that every run has. docs/training.md explains them.
+
+    With a network or an optimiser of the user's own, the settings that would have described it are None.
+    """
 
     seed: int = 0
     steps: int | None = None
@@ -35,11 +39,14 @@ class Schedule:
     weight_decay: float = 0.0
     max_gradient_norm: float = 1.0
 
-    network_settings: ClassVar[tuple[str, ...]] = ()
+    network_settings: ClassVar[tuple[str, ...]] = ()  # a run that starts from another's parameters takes these too
+    of_our_network: ClassVar[tuple[str, ...]] = ()  # a network of the user's own replaces these
 
     def __post_init__(self) -> None:
-        check_types(self)
-        for name, value in dataclasses.asdict(self).items():
+        replaced = self.of_our_network * self.has_own_net + OF_OUR_OPTIMIZER * (self.optimizer == OWN)
+        values = dataclasses.asdict(self)
+        check_types(type(self), {name: x for name, x in values.items() if x is not None or name not in replaced})
+        for name, value in values.items():
             may_be_zero = name in _MAY_BE_ZERO
             if type(value) in (int, float) and not (0 < value < math.inf or (may_be_zero and value == 0)):
                 raise ValueError(f"{name} must be {'zero or more' if may_be_zero else 'positive'}, not {value}")
@@ -47,11 +54,22 @@ class Schedule:
             raise ValueError("Give either steps or minutes, not both")
         if self.seed >= 2**31:
             raise ValueError(f"seed must be below 2**31, not {self.seed}")
-        if self.decay_fraction > 1:
+        if (self.decay_fraction or 0) > 1:
             raise ValueError(f"decay_fraction must be at most 1, not {self.decay_fraction}")
 
+    @property
+    def has_own_net(self) -> bool:
+        return all(getattr(self, name) is None for name in self.of_our_network)
+
+    def as_used(self, own_net: bool) -> Self:
+        """With None for each setting that a network or an optimiser of the user's own replaces."""
+        replaced = self.of_our_network * own_net + OF_OUR_OPTIMIZER * (self.optimizer == OWN)
+        blanks: dict[str, Any] = dict.fromkeys(replaced)
+        return dataclasses.replace(self, **blanks)
+
     def with_network_of(self, other: Self) -> Self:
-        return dataclasses.replace(self, **{name: getattr(other, name) for name in self.network_settings})
+        values = {name: getattr(other, name) for name in self.network_settings}
+        return dataclasses.replace(self, **{name: x for name, x in values.items() if x is not None})
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -93,6 +111,7 @@ class Recipe(Schedule):
         "conditioning",
         "clip",
     )
+    of_our_network = network_settings
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -130,10 +149,11 @@ class SummaryRecipe(Schedule):
     weight_decay: float = 0.1
 
     network_settings = ("model", "score", "width", "embedding_width", "source_length", "summary_length", "tree_length")
+    of_our_network = ("score", "width", "embedding_width", "dropout")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.dropout >= 1:
+        if (self.dropout or 0) >= 1:
             raise ValueError(f"dropout must be below 1, not {self.dropout}")
         if self.summary_length < 3 or min(self.source_words, self.summary_words) < 5:
             raise ValueError("summary_length must be at least 3, and source_words and summary_words at least 5")

@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 
 from ptrjax.base import Params
-from ptrjax.formats.files import final_name, write_atomically
+from ptrjax.formats.files import final_name, write_atomically, written_whole
 from ptrjax.tasks import BY_NAME
 from ptrjax.tasks.task import Settings
 from ptrjax.training import checkpoints, hosts
@@ -21,7 +21,7 @@ from ptrjax.training.settings import hashable
 from ptrjax.training.step import TrainState
 from ptrjax.training.weights import write_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _WITH_WEIGHTS = ("settings.json", "vocabulary.json", "corpus.json", "data.json")
 _ATTACHED = (*_WITH_WEIGHTS, "test.jsonl")
 _LOCK = "training.lock"
@@ -55,7 +55,7 @@ def parse_settings(text: str, source: Path, task: Settings | type[Settings] | No
         raise ValueError(f"{source} was trained on the task {name!r}, not {task_name(kind)!r}")
     if unknown := task_settings.keys() - {field.name for field in dataclasses.fields(kind)}:
         raise ValueError(f"{source} has the setting {min(unknown)!r}, which {kind.__name__} does not")
-    return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe
+    return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe.as_used(bool(saved.get("own_net")))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,25 +88,42 @@ class RunFolder:
             yield
         hosts.wait_for_all()
 
-    def create(self, run: Trained, state: TrainState, own_net: bool) -> None:
-        """The settings come last, so a folder that has them can be resumed."""
+    def create(self, run: Trained, state: TrainState, init: str | None) -> None:
+        """The settings come last, so a folder that has them can be resumed. `init` names the run it starts from."""
         attachments = run.attachments()
         settings = {
             "format_version": FORMAT_VERSION,
             "task": task_name(run.task),
             "task_settings": run.task.settings(),
             "recipe": dataclasses.asdict(run.recipe),
-            "own_net": own_net,
+            "own_net": run.recipe.has_own_net,
+            "init": init,
             "files": {name: len(text) for name, text in attachments.items()},
         }
         if hosts.is_leader():
             self.check_unused()
-            shutil.rmtree(self.path / "checkpoints", ignore_errors=True)
-            for name in _ATTACHED:
-                (self.path / name).unlink(missing_ok=True)
+            self.clear()
             self.save(state, [])
             for name, content in (attachments | {"settings.json": json.dumps(settings, indent=2) + "\n"}).items():
                 write_atomically(self.path / name, content)
+
+    def clear(self) -> None:
+        """Removes a run that has nothing worth keeping, so that the folder can be used again."""
+        if hosts.is_leader():
+            for name in (*_ATTACHED, "metrics.jsonl"):
+                (self.path / name).unlink(missing_ok=True)
+            shutil.rmtree(self.path / "checkpoints", ignore_errors=True)
+
+    def check_init(self, init: str) -> None:
+        """The command that began a run may be repeated to resume it. Format 1 did not record its `init`."""
+        saved = json.loads(self.attachments()["settings.json"]).get("init", init)
+        if saved != init:
+            raise ValueError(f"A resumed run keeps its settings: init is {saved!r}, not {init!r}. Leave init out.")
+
+    def check_at(self, step: int) -> None:
+        """A checkpoint is read before the lock is taken, so another process may have trained on since."""
+        if hosts.is_leader() and checkpoints.latest_step(self.path) != step:
+            raise OSError(f"Another process has been training in {self.path}. Resume again.")
 
     def attachments(self) -> dict[str, str]:
         files = (self.path / name for name in _ATTACHED)
@@ -124,7 +141,8 @@ class RunFolder:
     def finish(self, run: Trained) -> None:
         if hosts.is_leader():
             self._save_weights(run.params, run.history)
-            run.plot().savefig(self.path / "training.png")
+            with written_whole(self.path / "training.png") as file:
+                run.plot().savefig(file, format="png")
 
     def _save_weights(self, params: Params, history: list[Record]) -> None:
         texts = {name: text for name, text in self.attachments().items() if name in _WITH_WEIGHTS}

@@ -12,18 +12,23 @@ from ptrjax.tasks.task import Settings
 TaskT = TypeVar("TaskT", bound=Settings)
 
 
-def check_types(record: Any, values: Mapping[str, Any] | None = None) -> None:
-    hints = typing.get_type_hints(type(record))
-    for name, value in (dataclasses.asdict(record) if values is None else values).items():
-        is_choice = typing.get_origin(hints[name]) in (Literal, typing.Union, types.UnionType)
-        options = typing.get_args(hints[name]) if is_choice else (hints[name],)
-        if typing.get_origin(hints[name]) is Literal:
-            if value not in options:
-                raise ValueError(f"{name} must be one of {', '.join(map(str, options))}, not {value!r}")
-        elif set(options) <= {bool, int, float, str, type(None)} and not (
-            type(value) in options or (float in options and type(value) is not bool and isinstance(value, int | float))
-        ):
-            raise ValueError(f"{name} must be of type {options[0].__name__}, not {value!r}")
+def check_types(kind: type, values: Mapping[str, Any]) -> None:
+    """Raises if a value does not fit the annotation of the field of that name."""
+    hints = typing.get_type_hints(kind)
+    for name, value in values.items():
+        if fault := _type_fault(hints[name], value):
+            raise ValueError(f"{name} must be {fault}, not {value!r}")
+
+
+def _type_fault(hint: Any, value: Any) -> str | None:
+    is_choice = typing.get_origin(hint) in (Literal, typing.Union, types.UnionType)
+    options = typing.get_args(hint) if is_choice else (hint,)
+    if typing.get_origin(hint) is Literal:
+        return None if value in options else f"one of {', '.join(map(str, options))}"
+    is_number = float in options and type(value) is not bool and isinstance(value, int | float)
+    if set(options) <= {bool, int, float, str, type(None)} and not (type(value) in options or is_number):
+        return f"of type {options[0].__name__}"
+    return None
 
 
 def hashable(value: Any) -> Any:
@@ -31,18 +36,47 @@ def hashable(value: Any) -> Any:
     return tuple(map(hashable, value)) if isinstance(value, list | tuple) else value
 
 
-def with_settings(task: TaskT, recipe: Any, settings: Mapping[str, Any]) -> tuple[TaskT, Any]:
-    """Applies each setting to whichever of the task and the recipe has it."""
-    of_task, of_recipe = task.settings(), dataclasses.asdict(recipe)
-    for name in settings:
-        if name not in of_task and name not in of_recipe:
-            known = [*of_task, *of_recipe]
+def split_settings(task: Settings, recipe: type, settings: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings of the task, and those of this class of recipe. `task.NAME` and `recipe.NAME` say whose one is.
+
+    A bare name that both have is the recipe's if the task has been given its value. Otherwise it goes to the only
+    one whose type it fits, or is refused.
+    """
+    kinds = {"task": type(task), "recipe": recipe}
+    names = {owner: [field.name for field in dataclasses.fields(kind)] for owner, kind in kinds.items()}
+    found: dict[str, dict[str, Any]] = {"task": {}, "recipe": {}}
+    for key, value in settings.items():
+        prefix, _, name = key.rpartition(".")
+        owners = [owner for owner in kinds if name in names[owner] and prefix in ("", owner)]
+        if not owners:
+            known = names.get(prefix, [*names["task"], *names["recipe"]])
             close = difflib.get_close_matches(name, known, 1)
             hint = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
-            raise ValueError(f"There is no setting {name!r}. {hint}")
-    for_task = {name: hashable(value) for name, value in settings.items() if name in of_task}
-    for_recipe = {name: value for name, value in settings.items() if name not in of_task}
-    if "steps" in for_recipe or "minutes" in for_recipe:
-        for_recipe = {"steps": None, "minutes": None} | for_recipe
-    check_types(task, for_task)
-    return dataclasses.replace(task, **for_task), dataclasses.replace(recipe, **for_recipe)
+            raise ValueError(f"There is no setting {key!r}. {hint}")
+        if len(owners) > 1:
+            fitting = [owner for owner in owners if not _type_fault(typing.get_type_hints(kinds[owner])[name], value)]
+            owners = ["recipe"] if name in task.stated() or f"task.{name}" in settings else fitting
+        if len(owners) != 1:
+            raise ValueError(f"{name} is a setting of both the task and the recipe. Give task.{name} or recipe.{name}.")
+        if name in found[owners[0]]:
+            raise ValueError(f"{name} is given twice")
+        found[owners[0]][name] = value
+    return found["task"], found["recipe"]
+
+
+def changed_task(task: TaskT, settings: Mapping[str, Any]) -> TaskT:
+    values = {name: hashable(value) for name, value in settings.items()}
+    check_types(type(task), values)
+    return task.stating(**values)
+
+
+def changed_recipe(recipe: Any, settings: Mapping[str, Any]) -> Any:
+    """A budget replaces the earlier one, be that in steps or in minutes."""
+    budget = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
+    return dataclasses.replace(recipe, **budget | dict(settings))
+
+
+def with_settings(task: TaskT, recipe: Any, settings: Mapping[str, Any]) -> tuple[TaskT, Any]:
+    """Applies each setting to whichever of the task and the recipe has it."""
+    for_task, for_recipe = split_settings(task, type(recipe), settings)
+    return changed_task(task, for_task), changed_recipe(recipe, for_recipe)

@@ -33,7 +33,7 @@ class Course(NamedTuple):
 
 def blank_run(task: Any, recipe: Any, net: Any, attachments: dict[str, str], implementation: Implementation) -> Any:
     """A saved run, less its parameters. Which kernels ran in training says nothing about this machine."""
-    here = dataclasses.replace(recipe, implementation=implementation)
+    here, recipe = dataclasses.replace(recipe, implementation=implementation), recipe.as_used(net is not None)
     if not isinstance(task, Summarize):
         return Run(task, recipe, net or build_net(here), None, [], **Run.from_attachments(attachments))
     fields = from_attachments(attachments)
@@ -58,16 +58,20 @@ def check_params(run: Any) -> None:
 
 
 def plan_course(
-    task: Any, recipe: Any, net: Any, earlier: Any = None, examples: Sequence[Example] | None = None
+    task: Any,
+    recipe: Any,
+    net: Any,
+    earlier: Any = None,
+    examples: Sequence[Example] | None = None,
+    is_resumed: bool = False,
 ) -> Course:
     """`earlier` is the run to start from or continue. `examples` replace the instances that a task would draw."""
     if isinstance(task, Summarize):
         return _summary_course(task, recipe, net, earlier)
-    net = net or build_net(recipe)
+    net, seen = net or build_net(recipe), earlier.seen if earlier else ()
     if examples is None:
-        return Course(Run(task, recipe, net, None, []), pointer_lesson(net, task, recipe))
-    datasets.report_unread(task, examples[0])
-    dataset = datasets.split(task, examples, earlier.seen if earlier else NOTHING)
+        return Course(Run(task, recipe, net, None, [], seen=seen), pointer_lesson(net, task, recipe))
+    dataset = datasets.split(task, examples, seen, is_resumed)
     run = Run(task, recipe, net, None, [], None, dataset.held_out, dataset.fingerprint, dataset.seen)
     return Course(run, pointer_lesson(net, task, recipe, dataset))
 

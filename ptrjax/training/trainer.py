@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from ptrjax.base import Params
 from ptrjax.training import hosts, sharding
+from ptrjax.training.budget import Budget
 from ptrjax.training.evaluation import means
 from ptrjax.training.lessons import Lesson
 from ptrjax.training.optimizers import build_optimizer
@@ -67,14 +68,16 @@ class Trainer:
 
         Ctrl-C or SIGTERM takes effect after the dispatch that is running, and after a last `save`.
         """
-        steps, seconds = self.recipe.steps, 60 * (self.recipe.minutes or math.inf)
-        started -= history[-1]["seconds"] if history else 0
+        budget, num_earlier = Budget(self.recipe, history), len(history)
+        steps, seconds, began = budget.steps, budget.seconds, history[-1]["seconds"] if history else 0.0
+        started -= began
 
         def clock() -> float:
             return hosts.agreed(time.monotonic() - started)
 
         def progress() -> float:
-            return min(1.0, step / steps if steps else clock() / seconds)
+            # Until the first step has shown what compiling costs, the time since the start is not counted.
+            return budget.progress(step, clock() if len(history) > num_earlier else began)
 
         step = int(state.step)
         state, data = sharding.replicate((state, self.lesson.data), self.mesh)
@@ -82,7 +85,7 @@ class Trainer:
         seconds_per_step, num_steps = 0.0, 1
         bar = tqdm(total=1.0, initial=progress(), bar_format=_BAR, disable=not (progress_bar and hosts.is_leader()))
         with _deferred(*(signal.SIGINT, signal.SIGTERM) if save else ()) as signals, bar:
-            while (progress() < 1 or not history) and not hosts.agreed(len(signals)):
+            while progress() < 1 and not hosts.agreed(len(signals)):
                 before = clock()
                 pace = 1 / steps if steps else seconds_per_step / seconds
                 state, sums = self.train_steps(state, num_steps, 0.0 if steps else progress() - step * pace, pace, data)
@@ -91,15 +94,19 @@ class Trainer:
                 _check_finite(metrics, step)
                 shown = next(name for name in ("cost", "reward", "loss") if name in metrics)
                 bar.set_postfix_str(f"step {step}, {1 / seconds_per_step:.1f}/s, {shown} {metrics[shown]:.4f}", False)
-                bar.update(progress() - bar.n)
                 metrics |= validation.if_due(state.params)
                 history.append({"step": step, "seconds": round(clock(), 3), **metrics})
+                if len(history) == num_earlier + 1:
+                    budget.has_compiled(began, history[-1]["seconds"], quiet=not hosts.is_leader())
+                bar.update(progress() - bar.n)
                 if save and clock() - saved_at > self.recipe.checkpoint_seconds:
                     save(state, history)
                     saved_at = clock()
                 steps_left = steps - step if steps else (1 - progress()) * seconds / seconds_per_step
                 # Dispatches start short, where the curves change fastest.
                 num_steps = max(1, int(min(_DISPATCH_SECONDS / seconds_per_step, steps_left, step / 2)))
+            if not num_earlier and not hosts.agreed(len(signals)):
+                budget.check_trained(step)
             if save:
                 save(state, history)
             if stop := int(hosts.agreed(max(signals, default=0))):
