@@ -2,12 +2,15 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
 
 import matplotlib.figure
 import numpy as np
 from matplotlib.axes import Axes
 
 from ptrjax.base import Instance
+from ptrjax.formats.files import write_atomically
 from ptrjax.formats.text import printable
 from ptrjax.tasks import Task
 
@@ -69,15 +72,40 @@ def answer(task: Task, instance: Instance, choices: np.ndarray, title: str) -> F
     return figure
 
 
-def trips(points: np.ndarray, paths: Sequence[np.ndarray], title: str, labels: Sequence[str] | None = None) -> Figure:
-    """Lines through points [N, 2], with a square at their start. Labels are drawn if there is room for them."""
+def trips(
+    points: np.ndarray,
+    paths: Sequence[np.ndarray],
+    title: str,
+    labels: Sequence[str] | None = None,
+    space: Literal["plane", "globe", "none"] = "plane",
+) -> Figure:
+    """Lines through points [N, 2], with a square at their start. Labels are drawn if there is room for them.
+
+    On the globe, the points are degrees of longitude and latitude. In no space, their positions have no units to show.
+    """
     figure, axes = _map(title)
     for path in paths:
         axes.plot(*points[path].T, "o-", markersize=3 if len(points) < 300 else 1.5, linewidth=1)
     axes.plot(*points[[path[0] for path in paths]].T, "ks")
     for label, point in zip(labels or (), points, strict=False) if len(points) <= 60 else ():
         axes.annotate(label[:30], point, xytext=(3, 3), textcoords="offset points", fontsize=7, parse_math=False)
+    if space == "globe":
+        axes.set(xlabel="longitude (degrees)", ylabel="latitude (degrees)")
+        axes.set_aspect(1 / max(0.1, np.cos(np.radians(points[:, 1].mean()))), adjustable="datalim")
+        axes.xaxis.set_major_formatter(lambda x, _: f"{round(180 - (180 - x) % 360, 7):.10g}")
+        axes.yaxis.set_major_formatter(lambda y, _: f"{round(y, 7):.10g}")
+    elif space == "none":
+        axes.set(xticks=[], yticks=[], xlabel="positions are estimated from the costs")
+    else:
+        axes.set(xlabel="x", ylabel="y")
     return figure
+
+
+def save(figure: matplotlib.figure.Figure, path: Path) -> None:
+    """Whole or not at all, in the format of the path's suffix."""
+    image = io.BytesIO()
+    figure.savefig(image, format=path.suffix[1:].lower())
+    write_atomically(path, image.getvalue())
 
 
 def _map(title: str) -> tuple[Figure, Axes]:

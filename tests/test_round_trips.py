@@ -5,13 +5,15 @@ import csv
 import io
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ptrjax import Problem
-from ptrjax.formats import answers, printable
+from ptrjax.formats import answers
+from ptrjax.formats.numerals import is_number
+from ptrjax.formats.options import Options, Question
 from ptrjax.formats.tables import parse_table
-from ptrjax.formats.text import composed
+from ptrjax.formats.text import composed, decode
 from ptrjax.formats.tsplib import parse_tsplib
 from tests.test_tsplib import SQUARE
 
@@ -39,7 +41,53 @@ def test_a_table_reads_exactly_in_any_order_of_columns(points, delimiter, column
     writer.writerows({"x": x, "y": y, "id": 7 + row, "name": name} for row, (x, y) in enumerate(points))
     problem = parse_table(text.getvalue(), "a")
     assert (list(map(tuple, problem.coordinates)), problem.node_ids[0]) == (points, 7)
-    assert problem.labels[-1] == printable(composed(name))
+    assert problem.labels[-1] == composed(name)
+
+
+# Small numbers with three decimals, and whole ones in the thousands, are those that look alike.
+amounts = st.sampled_from(["0.5", "1.2", "7", "85", "980", "1200", "2500", "1.125", "12.375", "1234.5", "1234567"])
+styles = st.sampled_from([(".", ""), (".", ","), (".", "'"), (",", ""), (",", "."), (",", " "), (",", "\u202f")])
+dialects = st.fixed_dictionaries(
+    {
+        "delimiter": st.sampled_from(",;\t| "),
+        "quoting": st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        "lineterminator": st.sampled_from(["\n", "\r\n", "\r"]),
+    }
+)
+
+
+@settings(properties, max_examples=600)
+@given(
+    st.lists(amounts, min_size=25, max_size=25),
+    st.sampled_from(["demands", "headed", "pairs", "matrix", "named matrix"]),
+    st.integers(3, 5),
+    styles,
+    dialects,
+    st.sampled_from(["Mill", "Smith; J", "Köln, Süd 4", "a|b", 'the "Inn"']),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+)
+def test_any_dialect_and_number_style_gives_the_clean_table_or_asks(cells, kind, size, style, dialect, name, encoding):
+    grid, (decimal, gap) = np.array(cells, float).reshape(5, 5)[:size, :size], style
+    names = [f"{name} {letter}" for letter in "abcde"[:size]]
+    values = grid * (1 - np.eye(size)) if "matrix" in kind else grid[:, : 2 + (kind == "demands")]
+    rows = [[f"{x:,.10g}".translate(str.maketrans({".": decimal, ",": gap})) for x in row] for row in values]
+    if kind not in ("pairs", "matrix"):
+        header = ["", *names] if "matrix" in kind else ["name", "x", "y", "demand"][: 1 + values.shape[1]]
+        rows = [header, *([label, *row] for label, row in zip(names, rows, strict=True))]
+    # Ordinary CSV and bare numbers, with points and no commas, are decimals by the manual.
+    is_plain = dialect["delimiter"] == "," or (dialect["delimiter"] == " " and kind in ("pairs", "matrix"))
+    assume(not (is_plain and gap == "." and not (values % 1).any()))
+    csv.writer(file := io.StringIO(), **dialect).writerows(rows)
+    text = decode(file.getvalue().replace("\u202f", "\xa0" if encoding == "cp1252" else "\u202f").encode(encoding))
+    try:
+        problem = parse_table(text, "a")
+    except Question as question:
+        assert "--decimal" in str(question) or "--delimiter" in str(question)
+        assert (dialect["delimiter"], style) != (",", (".", ""))
+        problem = parse_table(text, "a", Options(decimal=decimal, delimiter=dialect["delimiter"]))
+    parts = [x for x in (problem.matrix, problem.coordinates, problem.demands) if x is not None]
+    assert np.column_stack(parts).tolist() == values.tolist()
+    assert problem.labels == (None if kind in ("pairs", "matrix") else tuple(names))
 
 
 @properties
@@ -54,13 +102,16 @@ def test_a_mangled_file_is_a_problem_or_a_value_error(edits):
 
 
 @properties
-@given(st.permutations(range(5)), st.lists(st.text(), min_size=5, max_size=5))
+@given(
+    st.permutations(range(5)),
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\r")), min_size=5, max_size=5),
+)
 def test_written_answers_keep_their_order_and_names_stay_text(order, labels):
-    problem = Problem("a", np.arange(5) + 10, np.eye(5, 2), labels=tuple(map(printable, labels)))
+    problem = Problem("a", np.arange(5) + 10, np.eye(5, 2), labels=tuple(labels))
     rows = list(csv.DictReader(io.StringIO(answers.format_stops(problem, [np.array(order)]))))
     assert [int(row["node"]) - 10 for row in rows] == order
     for row, index in zip(rows, order, strict=True):
         assert row["name"] in (problem.labels[index], f"'{problem.labels[index]}")
-        assert row["name"].isprintable() and not row["name"].startswith(tuple("=+-@"))
+        assert not row["name"].strip().startswith(tuple("=+-@")) or is_number(row["name"].strip())
     assert answers.format_tour("a", order, 1).split("SECTION")[1].split()[:-2] == list(map(str, order))
     assert answers.format_routes([np.array(order)], 1).split()[2:-2] == list(map(str, order))

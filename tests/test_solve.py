@@ -84,6 +84,20 @@ def test_decimal_demands_fill_a_vehicle_exactly_and_no_further():
     assert len(ptrjax.solve(line, demands=[0, 0.1, 0.2000000000001], capacity=0.3).routes) == 2
 
 
+@pytest.mark.parametrize("kind", [np.float16, np.float32])
+def test_narrow_floats_count_as_the_decimals_that_they_print_as(kind):
+    for demands in kind([0] + [0.1] * 7), [0, *[kind(0.1)] * 7]:
+        assert len(ptrjax.solve([[0, 0], *[[9, 9]] * 7], demands=demands, capacity=kind(0.7)).routes) == 1
+
+
+@pytest.mark.parametrize("options", [{}, {"start": 1, "open_path": True}])
+def test_the_cost_of_a_missing_road_does_not_change_the_answer(options):
+    costs = Problem.from_array(np.random.default_rng(2).random((100, 2))).costs()
+    matrices = [np.where(np.eye(100, k=97), huge, costs) for huge in (1e3, 1e11)]
+    modest, huge = ptrjax.solve(matrices, **options)
+    assert modest.cost == huge.cost < 9
+
+
 def test_units_and_position_do_not_change_the_network_s_tour():
     assert ptrjax.solve(POINTS, polish=False).cost * 64 == ptrjax.solve(POINTS * 64 + 1e9, polish=False).cost
 

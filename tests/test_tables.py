@@ -28,6 +28,7 @@ def read(tmp_path, content):
         SHOPS.replace("\n", ",,\r\n,,,,,,\r\n"),
         SHOPS.replace(",", ";").replace(".", ","),
         SHOPS.replace(",", " , ").replace("-", "\u2212"),
+        SHOPS.replace(",", ";").replace("Mill", '"Mill"').replace("id;", "sep=;\nid;"),
         SHOPS.replace("7", "7.0").replace("demand", "demand_kg"),
         "# " + SHOPS.replace("Köln Süd", '"Köln Süd"').replace(",", " "),
         "Deliveries, March\n\n" + SHOPS.replace("id,name,x,y,demand", "Node ID,Name,X (m),Y (m),DEMAND"),
@@ -47,6 +48,72 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
 )
 def test_without_a_header_an_id_is_no_coordinate(tmp_path, text):
     assert read(tmp_path, text).coordinates.tolist() == [[5, 6], [7, 8], [9, 1]]
+
+
+@pytest.mark.parametrize("name", ["Smith; J", "a|b", "a\tb", "1;2;3;4"])
+def test_a_mark_within_names_is_no_delimiter(tmp_path, name):
+    problem = read(tmp_path, f'name,x,y\n"{name}",0,0\n{name}.,3,0\n"{name}!",3,4')
+    assert (problem.labels[0], problem.coordinates.tolist()) == (name, [[0, 0], [3, 0], [3, 4]])
+
+
+@pytest.mark.parametrize(
+    ("text", "point"),
+    [
+        ("x,y\n1.200,2.500", [1.2, 2.5]),
+        ("1.200 2.500", [1.2, 2.5]),
+        ("x;y\n1.234,5;6", [1234.5, 6]),
+        ("x;y\n1 234;1'000.5", [1234, 1000.5]),
+        ('x,y\n"1,234.5","12,34,567"', [1234.5, 1234567]),
+        ("lat;lon\n52.520;13.405", [52.52, 13.405]),
+        (",0,1\n0,1.5,2", [1.5, 2]),
+    ],
+)
+def test_numbers_that_have_one_reading_need_no_option(tmp_path, text, point):
+    assert read(tmp_path, text).coordinates.tolist() == [point]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("City,Address,Customer,x,y\nRome,Via A,Depot,0,0\nRome,Via B,Coop,1,1", ["Depot", "Coop"]),
+        ("name,address,x,y\nCoop,Via A,0,0\nCoop,Via B,1,1", ["Via A", "Via B"]),
+        ("city,x,y\nRome,0,0\nRome,1,1\n,2,2\nPisa,3,3", ["Rome (node 1)", "Rome (node 2)", "(node 3)", "Pisa"]),
+        ("name,x,y\nSt\xa0Ives,0,0\n東京\u3000駅,1,1\n\x1b[2J,2,2", ["St\xa0Ives", "東京\u3000駅", "\\x1b[2J"]),
+        ("stop,x,y\n3,0,0\n1,1,1", ["3", "1"]),
+    ],
+)
+def test_names_tell_the_stops_apart(tmp_path, text, shown):
+    assert read(tmp_path, text).shown_names() == shown
+
+
+def test_a_start_is_found_by_whatever_names_it(tmp_path):
+    assert read(tmp_path, "stop,x,y\n3,0,0\n1,1,1\n2,2,2").row_of("3") == 0
+    problem = read(tmp_path, "ID,Name,Address,x,y\nS0,St\xa0Ives,Quay 1,0,0\nS1,3,Quay 2,1,1\nS2,Truro,Quay 3,2,2")
+    starts = ["S1", "St\xa0Ives", "st ives", "Quay 3", 3, "number=3", "name=3"]
+    assert list(map(problem.row_of, starts)) == [1, 0, 0, 2, 2, 2, 1]
+    with pytest.raises(ValueError, match="--start number=3 or --start name=3"):
+        problem.row_of("3")
+
+
+@pytest.mark.parametrize(
+    ("text", "depot"),
+    [
+        ("name,x,y,demand\nClosed shop,5,5,0\nA,9,0,3\nDepot,0,0,0", 2),
+        ("name,type,x,y,demand\nHome Depot,shop,5,5,0\nB,Warehouse,9,0,0\nC,shop,0,0,3", 1),
+        ("name,x,y,demand\nA,5,5,3\nB,9,0,0\nHub,0,0,5", 1),
+        ("x,y,demand\n5,5,0\n9,0,3\n0,0,0\n1,1,1", 0),
+        ("name,x,y,demand\nCancelled,5,5,0\nA,9,0,3\nYard,0,0,0", None),
+        ("name,x,y,demand\nDepot,5,5,1\nCancelled,9,0,0", None),
+        ("x,y,demand\n5,5,2\n9,0,0\n0,0,0", None),
+    ],
+)
+def test_the_depot_is_plain_or_is_asked_for(tmp_path, text, depot):
+    problem = read(tmp_path, text)
+    if depot is None:
+        with pytest.raises(ValueError, match="--start"):
+            problem.stated(capacity=9)
+    else:
+        assert problem.stated(capacity=9).start == depot
 
 
 def test_unused_columns_are_named(tmp_path, caplog):
@@ -71,6 +138,7 @@ def test_latitude_and_longitude_go_by_their_names_and_cost_kilometres(tmp_path):
         (",a,b,c,notes\na,0,1,2,ok\nb,3,0,4,\nc,5,6,0,ok", ("a", "b", "c")),
         ("a,b,c\n0,1,2\n3,0,4\n5,6,0", ("a", "b", "c")),
         ("a,0,1,2\nb,3,0,4\nc,5,6,0", ("a", "b", "c")),
+        (",x,y,z\nx,0,1,2\ny,3,0,4\nz,5,6,0", ("x", "y", "z")),
         (",0,1,2\n0,0,1,2\n1,3,0,4\n2,5,6,0", None),
     ],
 )
@@ -96,7 +164,12 @@ def test_a_symmetric_matrix_does_not_lose_its_first_row_as_names(tmp_path, diago
         ("x,y\n1,nan", "finite"),
         ("#REF!,2\n3,4\n5,6", "line 1: it is not clear"),
         ('x,y\n"1,234",5', "'1,234' is ambiguous"),
-        ("x;y\n1.234,5;6", "ambiguous"),
+        ("x;y\n1.5;6,5", "found '6,5', but the decimal mark"),
+        ("x;y\n1,5;n/a", "found 'n/a'"),
+        ('name,x,y\n"A,1,2\nB,3,4', "quote"),
+        ("x,y,demand,notes\n0,0,0,\n1,1,1,200,\n2,2,5,", "line 3 has 5 columns"),
+        (",a,b,Total\na,0,1,1\nb,2,0,2\nTotal,2,1,3", "row of totals"),
+        (",a,b,a\na,0,1,2\na,3,0,4\nb,5,6,0", "same name"),
         ("x,y,demand\n0,0,\n1,1,\n2,2,3", "line 2: expected a number"),
         ("x,y,demand\n0,0,0\n1,1,\n2,2,3", "line 3: expected a number"),
         ("x,y,service_time_min\n1,2,3", "is not supported"),

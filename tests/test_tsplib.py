@@ -51,6 +51,7 @@ def test_rounding_rules(tmp_path, rule, length):
     [
         (SQUARE, "utf-8-sig"),
         (SQUARE, "utf-16"),
+        ("VEHICLES : 1\n" + SQUARE, "utf-8"),
         (SQUARE.replace("\n", "\r\n\r\n"), "utf-8"),
         (SQUARE.replace(" ", "\t").lower(), "utf-8"),
         ("COMMENT: Städte: 4\n" + SQUARE.replace("EOF\n", ""), "latin-1"),
@@ -74,6 +75,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("EOF", "DEPOT_SECTION\n10\n20\n-1", "several depots"),
         ("EOF", "DISTANCE: 200", "DISTANCE is not supported"),
         ("EOF", "VEHICLES: 2", "VEHICLES is not supported"),
+        ("EOF", "VEHICLES: 1\nDEMAND_SECTION\n10 0\n20 1\n30 1\n40 1", "VEHICLES is not supported"),
         ("EOF", "TIME_WINDOW_SECTION", "TIME_WINDOW_SECTION is not supported"),
         ("EOF", "DEMAND_SECTION\n10 0\n20 1\n30 1\n41 1", "disagree about node 40"),
         (": TSP", ": CVRP", "no DEMAND_SECTION"),
@@ -84,6 +86,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
 def test_faults_are_named(tmp_path, old, new, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, SQUARE.replace(old, new))
+
+
+def test_no_published_file_asks(shared):
+    files = [x for folder in ("tsplib", "atsp", "cvrplib") for x in (shared / "data" / folder).glob("*.*[sr]p")]
+    assert len([read_problem(file).stated() for file in files]) > 50
 
 
 def test_published_routes_have_their_published_costs(shared):

@@ -1,15 +1,19 @@
 """Solving users' routing problems."""
 
+import contextlib
+import dataclasses
 import functools
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ptrjax.api.runs import load, pretrained
 from ptrjax.formats import Problem, read_problem
+from ptrjax.formats.options import Columns, Decimal, Layout, Options, Zeros
+from ptrjax.formats.problem import is_frame
 from ptrjax.formats.text import PathLike, reading
 from ptrjax.kernels import Implementation
 from ptrjax.tasks import BUILT_IN
@@ -33,37 +37,60 @@ def solve(
     seed: int = 0,
     model: PathLike | Run | None = None,
     implementation: Implementation = "auto",
+    columns: Columns | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: Decimal | None = None,
+    header: bool | None = None,
+    layout: Layout | None = None,
+    zeros: Zeros | None = None,
+    metric: str | None = None,
 ) -> Any:
     """Finds a short tour or, where the nodes have demands, short routes. Returns a `Solution`, or a list for a batch.
 
+    Where an input can be read in two ways, a ValueError names the command's option that settles it. Each option from
+    `columns` on is that of the same name.
+
     Args:
-        problem: the path of a TSPLIB, CVRPLIB or CSV file; coordinates [N, 2] in any units; costs [N, N] from row to
-            column; or a `Problem`. A list of any of these, or an array with one more axis, is a batch.
-        demands: [N] for an array, or one such list for each array of a batch.
+        problem: the path of a TSPLIB, CVRPLIB or CSV file; a DataFrame; coordinates [N, 2] in any units; costs [N, N]
+            from row to column; or a `Problem`. A list of any of these, or an array with one more axis, is a batch.
+        demands: [N] for an array or a DataFrame, or one such list for each problem of a batch.
         latlon: an array's columns are degrees of latitude and longitude, and its cost is in kilometres.
         capacity: of a vehicle. It replaces a file's own.
         start: the first node or the depot: its name, or its number as in `Solution.tour`, so an array's rows from 1.
         open_path: do not return to the start.
         seconds: search each problem for this long. Without it the effort is fixed, and the answer repeats.
         polish: improve the network's answer by local search.
+        seed: of the polish, and of the sampling that `seconds` allows.
         model: a run trained on `tsp` or `cvrp`, or its folder, in place of the weights that come with ptrjax.
+        implementation: which version of the kernels runs. A run that is already open must have been opened with it.
+        columns: a table's headings, or its columns' numbers from 1, by role: x, y, latitude, longitude, demand,
+            capacity, id and name. Under "ignore", a list of those to solve without.
+        encoding: of a file that is neither Unicode nor Windows-1252.
+        delimiter: the character between a file's cells.
+        decimal: a table's decimal mark. The other mark may then set thousands apart.
+        header: whether a file's first row holds headings.
+        layout: whether a table or an array lists points, or is a matrix of costs.
+        zeros: whether a cost of 0, or a latitude and longitude of 0, is real or stands for what is missing.
+        metric: the rule for distances between coordinates, such as "EXACT_2D", in place of a file's own.
     """
     from ptrjax import solver  # Numba is slow to import, and training does not need it
 
-    if seconds is not None and not 0 < seconds < math.inf:
-        raise ValueError(f"seconds must be positive, not {seconds}")
-    if seed < 0:
-        raise ValueError(f"seed must be zero or more, not {seed}")
+    check_search(seconds, polish, seed)
+    if latlon and metric not in (None, "GREAT_CIRCLE"):
+        raise ValueError(f"latlon means the metric GREAT_CIRCLE, and not {metric}")
+    metric = "GREAT_CIRCLE" if latlon else metric
+    options = Options(columns, encoding, delimiter, decimal, header, layout, zeros, metric, capacity)
     is_batch = _is_batch(problem)
     sources, loads = (problem, demands) if is_batch else ([problem], [demands])
     if loads is not None and len(loads) != len(sources):
         raise ValueError(f"demands must have a list for each of the {len(sources)} problems, got {len(loads)}")
     problems = [
-        _stated(
-            source, None if loads is None else loads[index], latlon, capacity=capacity, start=start, open_path=open_path
-        )
+        _stated(source, None if loads is None else loads[index], options, start, open_path)
         for index, source in enumerate(sources)
     ]
+    if isinstance(model, Trained) and implementation not in ("auto", getattr(model.net.pointer, "implementation", "")):
+        raise ValueError(f"the model is open already; open it with load(..., implementation={implementation!r})")
     run = model if model is None or isinstance(model, Trained) else load(model, implementation=implementation)
     for each in problems:
         check_model(run, each)
@@ -75,15 +102,35 @@ def solve(
     return solutions if is_batch else solutions[0]
 
 
-def _stated(source: Any, demands: Any = None, latlon: bool = False, **options: Any) -> Problem:
-    """A problem with the options of `Problem.stated`. An error names the file."""
-    if not isinstance(source, str | os.PathLike | Problem):
-        return Problem.from_array(source, demands=demands, latlon=latlon).stated(**options)
-    if demands is not None or latlon:
-        raise ValueError("demands and latlon describe an array; a file or a Problem states its own")
-    problem = source if isinstance(source, Problem) else read_problem(source)
-    with reading(problem.name if isinstance(source, Problem) else source):
-        return problem.stated(**options)
+def check_search(seconds: float | None, polish: bool, seed: int) -> None:
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise ValueError(f"seconds must be positive, not {seconds}")
+    if seed < 0:
+        raise ValueError(f"seed must be zero or more, not {seed}")
+    if seed and not polish and seconds is None:
+        raise ValueError("a seed has no effect without polish and without seconds, since the network is then greedy")
+
+
+def _stated(source: Any, demands: Any, options: Options, start: int | str | None, open_path: bool) -> Problem:
+    """A problem with all that the user has said of it. An error names the file."""
+    is_named = isinstance(source, str | os.PathLike | Problem)
+    if is_named and demands is not None:
+        raise ValueError("demands describe an array or a DataFrame; a file or a Problem states its own")
+    if isinstance(source, Problem):
+        options.refuse("a Problem, which is read already", *(x for x in vars(options) if x != "capacity"))
+    problem = source if isinstance(source, Problem) else read_problem(source, **vars(options))
+    if demands is not None:
+        problem = _with_demands(problem, demands, source)
+    with reading(problem.name if isinstance(source, Problem) else source) if is_named else contextlib.nullcontext():
+        return problem.stated(capacity=options.capacity, start=start, open_path=open_path)
+
+
+def _with_demands(problem: Problem, demands: Any, source: Any) -> Problem:
+    if problem.demands is not None or isinstance(demands, Mapping):
+        raise ValueError("give the demands once: as a column of the DataFrame, or as a list in the order of the rows")
+    if is_frame(source) and hasattr(demands, "reindex") and set(demands.index) == set(source.index):
+        demands = demands.reindex(source.index)  # a Series goes by its labels
+    return dataclasses.replace(problem, demands=demands)
 
 
 def check_model(run: Run | None, problem: Problem) -> None:
@@ -107,5 +154,10 @@ def _shipped(kind: str, implementation: Implementation) -> Run:
 
 def _is_batch(problem: Any) -> bool:
     if not isinstance(problem, list | tuple):
-        return not isinstance(problem, Problem) and np.ndim(problem) == 3
-    return not problem or isinstance(problem[0], str | os.PathLike | Problem) or np.ndim(problem[0]) == 2
+        return not isinstance(problem, Problem) and not is_frame(problem) and np.ndim(problem) == 3
+    return (
+        not problem
+        or isinstance(problem[0], str | os.PathLike | Problem)
+        or is_frame(problem[0])
+        or np.ndim(problem[0]) == 2
+    )

@@ -2,11 +2,12 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ptrjax.formats.problem import Problem
+from ptrjax.formats.numerals import is_number
+from ptrjax.formats.problem import Column, Problem
 
 
 def format_tour(name: str, tour: Sequence[int], length: float, open_path: bool = False) -> str:
@@ -15,36 +16,53 @@ def format_tour(name: str, tour: Sequence[int], length: float, open_path: bool =
     return "\n".join([*header, *map(str, tour), "-1", "EOF", ""])
 
 
-def format_routes(routes: Sequence[np.ndarray], cost: float) -> str:
-    """CVRPLIB numbers a customer by its row from 0."""
+def format_routes(routes: Sequence[np.ndarray], cost: float, depot: int = 0) -> str:
+    """The format takes the depot to be 0, so any other is stated."""
     lines = [f"Route #{number}: {' '.join(map(str, route))}" for number, route in enumerate(routes, start=1)]
-    return "\n".join([*lines, f"Cost {cost}", ""])
+    return "\n".join([*lines, *([f"Depot {depot}"] if depot else []), f"Cost {cost}", ""])
+
+
+def sol_numbers(problem: Problem) -> np.ndarray:
+    """CVRPLIB numbers a customer by its node's number minus 1. Numbers that start from 0 are so already."""
+    return problem.node_ids - (problem.node_ids.min() > 0)
 
 
 def format_stops(problem: Problem, trips: Sequence[np.ndarray]) -> str:
-    """A CSV row for each stop of each trip, with the cost of getting there from the stop before."""
-    columns: dict[str, Sequence[object]] = {"node": problem.node_ids.tolist()}
-    if problem.labels:
-        columns["name"] = list(map(_inert, problem.labels))
-    if problem.coordinates is not None:
-        names = ("latitude", "longitude") if problem.metric == "GREAT_CIRCLE" else ("x", "y")
-        columns |= dict(zip(names, map(_numbers, problem.coordinates.T), strict=True))
-    if problem.demands is not None:
-        columns["demand"] = _numbers(problem.demands)
+    """A CSV row for each stop of each trip, with its own columns and the cost of getting there from the stop before."""
+    columns = list(problem.columns or _own_columns(problem))
+    numbers = Column("node", tuple(map(str, problem.node_ids)))
+    taken = {column.heading for column in columns}
+
+    def free(heading: str) -> str:
+        return free(f"planned_{heading}") if heading in taken else heading
+
+    if numbers not in columns:
+        columns.insert(0, numbers._replace(heading=free("node")))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["route", "position", *columns, "cost"])
+    writer.writerow([free("route"), free("position"), *(_inert(column.heading) for column in columns), free("cost")])
     for route, trip in enumerate(trips, start=1):
         legs = [0, *_numbers(problem.between(trip[:-1], trip[1:]))]
         for position, (row, leg) in enumerate(zip(trip, legs, strict=True), start=1):
-            writer.writerow([route, position, *(column[row] for column in columns.values()), leg])
+            writer.writerow([route, position, *(_inert(column.cells[row]) for column in columns), leg])
     return text.getvalue()
 
 
-def _numbers(values: np.ndarray) -> list[int | float]:
-    return [int(value) if value.is_integer() else value for value in values.tolist()]
+def _own_columns(problem: Problem) -> Iterator[Column]:
+    if problem.labels:
+        yield Column("name", problem.labels)
+    if problem.coordinates is not None:
+        headings = ("latitude", "longitude") if problem.metric == "GREAT_CIRCLE" else ("x", "y")
+        yield from map(Column, headings, map(_numbers, problem.coordinates.T))
+    if problem.demands is not None:
+        yield Column("demand", _numbers(problem.demands))
 
 
-def _inert(name: str) -> str:
-    """A spreadsheet would run some names as formulas."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
+def _numbers(values: np.ndarray) -> tuple[str, ...]:
+    return tuple(str(int(value) if value.is_integer() else value) for value in values.astype(float).tolist())
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run some cells as formulas. A carriage return, if left unquoted, would end the row."""
+    cell, start = cell.replace("\r\n", "\n").replace("\r", "\n"), cell.strip()
+    return f"'{cell}" if start.startswith(("=", "+", "-", "@")) and not is_number(start) else cell

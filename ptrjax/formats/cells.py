@@ -1,70 +1,147 @@
-"""CSV text -> rows of cells, and cells -> numbers and names."""
+"""CSV text -> rows of cells. Each delimiter and decimal mark gives a reading, and those that fit must agree."""
 
+import contextlib
 import csv
+import itertools
 import re
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ptrjax.formats.numerals import is_ambiguous, is_number, to_number
+from ptrjax.formats.options import Options, Question
 from ptrjax.formats.problem import MAX_NODES
-from ptrjax.formats.text import composed, lines_of, printable
+from ptrjax.formats.text import lines_of
 
-NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(inf|infinity|nan)", re.IGNORECASE)
 MOST_TITLE_ROWS = 20
+_DELIMITERS = "\t;|, "
+T = TypeVar("T")
 
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[str]  # without the spaces around them, or the empty ones that spreadsheets add at the end
+    written: Sequence[str] = ()  # as they stand in the file
+
+    def cell(self, index: int) -> str:
+        return self.cells[index] if index < len(self.cells) else ""
 
 
-def split_rows(text: str, most_rows: int = MAX_NODES) -> tuple[list[Row], str]:
-    """The rows that hold something, without the empty columns that spreadsheets add at the end; and the delimiter."""
-    lines = [line for line in text[:100_000].split("\n")[:200] if line.strip()]
-    delimiter = next((mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) >= len(lines)), " ")
+class Table(NamedTuple):
+    """One reading of a text."""
+
+    rows: list[Row]
+    delimiter: str
+    decimal: str
+    options: Options
+
+    def numbers(self, rows: list[Row]) -> np.ndarray:
+        """All the numbers of the table at once, since they must agree about the decimal mark."""
+        if self.decimal == ".":
+            with contextlib.suppress(ValueError):
+                return np.array([np.array(row.cells, np.float64) for row in rows])
+        elif not self.options.decimal and self._is_plain() and not any("," in "".join(row.cells) for row in rows):
+            raise ValueError("its numbers have only decimal points")
+        values = [[to_number(cell, self.decimal) for cell in row.cells] for row in rows]
+        if any(None in row for row in values):
+            cells = [(row.line, cell) for row in rows for cell in row.cells if to_number(cell, self.decimal) is None]
+            line, cell = min(cells, key=lambda place: is_number(place[1]))
+            mark = f", but the decimal mark elsewhere or in --decimal is {self.decimal!r}" if is_number(cell) else ""
+            raise ValueError(f"line {line}: expected a number, found {cell[:40]!r}{mark}")
+        return np.array(values)
+
+    def _is_plain(self) -> bool:
+        """Ordinary CSV, and bare numbers between spaces, never have points between their thousands."""
+        return self.delimiter == "," or (self.delimiter == " " and all(map(is_number, self.rows[0].cells)))
+
+
+def which_decimal(rows: list[Row]) -> Question:
+    line, cell = next((row.line, cell) for row in rows for cell in row.cells if is_ambiguous(cell))
+    return Question(
+        f"line {line}: {cell[:40]!r} is ambiguous, as its mark may set apart decimals or thousands",
+        "Give the decimal mark: --decimal . or --decimal ,",
+    )
+
+
+def one_reading(
+    text: str, options: Options, read: Callable[[Table], T], same: Callable[[T, T], bool], most_rows: int = MAX_NODES
+) -> T:
+    """What `read` makes of a text. It raises a ValueError for a reading that does not fit."""
+    fits: list[tuple[Table, T]] = []
+    errors: list[str] = []  # an exception would keep the whole text alive
+    for delimiter in options.delimiter or _delimiters(text):
+        try:
+            rows = _split(text, delimiter, most_rows)
+        except ValueError as error:
+            errors.append(str(error))
+            continue
+        for decimal in options.decimal or ".,":
+            try:
+                fits.append((table := Table(rows, delimiter, decimal, options), read(table)))
+            except Question:
+                raise
+            except ValueError as error:
+                errors.append(str(error))
+    if not fits:
+        raise ValueError(errors[0])
+    first, result = fits[0]
+    for table, other in fits[1:]:
+        if same(result, other):
+            continue
+        if table.delimiter == first.delimiter:
+            raise which_decimal(table.rows)
+        raise Question(
+            f"its cells may be separated by {first.delimiter!r} or by {table.delimiter!r}", "Say which with --delimiter"
+        )
+    return result
+
+
+def _delimiters(text: str) -> list[str]:
+    """Those that the text has. The likeliest is first, which only decides whose fault is reported."""
+    start = text[:20_000]
+
+    def likelihood(delimiter: str) -> int:
+        rows = [row for row in csv.reader(lines_of(start), delimiter=delimiter) if len(row) > 1]
+        return len(rows) + sum(is_number(cell.strip()) for cell in itertools.chain(*rows))
+
+    return sorted((mark for mark in _DELIMITERS if mark in start), key=likelihood, reverse=True) or [","]
+
+
+def _split(text: str, delimiter: str, most_rows: int) -> list[Row]:
     rows: list[Row] = []
-    reader = csv.reader(lines_of(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    for cells in ([cell.strip() for cell in cells] for cells in reader):
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            rows.append(Row(reader.line_num, cells))
-        if max(len(rows) - MOST_TITLE_ROWS, len(cells) - 1) > most_rows:
+    for row in _rows(text, delimiter):
+        rows.append(row)
+        if max(len(rows) - MOST_TITLE_ROWS, len(row.cells) - 1) > most_rows:
             raise ValueError(f"a table may have at most {most_rows:,} rows and columns, and this one has more")
-    return rows, delimiter
+    return rows
 
 
-def to_numbers(rows: list[Row], delimiter: str) -> np.ndarray:
-    """All the numbers of a table at once, since they must agree about the decimal mark."""
-    joined = " ".join(" ".join(row.cells) for row in rows)
-    if "," in joined:
-        mark, unclear = ",", "." in joined or (delimiter != ";" and _may_group_thousands(joined, ","))
-    else:
-        # Where semicolons are used, 1.250 beside 980 is likely to be 1250.
-        mark, unclear = ".", delimiter == ";" and "." in joined and _may_group_thousands(joined, r"\.")
-        unclear = unclear and bool(re.search(r"(?<![.\d])[1-9]\d\d(?![.\d])", joined))
-    if unclear:
-        line, cell = next((row.line, cell) for row in rows for cell in row.cells if mark in cell)
-        raise ValueError(f"line {line}: {cell[:40]!r} is ambiguous. Use commas between cells, and only decimal points")
-    return np.array(list(map(_row_numbers, rows)))
-
-
-def _may_group_thousands(numbers: str, mark: str) -> bool:
-    return not re.search(rf"{mark}(?!\d{{3}}\b)|\b(0|\d{{4,}}){mark}", numbers)
-
-
-def _row_numbers(row: Row) -> np.ndarray:
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
+    is_padded = delimiter == " " or bool(re.search(f'{re.escape(delimiter)} +"', text))
+    reader = csv.reader(lines_of(text), delimiter=delimiter, skipinitialspace=is_padded, strict=True)
     try:
-        return np.array([cell.replace(",", ".").replace("\u2212", "-") for cell in row.cells], np.float64)
-    except ValueError:
-        cell = next((cell for cell in row.cells if not NUMBER.fullmatch(cell)), " ".join(row.cells))
-        raise ValueError(f"line {row.line}: expected a number, found {cell[:40]!r}") from None
+        for written in reader:
+            cells = [cell.strip() for cell in written]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(reader.line_num, cells, written)
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num}: {error}. Is a quote misplaced or left open?") from None
 
 
-def whole_numbers(cells: list[str]) -> list[int] | None:
-    matches = [re.fullmatch(r"(\d{1,18})(\.0+)?", cell) for cell in cells]
-    return [int(match[1]) for match in matches if match] if all(matches) else None
+def without_titles(rows: list[Row]) -> list[Row]:
+    def is_title(row: Row) -> bool:
+        cells = row.cells
+        # A row such as `#REF!,5` or `#1 Main St,3,4` is data, and no comment.
+        is_data = len(cells) == len(rows[-1].cells) and cells[0] != "#" and any(map(is_number, cells))
+        return (cells[0].startswith("#") and not is_data) or (len(cells) == 1 and not is_number(cells[0]))
+
+    return list(itertools.dropwhile(is_title, rows))
 
 
-def to_names(cells: list[str] | None) -> tuple[str, ...] | None:
-    return tuple(printable(composed(cell)) for cell in cells) if cells and any(cells) else None
+def refuse_totals(last: Row) -> None:
+    words = r"(grand )?totals?|sum|summe|gesamt(ergebnis)?|totaal|totale|average|mean"
+    if any(re.fullmatch(f"({words}):?", cell, re.IGNORECASE) for cell in last.cells):
+        raise ValueError(f"line {last.line} looks like a row of totals. Remove it, or rename the node")

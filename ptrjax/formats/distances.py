@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 _EARTH_RADIUS_KM = 6371.0088  # the mean one
-UNROUNDED = ("EXACT_2D", "GREAT_CIRCLE")
+WITHOUT_ROUNDING = {"EUC_2D": "EXACT_2D", "CEIL_2D": "EXACT_2D", "MAN_2D": "EXACT_MAN_2D", "MAX_2D": "EXACT_MAX_2D"}
+UNROUNDED = ("GREAT_CIRCLE", *WITHOUT_ROUNDING.values())
 
 
 def _squared(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -43,6 +44,8 @@ DISTANCES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "ATT": lambda a, b: np.ceil(np.sqrt(_squared(a, b) / 10)),
     "MAN_2D": lambda a, b: _nearest(np.abs(a - b).sum(-1)),
     "MAX_2D": lambda a, b: _nearest(np.abs(a - b).max(-1)),
+    "EXACT_MAN_2D": lambda a, b: np.abs(a - b).sum(-1),
+    "EXACT_MAX_2D": lambda a, b: np.abs(a - b).max(-1),
     "GEO": _geo,
     "GREAT_CIRCLE": _great_circle,
 }

@@ -1,64 +1,109 @@
-"""Cost matrices in CSV files."""
+"""Cost matrices in tables."""
 
-import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ptrjax.formats.cells import NUMBER, Row, to_names, to_numbers, whole_numbers
-from ptrjax.formats.problem import Problem
-from ptrjax.formats.text import skipped
+from ptrjax.formats.cells import Row, Table, refuse_totals, without_titles
+from ptrjax.formats.names import folded, to_names
+from ptrjax.formats.numerals import counts, is_number, is_zero, whole_numbers
+from ptrjax.formats.options import Question
+from ptrjax.formats.problem import Column, Problem
 
 
-def parse_matrix(name: str, rows: list[Row], delimiter: str) -> Problem | None:
-    """A square of costs from row to column. It may have names above it, beside it, or both. None if it is no matrix."""
-    rows = _names_first(name, rows)
-    header, beside = rows[0].cells, [row.cells[0] for row in rows]
-    targets, sources = ([cell.casefold() for cell in cells] for cells in (header[1 - len(rows) :], beside[1:]))
-    both = 2 < len(rows) >= len(header) and sorted(targets) == sorted(sources) and not _is_bare(rows)
-    above = both or (len(header) == len(rows) - 1 > 2 and not any(map(NUMBER.fullmatch, header)))
-    named_rows = both or (len(rows) > 2 and not above and not any(map(NUMBER.fullmatch, beside)))
-    labels = beside[above:] if named_rows else header if above else []
-    rows = [Row(row.line, row.cells[named_rows:]) for row in rows[above:]]
+class Square(NamedTuple):
+    """The part of a table that has the shape of a matrix."""
+
+    rows: list[Row]
+    labels: list[str]
+    targets: list[str] | None  # the names above, where there are names beside as well
+    remarks: tuple[Column, ...]
+
+
+def find_square(table: Table) -> Square | None:
+    """Costs from row to column may have names above them, beside them, or both."""
+    header, is_certain = table.options.header, table.options.layout == "matrix"
+    rows, remarks = _names_first(without_titles(table.rows))
+    if not rows:
+        return None
+    top, beside = rows[0].cells, [row.cells[0] for row in rows]
+    targets = top[1 - len(rows) :]
+    both = 2 < len(rows) >= len(top) >= len(rows) - 1 and _same_names(targets, beside[1:])
+    both = both and (len(rows[1].cells) == len(rows) or not any(map(is_number, top)))  # three pairs may repeat numbers
+    both = both and (not _is_bare(rows) if header is None else header)
+    is_heading = not any(map(is_number, top)) or (counts(top) and len(top) > 2)
+    above = both or (len(top) == len(rows) - 1 > 1 and is_heading if header is None else header)
+    is_named = both or not any(map(is_number, beside)) or (is_certain and len(top) == len(rows) + 1)
+    if above and is_named and not both:
+        return None
+    labels = beside[above:] if is_named else top if above else []
+    rows = [Row(row.line, row.cells[is_named:]) for row in rows[above:]]
     size = len(rows)
-    if len(rows[0].cells) != size or (size <= 2 and not both):
+    if not rows or (len(rows[0].cells) != size and not both) or len(labels) not in (0, size):
         return None
-    order = range(size) if not both or targets == sources else list(map(targets.index, sources))
-    diagonal = {
-        cell for index, row in enumerate(rows) for cell in row.cells[index : index + 1] if re.search("[1-9]", cell)
-    }
-    # A square of other numbers, such as three nodes with three columns, has no one value down its diagonal.
-    if not both and len(diagonal) > (size > 4):
-        return None
-    for index, row in enumerate(rows):
+    if not both and not is_certain:
+        # A square of other numbers, such as three nodes with three columns, has no one value down its diagonal.
+        diagonal = {row.cell(index) for index, row in enumerate(rows) if not is_zero(row.cell(index))}
+        if (
+            len(diagonal) > (size > 4)
+            or size == 1
+            or (size == 2 and any(map(is_zero, (rows[0].cell(1), rows[1].cell(0)))))
+        ):
+            return None
+    return Square(rows, labels, targets if both else None, remarks)
+
+
+def matrix_problem(table: Table, square: Square, name: str) -> Problem:
+    size, sources = len(square.rows), list(map(folded, square.labels))
+    refuse_totals(Row(square.rows[-1].line, square.labels[-1:]))
+    order = list(range(size))
+    if square.targets and (targets := list(map(folded, square.targets))) != sources:
+        if len(set(sources)) < size:
+            raise ValueError("two nodes have the same name, so the columns cannot be matched with the rows")
+        order = list(map(targets.index, sources))
+    rows = []
+    for row, own in zip(square.rows, order, strict=True):
         if not size - 1 <= len(row.cells) <= size:
             raise ValueError(f"line {row.line} has {len(row.cells)} costs, not {size}")
         cells = [*row.cells, ""]
-        cells[order[index]] = "0"
-        row.cells[:] = [cells[column] for column in order]
-    numbered = whole_numbers(labels)
+        cells[own] = "0"
+        rows.append(Row(row.line, [cells[column] for column in order]))
+    numbered = whole_numbers(square.labels)
     if numbered and len(set(numbered)) == size:
-        return Problem(name, np.array(numbered), matrix=to_numbers(rows, delimiter))
-    return Problem(name, np.arange(1, size + 1), matrix=to_numbers(rows, delimiter), labels=to_names(labels))
+        return Problem(name, np.array(numbered), matrix=table.numbers(rows), columns=square.remarks)
+    labels = to_names(square.labels)
+    return Problem(name, np.arange(1, size + 1), matrix=table.numbers(rows), labels=labels, columns=square.remarks)
 
 
-def _names_first(name: str, rows: list[Row]) -> list[Row]:
-    """Finds the column whose names the header repeats, wherever it is, and leaves out columns of remarks."""
-    width = max(len(row.cells) for row in rows)
-    if len(rows) < 3 or not len(rows) <= width <= 2 * len(rows) or all(map(NUMBER.fullmatch, rows[1].cells)):
-        return rows
+def _same_names(a: Sequence[str], b: Sequence[str]) -> bool:
+    return sorted(map(folded, a)) == sorted(map(folded, b))
+
+
+def _names_first(rows: list[Row]) -> tuple[list[Row], tuple[Column, ...]]:
+    """Finds the column whose names the header repeats, wherever it is, and sets columns of remarks aside."""
+    width = max((len(row.cells) for row in rows), default=0)
+    if len(rows) < 3 or not len(rows) <= width <= 2 * len(rows) or all(map(is_number, rows[1].cells)):
+        return rows, ()
     columns = list(zip(*([*row.cells, *[""] * (width - len(row.cells))] for row in rows), strict=True))
-    texts = [column for column in columns if not any(map(NUMBER.fullmatch, column[1:]))]
-    costs = [column for column in columns if any(map(NUMBER.fullmatch, column[1:]))]
-    headings = sorted(column[0].casefold() for column in costs)
-    names = next((column for column in texts if sorted(map(str.casefold, column[1:])) == headings), None)
+    texts = [column for column in columns if not any(map(is_number, column[1:]))]
+    costs = [column for column in columns if any(map(is_number, column[1:]))]
+    headings = [column[0] for column in costs]
+    names = next((column for column in texts if _same_names(column[1:], headings)), None)
     if names is None:
-        return rows
-    if remarks := [column[0] for column in texts if column is not names]:
-        skipped(f"these columns of {name}: {', '.join(remarks)[:200]}")
-    return [Row(row.line, cells) for row, *cells in zip(rows, names, *costs, strict=True)]
+        return rows, ()
+    remarks = [Column(column[0], column[1:], True) for column in texts if column is not names and any(column)]
+    rows = [Row(row.line, cells) for row, *cells in zip(rows, names, *costs, strict=True)]
+    return rows, (Column("name", names[1:]), *remarks) if remarks else ()
 
 
 def _is_bare(rows: list[Row]) -> bool:
     """A symmetric matrix without names also has the same cells above and beside, but its corner is on its diagonal."""
-    header, second = rows[0].cells, rows[1].cells
-    return all(map(NUMBER.fullmatch, header[1:])) and second[1:2] == header[:1]
+    (corner, *top), second = rows[0].cells, rows[1].cells
+    is_bare = all(map(is_number, top)) and second[1:2] == [corner]
+    if is_bare and not is_number(corner) and len(top) > 3 and counts(top):
+        raise Question(
+            f"line {rows[0].line} and the first column may be the nodes' numbers or costs",
+            "Give --header or --no-header",
+        )
+    return is_bare

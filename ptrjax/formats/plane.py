@@ -11,20 +11,33 @@ def in_plane(problem: Problem) -> np.ndarray:
     if problem.matrix is not None:
         return _embedded(problem.matrix)
     assert problem.coordinates is not None
-    to_radians = {"GEO": geo_radians, "GREAT_CIRCLE": np.radians}.get(problem.metric)
-    return _mapped(*to_radians(problem.coordinates).T) if to_radians else problem.coordinates  # type: ignore[operator]
+    if not is_on_globe(problem):
+        return problem.coordinates
+    longitude, latitude = _degrees(problem).T
+    return np.column_stack([(longitude - longitude.min()) * np.cos(np.radians(latitude.mean())), latitude])
+
+
+def is_on_globe(problem: Problem) -> bool:
+    return problem.matrix is None and problem.metric in ("GEO", "GREAT_CIRCLE")
 
 
 def for_drawing(problem: Problem) -> np.ndarray:
-    return problem.coordinates if problem.matrix is not None and problem.coordinates is not None else in_plane(problem)
+    """On the globe, degrees of longitude and latitude."""
+    if problem.coordinates is None:
+        return in_plane(problem)
+    return _degrees(problem) if is_on_globe(problem) else problem.coordinates
 
 
-def _mapped(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
+def _degrees(problem: Problem) -> np.ndarray:
+    assert problem.coordinates is not None
+    latitude, longitude = (
+        np.degrees(geo_radians(problem.coordinates)) if problem.metric == "GEO" else problem.coordinates
+    ).T
     # Cut the globe at the widest gap between longitudes, so that a route across the date line stays whole.
-    ordered = np.sort(longitude % (2 * np.pi))
-    west = ordered[np.diff(ordered, prepend=ordered[-1] - 2 * np.pi).argmax()]
-    east = (longitude % (2 * np.pi) - west) % (2 * np.pi)
-    return np.degrees(np.stack([east * np.cos(latitude.mean()), latitude], axis=-1))
+    ordered = np.argsort(longitude % 360)
+    around = longitude[ordered] % 360
+    west = longitude[ordered[np.diff(around, prepend=around[-1] - 360).argmax()]]
+    return np.column_stack([west + (longitude - west) % 360, latitude])
 
 
 def _embedded(matrix: np.ndarray) -> np.ndarray:

@@ -1,21 +1,44 @@
 """A routing problem in its own units."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ptrjax.formats import names
 from ptrjax.formats.chains import fixed_chains
 from ptrjax.formats.distances import DISTANCES, UNROUNDED
-from ptrjax.formats.text import composed
+from ptrjax.formats.options import Layout, Question
+from ptrjax.formats.text import printable
 
 MAX_NODES = 4096
-_LARGEST = 1e11  # beyond it, a sum of rounded distances would no longer be exact
+LARGEST = 1e11  # beyond it, a sum of rounded distances would no longer be exact
 
 
 def check_size(count: int) -> None:
     if not 1 <= count <= MAX_NODES:
         raise ValueError(f"a problem must have from 1 to {MAX_NODES:,} nodes, and this one has {count:,}")
+
+
+def is_frame(source: Any) -> bool:
+    """Whether it is a DataFrame, of pandas or of Polars."""
+    return hasattr(source, "columns") and (hasattr(source, "to_csv") or hasattr(source, "write_csv"))
+
+
+def as_written(numbers: Any) -> np.ndarray:
+    """As float64, but a narrower float is the decimal that it prints as, since a float32's 0.1 is above 0.1."""
+    if isinstance(numbers, list | tuple):
+        return np.array(list(map(as_written, numbers)), np.float64)
+    array = np.asarray(numbers)
+    return (array.astype(str) if array.dtype in (np.float16, np.float32) else array).astype(np.float64)
+
+
+class Column(NamedTuple):
+    """A column of the input, as it was written."""
+
+    heading: str
+    cells: tuple[str, ...]
+    is_unused: bool = False
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -33,16 +56,23 @@ class Problem:
     start: int | None = None  # the row of the depot, or of the tour's first node
     open_path: bool = False  # there is no way back to the start
     fixed_edges: tuple[tuple[int, int], ...] = ()  # rows that must adjoin; in this order if costs are directed
+    no_road: float | None = None  # the cost in the matrix that stands for a road that does not exist
+    aliases: tuple[tuple[str, ...], ...] = ()  # other names for each node, by which `row_of` also finds it
+    columns: tuple[Column, ...] = ()  # of the table that it was read from, to be carried to the answer
 
     def __post_init__(self) -> None:
         check_size(len(self))
+        if self.demands is not None:
+            object.__setattr__(self, "demands", as_written(self.demands))
+        if self.capacity is not None:
+            object.__setattr__(self, "capacity", float(as_written(self.capacity)))
         if self.coordinates is not None:
-            self._require(np.abs(self.coordinates) <= _LARGEST, "its coordinates must be finite and within 1e11 of 0")
+            self._require(np.abs(self.coordinates) <= LARGEST, "its coordinates must be finite and within 1e11 of 0")
             if self.metric == "GREAT_CIRCLE":
                 self._require(np.abs(self.coordinates[:, 0]) <= 90, "its latitude must be from -90 to 90")
                 self._require(np.abs(self.coordinates[:, 1]) <= 360, "its longitude must be from -360 to 360")
         if self.matrix is not None:
-            usable = (self.matrix >= 0) & (self.matrix <= _LARGEST)
+            usable = (self.matrix >= 0) & (self.matrix <= LARGEST)
             self._require(usable, "its costs must be from 0 to 1e11; give a missing road a large cost")
             if len(self) > 3 and np.triu(self.matrix).any() != np.tril(self.matrix).any():
                 raise ValueError("half of the cost matrix is 0. Fill in the costs of both directions")
@@ -66,31 +96,53 @@ class Problem:
         return f"Problem({self.name!r}, {len(self)} nodes, {self.metric if self.matrix is None else 'matrix'})"
 
     @classmethod
-    def from_array(cls, array: Any, *, demands: Any = None, latlon: bool = False, name: str = "array") -> Self:
-        """From coordinates [N, 2] or, unless N is 2, a cost matrix [N, N]. `latlon` means degrees, latitude first."""
+    def from_array(
+        cls, array: Any, *, demands: Any = None, latlon: bool = False, name: str = "array", layout: Layout | None = None
+    ) -> Self:
+        """From coordinates [N, 2] or a cost matrix [N, N]. `latlon` means degrees, latitude first.
+
+        A 2 x 2 array is two points, unless `layout` is "matrix".
+        """
+        if is_frame(array):
+            raise ValueError("a DataFrame's labels would be lost; give it to solve or read_problem, or give its values")
         shape = np.shape(array)
-        if len(shape) != 2 or shape[1] not in ((2,) if latlon else (2, shape[0])):
+        is_points = latlon or (layout == "points" if layout else shape[1:] == (2,))
+        if len(shape) != 2 or shape[1] != (2 if is_points else shape[0]) or (latlon and layout == "matrix"):
             raise ValueError(f"an array must be coordinates [nodes, 2] or costs [nodes, nodes], got {shape}")
         check_size(shape[0])
         values, node_ids = np.array(array, np.float64), np.arange(1, shape[0] + 1)
-        demands = None if demands is None else np.array(demands, np.float64)
-        if shape[1] == 2:
+        if is_points:
             return cls(name, node_ids, values, "GREAT_CIRCLE" if latlon else "EXACT_2D", demands=demands)
         np.fill_diagonal(values, 0)
         return cls(name, node_ids, matrix=values, demands=demands)
 
     def describe(self, row: int) -> str:
-        return f"node {self.node_ids[row]}" + (f" ({self.labels[row]})" if self.labels else "")
+        name = printable(self.labels[row]) if self.labels else ""
+        return f"node {self.node_ids[row]}" + (f" ({name})" if name else "")
+
+    def shown_names(self) -> list[str]:
+        """Names that tell the nodes apart, or else their numbers."""
+        numbers = self.node_ids.tolist()
+        return names.told_apart(self.labels, numbers) if self.labels else list(map(str, numbers))
 
     def row_of(self, node: int | str) -> int:
-        """Finds a node by its number or, failing that, its name."""
-        node = composed(node) if isinstance(node, str) else node
-        for known in (list(map(str, self.node_ids)), self.labels or ()):
-            if known.count(str(node)) > 1:
-                raise ValueError(f"several nodes are named {node!r}; give the number of one")
-            if str(node) in known:
-                return known.index(str(node))
-        raise ValueError(f"there is no node {node!r}; they are numbered {self.node_ids.min()} to {self.node_ids.max()}")
+        """An int is a node's number. A str is its name or its number; `name=3` and `number=3` say which."""
+        text, known = str(node), (self.labels or (), *self.aliases)
+        digits, numbers = text.removeprefix("number="), self.node_ids.tolist()
+        numbered = [numbers.index(int(digits))] if digits.isdecimal() and int(digits) in numbers else []
+        if numbered and not isinstance(node, str):
+            return numbered[0]
+        named = names.rows_named(text, known) or names.rows_named(text.removeprefix("name="), known)
+        if numbered and named and numbered[0] not in named:
+            raise Question(
+                f"{text!r} is the number of {self.describe(numbered[0])} and the name of {self.describe(named[0])}",
+                f"Give --start number={text} or --start name={text}",
+            )
+        if len(found := numbered or named) > 1:
+            raise ValueError(f"several nodes are named {node!r}; give the number of one, such as {numbers[found[0]]}")
+        if not found:
+            raise ValueError(f"there is no node {node!r}; they are numbered {min(numbers)} to {max(numbers)}")
+        return found[0]
 
     def stated(self, *, capacity: float | None = None, start: int | str | None = None, open_path: bool = False) -> Self:
         """With a user's options in place of the file's own, and a depot. Raises if no answer can exist."""
@@ -102,19 +154,37 @@ class Problem:
         )
         if problem.demands is None:
             if problem.capacity is not None:
-                raise ValueError("there is a capacity, but the nodes have no demands")
+                hint = ". Name their column with --column demand=HEADING"
+                raise ValueError("there is a capacity, but the nodes have no demands" + (hint if self.columns else ""))
             problem.chains()
             return problem
         if problem.capacity is None:
-            raise ValueError("the nodes have demands, so give a capacity")
+            raise ValueError("the nodes have demands, so give a capacity with --capacity")
         if problem.fixed_edges:
             raise ValueError("fixed edges are not supported together with demands")
-        free = np.flatnonzero(problem.demands == 0)
-        depot = problem.start if problem.start is not None else int(free[0]) if len(free) == 1 else 0
+        depot = problem._depot() if problem.start is None else problem.start
         if problem.demands[depot]:
-            raise ValueError(f"the depot, {self.describe(depot)}, has a demand; make it 0, or start from another node")
+            raise ValueError(
+                f"the depot, {self.describe(depot)}, has a demand; make it 0, or name another with --start"
+            )
         problem._require(problem.demands <= problem.capacity, f"its demand is above the capacity, {problem.capacity:g}")
         return dataclasses.replace(problem, start=depot)
+
+    def _depot(self) -> int:
+        """The node that is called the depot, or the only one without a demand; among nameless nodes, else the first."""
+        assert self.demands is not None
+        free = np.flatnonzero(self.demands == 0).tolist()
+        texts = [self.labels or (), *(column.cells for column in self.columns)]
+        words = [{names.folded(cells[row]) for cells in texts if cells} for row in range(len(self))]
+        bases = [row for row in free if any(map(names.BASE.fullmatch, words[row]))]
+        depots = [row for row in range(len(self)) if any(map(names.DEPOT.fullmatch, words[row]))]
+        choices = bases or (depots if len(depots) == 1 else free)
+        if len(choices) > 1 and (self.labels or bases or 0 not in choices):
+            raise Question(
+                f"{' and '.join(map(self.describe, choices[:2]))} have no demand, so either may be the depot",
+                "Name it with --start",
+            )
+        return choices[0] if choices else 0
 
     def chains(self) -> list[list[int]]:
         """Runs of rows that a tour must have. Row N stands for the gap in an open path, which leads to its start."""

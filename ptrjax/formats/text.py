@@ -24,7 +24,12 @@ _BYTE_ORDER_MARKS = {
 
 def printable(text: str) -> str:
     """A name from a file must not reach a terminal, plot or file as control codes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(char if _is_harmless(char) else ascii(char)[1:-1] for char in text)
+
+
+def _is_harmless(char: str) -> bool:
+    """Spaces of any width are, and so are the soft hyphen and the joiners that Persian and emoji are spelt with."""
+    return char.isprintable() or unicodedata.category(char) == "Zs" or char in "\u00ad\u200c\u200d"
 
 
 def composed(text: str) -> str:

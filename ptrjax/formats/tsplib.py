@@ -47,6 +47,8 @@ def parse_tsplib(text: str, default_name: str) -> Problem:
     demands = file.by_node("DEMAND_SECTION", 1, "a demand") if "DEMAND_SECTION" in file.header else {}
     if not demands and "CVRP" in file.header.get("TYPE", "").upper():
         raise ValueError("there is no DEMAND_SECTION")
+    if demands and "VEHICLES" in file.header:
+        raise ValueError("VEHICLES is not supported together with demands")
     matrix = _matrix(file) if explicit else None
     # A matrix's rows go by node number, in whatever order a section lists the nodes.
     nodes = list(points) if matrix is None else sorted(points or demands or range(1, len(matrix) + 1))
@@ -140,7 +142,7 @@ def _split(text: str) -> _File:
 
 
 def _fault(keyword: str, value: str) -> str | None:
-    if keyword not in _UNDERSTOOD:
+    if keyword not in _UNDERSTOOD and (keyword, value) != ("VEHICLES", "1"):
         return f"{keyword[:40]} is not supported in a TSPLIB file"
     # si175 has a remark after its TYPE.
     if (

@@ -3,14 +3,13 @@
 import itertools
 import threading
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import numba
 import numpy as np
 
-# A move reads a few scalars and depends on the one before. XLA cannot run that quickly, nor for any size at once.
-compiled: Callable[[Any], Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+from ptrjax.solver.compiling import compiled
+
 ROUNDS_PER_SLICE = 250  # between slices, Python looks at the clock
 
 
@@ -71,6 +70,11 @@ def nearest(costs: np.ndarray, count: int) -> np.ndarray:
     count = min(count, len(costs) - 1)
     near = others.argpartition(count - 1, axis=1)[:, :count]
     return np.take_along_axis(near, np.take_along_axis(others, near, 1).argsort(1, kind="stable"), 1)
+
+
+def is_dwarfed(legs: np.ndarray) -> bool:
+    """Whether an answer takes a road so long that it is likely to be a missing one."""
+    return bool(legs.max() > 100 * len(legs) * np.median(legs) > 0)
 
 
 def tolerance(costs: np.ndarray) -> float:

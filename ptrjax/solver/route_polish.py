@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptrjax.solver.annealing import ROUNDS_PER_SLICE, Effort, compiled, nearest, settle, tolerance
+from ptrjax.solver.annealing import ROUNDS_PER_SLICE, Effort, nearest, settle, tolerance
+from ptrjax.solver.compiling import compiled
 
 _NEXT, _PREVIOUS, _DEPOT, _LOAD = range(4)  # the rows of a plan, by stop; only depots have a load
 _OUT = -1  # the depot of a customer that is in no route

@@ -42,7 +42,8 @@ class Routes:
             return routes
         effort = effort._replace(rounds=min(_ROUNDS_PER_NODE * len(self.rows), _MOST_ROUNDS))
         routes = list(map(self._reordered, routes))
-        return list(map(self._reordered, polish_routes(self.costs, self.demands, self.capacity, routes, effort)))
+        costs = np.minimum(self.costs, 2 * self.cost(routes) or 1)  # the rounding of huge costs would hide small gains
+        return list(map(self._reordered, polish_routes(costs, self.demands, self.capacity, routes, effort)))
 
     def paths(self, routes: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self.rows[route] for route in routes]
@@ -52,5 +53,6 @@ class Routes:
 
     def _reordered(self, route: np.ndarray) -> np.ndarray:
         stops = np.append(cvrp.DEPOT, route)
-        order = polish_tour(self.costs[np.ix_(stops, stops)], np.arange(len(stops)), Effort(rounds=0))
+        costs = np.minimum(self.costs[np.ix_(stops, stops)], 2 * self._length(route) or 1)
+        order = polish_tour(costs, np.arange(len(stops)), Effort(rounds=0))
         return stops[np.roll(order, -order.argmin())[1:]]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptrjax.formats import answers
-from ptrjax.formats.plane import for_drawing
+from ptrjax.formats.files import write_atomically
+from ptrjax.formats.plane import for_drawing, is_on_globe
 from ptrjax.formats.problem import Problem
 from ptrjax.formats.text import PathLike, check_new
 from ptrjax.solver.validity import fault
@@ -51,6 +52,13 @@ class Solution:
         return [self.problem.node_ids[path].tolist() for path in self.paths]
 
     @property
+    def depot(self) -> int:
+        """The node where each route starts, numbered as in `tour`."""
+        if self.problem.demands is None:
+            raise AttributeError("A problem without demands has a tour, and no depot")
+        return int(self.problem.node_ids[self.problem.start or 0])
+
+    @property
     def trips(self) -> list[np.ndarray]:
         """The rows as they are travelled, with the depot and any way back."""
         trips = [
@@ -65,29 +73,38 @@ class Solution:
         return int(total) if self.problem.has_whole_costs() else float(total)
 
     def to_dict(self) -> dict[str, Any]:
-        """`name`, `cost`, `tour` or `routes`, and `names` of the same shape if the nodes have any."""
-        is_tour, labels = self.problem.demands is None, self.problem.labels
-        result = {"name": self.name, "cost": self.cost} | ({"tour": self.tour} if is_tour else {"routes": self.routes})
-        names = [[labels[row] for row in path] for path in self.paths] if labels else None
-        return result if names is None else result | {"names": names[0] if is_tour else names}
+        """`name`, `cost`, and `tour`, or `depot` and `routes`. Named nodes add `names` and `depot_name`."""
+        labels, result = self.problem.labels, {"name": self.name, "cost": self.cost}
+        names = [[labels[row] for row in path] for path in self.paths] if labels else []
+        if self.problem.demands is None:
+            return result | {"tour": self.tour} | ({"names": names[0]} if labels else {})
+        named = {"names": names, "depot_name": labels[self.problem.start or 0]} if labels else {}
+        return result | {"depot": self.depot, "routes": self.routes} | named
 
     def save(self, path: PathLike) -> None:
-        """Writes a new file: CSV if its name ends in .csv, else a TSPLIB `.tour` or a CVRPLIB `.sol`."""
+        """Writes a new file, whole or not at all: a `.csv`, a TSPLIB `.tour` or a CVRPLIB `.sol`."""
         check_destination(self.problem, path)
         if Path(path).suffix.lower() == ".csv":
             text = answers.format_stops(self.problem, self.trips)
         elif self.problem.demands is None:
             text = answers.format_tour(self.name, self.tour, self.cost, self.problem.open_path)
         else:
-            text = answers.format_routes(self.paths, self.cost)
-        with open(path, "x", encoding="utf-8") as file:
-            file.write(text)
+            numbers = answers.sol_numbers(self.problem)
+            text = answers.format_routes(
+                [numbers[path] for path in self.paths], self.cost, numbers[self.problem.start or 0]
+            )
+        write_atomically(path, text, replace=False)
 
     def plot(self) -> "Figure":
         from ptrjax import plots
 
+        problem = self.problem
         title = f"{self.name}: cost {self.cost:,.10g}"
-        return plots.trips(for_drawing(self.problem), self.trips, title, self.problem.labels)
+        if problem.demands is not None:
+            title += f"\ndepot: {problem.describe(problem.start or 0)[:60]}"
+        labels = problem.shown_names() if problem.labels else None
+        space: Any = "globe" if is_on_globe(problem) else "none" if problem.coordinates is None else "plane"
+        return plots.trips(for_drawing(problem), self.trips, title, labels, space)
 
     def __repr__(self) -> str:
         routes = "" if self.problem.demands is None else f", {len(self.paths)} routes"
@@ -100,5 +117,5 @@ def usual_suffix(problem: Problem) -> str:
 
 def check_destination(problem: Problem, path: PathLike) -> None:
     check_new(path)
-    if Path(path).suffix.lower() in {".tour", ".sol"} - {usual_suffix(problem)}:
+    if Path(path).suffix.lower() not in (usual_suffix(problem), ".csv", ".txt", ""):
         raise ValueError(f"The answer to {problem.name} goes in a {usual_suffix(problem)} or .csv file, not {path}")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptrjax.solver.annealing import ROUNDS_PER_SLICE, Effort, compiled, nearest, settle, tolerance
+from ptrjax.solver.annealing import ROUNDS_PER_SLICE, Effort, nearest, settle, tolerance
+from ptrjax.solver.compiling import compiled
 
 _NEIGHBOURS = 10
 _LONGEST_KICKED_SEGMENT = 30

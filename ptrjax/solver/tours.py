@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ptrjax.formats.problem import Problem
-from ptrjax.solver.annealing import Effort
+from ptrjax.solver.annealing import Effort, is_dwarfed
 from ptrjax.solver.tour_polish import polish_tour
 
 _KICKS_PER_NODE = 30
@@ -19,11 +19,6 @@ class Tours:
         self.problem, self.directed = problem, problem.is_directed()
         self.costs = np.pad(problem.costs(), (0, int(problem.open_path)))
         self.chains = problem.chains()
-        reward = len(self.costs) * (self.costs.max() or 1)  # more than any tour could save by leaving the edge out
-        for source, target in (edge for chain in self.chains for edge in itertools.pairwise(chain)):
-            self.costs[source, target] -= reward
-            if not self.directed:
-                self.costs[target, source] -= reward
 
     def candidates(self, paths: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Proposed round trips, made to obey the constraints."""
@@ -34,7 +29,9 @@ class Tours:
         return float(self.costs[tour, np.roll(tour, -1)].sum())
 
     def polish(self, tour: np.ndarray, effort: Effort) -> np.ndarray:
-        return polish_tour(self.costs, tour, effort._replace(rounds=_KICKS_PER_NODE * len(tour)))
+        if is_dwarfed(self.costs[tour, np.roll(tour, -1)]):
+            tour = polish_tour(self._searched_costs(tour), tour, Effort(rounds=0))
+        return polish_tour(self._searched_costs(tour), tour, effort._replace(rounds=_KICKS_PER_NODE * len(tour)))
 
     def paths(self, tour: np.ndarray) -> list[np.ndarray]:
         """The one path of the answer, from its start."""
@@ -43,6 +40,19 @@ class Tours:
         if not problem.open_path:
             return [tour]
         return [tour[:0:-1] if tour[-1] == problem.start else tour[1:]]
+
+    def _searched_costs(self, tour: np.ndarray) -> np.ndarray:
+        """Huge costs are capped, lest their rounding hide small gains, and each fixed edge gets a reward.
+
+        The cap and the reward are both above the whole of `tour`, so no better tour has the one or forgoes the other.
+        """
+        ceiling = 2 * self.cost(tour) or 1
+        costs = np.minimum(self.costs, ceiling)
+        for source, target in (edge for chain in self.chains for edge in itertools.pairwise(chain)):
+            costs[source, target] -= ceiling
+            if not self.directed:
+                costs[target, source] -= ceiling
+        return costs
 
     def _opened(self, tour: np.ndarray) -> np.ndarray:
         start = self.problem.start

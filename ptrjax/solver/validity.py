@@ -16,6 +16,8 @@ def fault(problem: Problem, paths: Sequence[Sequence[int]]) -> str | None:
     visits = collections.Counter(row for path in paths for row in path)
     if wrong := (visits - expected) + (expected - visits):
         return f"row {min(wrong)} is visited {visits[min(wrong)]} times"
+    if problem.no_road is not None and (leg := _missing_road(problem, paths)):
+        return f"no way was found without a missing road, such as from {' to '.join(map(problem.describe, leg))}"
     if problem.demands is not None:
         loads = (sum(Fraction(str(problem.demands[row])) for row in path) for path in paths)
         return "a route is over the capacity" if max(loads, default=0) > Fraction(str(problem.capacity)) else None
@@ -28,3 +30,10 @@ def fault(problem: Problem, paths: Sequence[Sequence[int]]) -> str | None:
     if not problem.is_directed():
         edges |= {edge[::-1] for edge in edges}
     return None if edges.issuperset(problem.fixed_edges) else "it leaves out a fixed edge"
+
+
+def _missing_road(problem: Problem, paths: Sequence[Sequence[int]]) -> tuple[int, int] | None:
+    assert problem.matrix is not None
+    trips = [[*path] if problem.demands is None else [problem.start or 0, *path] for path in paths]
+    legs = (leg for trip in trips for leg in itertools.pairwise(trip if problem.open_path else trip + trip[:1]))
+    return next((leg for leg in legs if problem.matrix[leg] == problem.no_road), None)

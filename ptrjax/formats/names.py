@@ -1,0 +1,39 @@
+"""Nodes' names: how they are shown, how a user's word finds one, and which of them is the depot's."""
+
+import collections
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from ptrjax.formats.text import composed, printable
+
+DEPOT = re.compile(r"d[eé]p[oô]t")
+BASE = re.compile(rf"(main |central |the )?({DEPOT.pattern}|warehouse|hub|base|lager)( ?\d+)?")
+
+
+def to_names(cells: Sequence[str] | None) -> tuple[str, ...] | None:
+    return tuple(map(composed, cells)) if cells and any(cells) else None
+
+
+def folded(name: str) -> str:
+    """Without the differences that one cannot see, or does not type: case, and kinds of spaces."""
+    visible = "".join(char for char in unicodedata.normalize("NFKC", name) if unicodedata.category(char) != "Cf")
+    return " ".join(visible.casefold().split())
+
+
+def rows_named(name: str, columns: Sequence[Sequence[str]]) -> list[int]:
+    """From the first column that has the name exactly or, failing that, nearly."""
+    for key in composed, folded:
+        for column in columns:
+            if rows := [row for row, cell in enumerate(column) if cell and key(cell) == key(name)]:
+                return rows
+    return []
+
+
+def told_apart(names: Sequence[str], numbers: Sequence[int]) -> list[str]:
+    """For a terminal or a plot. A name that is blank or shared gets its node's number."""
+    uses = collections.Counter(names)
+    return [
+        printable(name if name and uses[name] == 1 else f"{name} (node {number})".lstrip())
+        for name, number in zip(names, numbers, strict=True)
+    ]

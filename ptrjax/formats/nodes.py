@@ -1,0 +1,96 @@
+"""A table with a row for each node -> a problem."""
+
+import numpy as np
+
+from ptrjax.formats.cells import Row, Table, refuse_totals, which_decimal
+from ptrjax.formats.columns import GLOBE, PLANE, Nodes, check_roles
+from ptrjax.formats.names import to_names
+from ptrjax.formats.numerals import is_ambiguous, is_zero, to_number, whole_numbers
+from ptrjax.formats.options import Question
+from ptrjax.formats.problem import Column, Problem, check_size
+
+
+def nodes_problem(table: Table, nodes: Nodes, name: str) -> Problem:
+    check_size(len(nodes.rows))
+    refuse_totals(nodes.rows[-1])
+    _check_widths(nodes, table.delimiter)
+    check_roles(nodes, table.options)
+    on_globe = set(GLOBE) <= set(nodes.roles)
+    if on_globe != (table.options.metric == "GREAT_CIRCLE") and table.options.metric:
+        raise ValueError("--metric GREAT_CIRCLE goes with latitude and longitude, and any other with x and y")
+    values = _numbers(table, nodes, GLOBE if on_globe else PLANE)
+    capacities = set(values[~np.isnan(values[:, 3]), 3].tolist())
+    if len(capacities) > 1:
+        raise ValueError("vehicles of different capacities are not supported. Give one for all with --capacity")
+    node_ids, labels, aliases = _identities(nodes, "name" in (table.options.columns or ()))
+    unused = nodes.unused()
+    return Problem(
+        name,
+        node_ids,
+        values[:, :2],
+        "GREAT_CIRCLE" if on_globe else "EXACT_2D",
+        labels=labels,
+        demands=values[:, 2] if "demand" in nodes.roles else None,
+        capacity=capacities.pop() if capacities else None,
+        aliases=aliases,
+        columns=tuple(
+            Column(heading, tuple("".join(row.written[x : x + 1]) for row in nodes.rows), x in unused)
+            for x, heading in enumerate(nodes.headings)
+        ),
+    )
+
+
+def _check_widths(nodes: Nodes, delimiter: str) -> None:
+    width, usual = len(nodes.headings), min(len(row.written) for row in nodes.rows)
+    last_is_unused = width - 1 in nodes.unused()
+    for row in nodes.rows:
+        # An unquoted 1,200 pushes its end into a last column of remarks, and that column's blank beyond it.
+        is_pushed = last_is_unused and len(row.written) > usual == width and delimiter == ","
+        if len(row.cells) > width or (is_pushed and all(cell.isdecimal() for cell in row.cells[-2:])):
+            count = max(len(row.cells), width + 1)
+            raise ValueError(f"line {row.line} has {count} columns, not {width}. Is a {delimiter!r} in it unquoted?")
+
+
+def _numbers(table: Table, nodes: Nodes, pair: tuple[str, str]) -> np.ndarray:
+    """[N, 4]: two coordinates, the demand, and the capacity or NaN."""
+    blank = [""] * len(nodes.rows)
+    first, second, demands, capacities = (
+        nodes.column(nodes.roles[role][0]) if role in nodes.roles else blank for role in (*pair, "demand", "capacity")
+    )
+    # A blank demand is how people mark the depot. Beside another blank or a 0, it is a gap.
+    if demands is blank or sum(map(is_zero, demands)) <= 1:
+        demands = [cell or "0" for cell in demands]
+    capacities = [cell or "nan" for cell in (capacities if table.options.capacity is None else blank)]
+    rows = [Row(row.line, cells) for row, *cells in zip(nodes.rows, first, second, demands, capacities, strict=True)]
+    values = table.numbers(rows)
+    # Coordinates are often pasted in with their points, so beside semicolons they do not vouch for the loads.
+    if table.delimiter == ";" and table.decimal == "." and not table.options.decimal:
+        loads = demands + capacities
+        if any(map(is_ambiguous, loads)) and all(to_number(cell, ",") is not None for cell in loads):
+            raise which_decimal([Row(row.line, row.cells[2:]) for row in rows])
+    return values
+
+
+def _identities(
+    nodes: Nodes, name_is_chosen: bool
+) -> tuple[np.ndarray, tuple[str, ...] | None, tuple[tuple[str, ...], ...]]:
+    """The nodes' numbers, the names that are shown, and the other columns by which a user may call them."""
+    ids, names, places = ([nodes.column(x) for x in nodes.roles.get(role, ())] for role in ("id", "name", "place"))
+    count = len(nodes.rows)
+    texts = [
+        column for column in names + ids + places if any(column) and (column in names or not whole_numbers(column))
+    ]
+    # A city that all the stops share is a poor name.
+    shown = max(texts, key=lambda x: count if x in names and 2 * len(set(x)) > count else len(set(x)), default=None)
+    shown = names[0] if name_is_chosen else shown
+    # Stops that are called by numbers are shown by them, so those must be the numbers that --start takes.
+    sources = ids[:1] or [column for column in names + places if len(set(whole_numbers(column) or ())) == count]
+    numbers = (whole_numbers(sources[0]) if sources else None) or list(range(1, count + 1))
+    if len(set(numbers)) < count:
+        twice = next(row for row in range(count) if numbers[row] in numbers[:row])
+        raise Question(
+            f"line {nodes.rows[twice].line}: node {numbers[twice]} is listed twice",
+            f"If the rows are different stops, give --column ignore={nodes.heading(nodes.roles['id'][0])!r}",
+        )
+    aliases = tuple(to_names(column) or () for column in texts if column is not shown)
+    return np.array(numbers), to_names(shown), aliases

@@ -1,0 +1,50 @@
+"""Numbers as people write them: with a decimal point or comma, and perhaps with their thousands set apart."""
+
+import re
+from collections.abc import Sequence
+
+_GAPS = " '\u2019\u00a0\u2009\u202f"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _grammar(decimal: str) -> re.Pattern[str]:
+    gap = f"[{_OTHER_MARK[decimal]}{_GAPS}]"
+    whole = rf"\d+|[1-9]\d{{0,2}}({gap}\d{{3}})+|[1-9]\d?({gap}\d\d)+{gap}\d{{3}}"  # the last is India's 12,34,567
+    digits = rf"({whole})([{decimal}]\d+)?|[{decimal}]\d+" + (r"|\d+\." if decimal == "." else "")
+    return re.compile(rf"[-+\u2212]?(({digits})(e[-+\u2212]?\d+)?|inf|infinity|nan)", re.IGNORECASE)
+
+
+_GRAMMARS = {decimal: _grammar(decimal) for decimal in _OTHER_MARK}
+_TO_PLAIN = {
+    decimal: str.maketrans({decimal: ".", "\u2212": "-", **dict.fromkeys(other + _GAPS)})
+    for decimal, other in _OTHER_MARK.items()
+}
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return any(grammar.fullmatch(cell) for grammar in _GRAMMARS.values())
+
+
+def to_number(cell: str, decimal: str) -> float | None:
+    return float(cell.translate(_TO_PLAIN[decimal])) if _GRAMMARS[decimal].fullmatch(cell) else None
+
+
+def is_ambiguous(cell: str) -> bool:
+    """As 1.200 is, which may be 1.2 or 1200."""
+    return bool(re.fullmatch(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?", cell))
+
+
+def is_zero(cell: str) -> bool:
+    """A blank or a dash counts too."""
+    return not re.search("[1-9]", cell)
+
+
+def whole_numbers(cells: Sequence[str]) -> list[int] | None:
+    matches = [re.fullmatch(r"(\d{1,18})([.,]00?)?", cell) for cell in cells]
+    return [int(match[1]) for match in matches if match] if all(matches) else None
+
+
+def counts(cells: Sequence[str], bases: Sequence[int] = (0, 1)) -> bool:
+    """Whether the cells are 0, 1, 2, ... or 1, 2, 3, ..."""
+    return any(whole_numbers(cells) == list(range(base, base + len(cells))) for base in bases)

@@ -1,0 +1,63 @@
+"""The one rule of reading: where two readings fit and give different answers, ask. These options are the replies."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, get_args
+
+from ptrjax.formats.distances import DISTANCES
+
+Decimal = Literal[".", ","]
+Layout = Literal["points", "matrix"]
+Zeros = Literal["real", "missing"]
+Columns = Mapping[str, str | int | Sequence[str | int]]
+ROLES = ("x", "y", "latitude", "longitude", "demand", "capacity", "id", "name", "ignore")
+
+
+class Question(ValueError):
+    """The input can be read in two ways. The message gives the cause, and then the option that settles it."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}. {remedy}")
+        self.cause = cause
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """What the user has said of an input. `ptrjax.solve` describes each; None leaves it to the input."""
+
+    columns: Columns | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Decimal | None = None
+    header: bool | None = None
+    layout: Layout | None = None
+    zeros: Zeros | None = None
+    metric: str | None = None
+    capacity: float | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"decimal": get_args(Decimal), "layout": get_args(Layout), "zeros": get_args(Zeros)}
+        for name, allowed in (choices | {"metric": tuple(DISTANCES), "header": (True, False)}).items():
+            if getattr(self, name) not in (None, *allowed):
+                raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {getattr(self, name)!r}")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise ValueError(f"the delimiter must be one character, and no quote or line end; not {self.delimiter!r}")
+        if self.columns is not None and not isinstance(self.columns, Mapping):
+            raise ValueError(f"columns must map roles to headings, as {{'x': 'East'}} does; not {self.columns!r}")
+        list(self.chosen_columns())
+
+    def chosen_columns(self) -> Iterator[tuple[str, str]]:
+        """Each role that the user has given, with its heading."""
+        for role, headings in (self.columns or {}).items():
+            if role not in ROLES:
+                raise ValueError(f"--column has no role {role!r}, only {', '.join(ROLES)}")
+            listed = [headings] if isinstance(headings, str | int) else headings
+            if len(listed) > 1 and role != "ignore":
+                raise ValueError(f"--column gives the {role} more than once")
+            yield from ((role, str(heading)) for heading in listed)
+
+    def refuse(self, what: str, *names: str) -> None:
+        """Raises if one of these options is given, since it would have no effect on `what`."""
+        for name in names:
+            if getattr(self, name) not in (None, {}):
+                raise ValueError(f"--{'column' if name == 'columns' else name} does not apply to {what}")
