@@ -1,14 +1,17 @@
-"""Summarising users' Java code, and scoring summaries that exist."""
+"""Summarising users' Java code, and measuring a summariser."""
 
 import os
 from pathlib import Path
-from typing import Any
 
 from ptrjax import corpus
 from ptrjax.api.runs import load
-from ptrjax.corpus.java import parse_java
-from ptrjax.formats.text import PathLike, check_new
+from ptrjax.corpus.java import open_java, parse_java
+from ptrjax.corpus.predictions import score_predictions as score_predictions
+from ptrjax.formats.files import write_atomically
+from ptrjax.formats.text import PathLike, check_new, plain_name
 from ptrjax.training.summarizer import Summarizer, Summary
+
+_MOST_TESTED = 2000  # methods, at the end of training
 
 
 def summarize(
@@ -17,20 +20,28 @@ def summarize(
     model: PathLike | Summarizer,
     beam: int | None = None,
     seed: int | None = None,
-    **sampling: Any,
+    temperature: float = 1.0,
+    top_k: int | None = None,
+    top_p: float | None = None,
+    encoding: str | None = None,
 ) -> list[Summary]:
-    """A summary of each method and constructor. Comments are not read.
+    """A summary of each method and constructor. Comments are not read, and what does not parse is reported.
 
     Args:
         source: the path of a Java file, or Java code: a class, or methods alone.
         model: a run of `summarize`, or its folder.
         beam: the width of the search, in place of the run's own; 1 is greedy.
-        seed: sample the words instead.
-        sampling: `temperature`, `top_k` and `top_p`, as in `decoding.decode`.
+        seed: sample the words instead, with `temperature`, `top_k` and `top_p` as in `decoding.decode`.
+        encoding: the file's, if it is not UTF-8.
     """
     is_code = isinstance(source, str) and ("{" in source or ";" in source) and not os.path.exists(source)
-    pairs = parse_java(str(source), "code") if is_code else corpus.read_java(source)
-    return summarizer(model).write(pairs, beam=beam, seed=seed, **sampling)
+    if is_code and encoding:
+        raise ValueError("encoding applies to a file, not to code in a string")
+    file = parse_java(str(source), "code") if is_code else open_java(source, encoding)
+    file.report()
+    return summarizer(model).write(
+        file.pairs(), beam=beam, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p
+    )
 
 
 def summarizer(model: object, **options: object) -> Summarizer:
@@ -41,36 +52,28 @@ def summarizer(model: object, **options: object) -> Summarizer:
 
 
 def evaluate_summarizer(
-    run: Summarizer, data: PathLike | None, split: str, beam: int | None, out: Path | None
+    run: Summarizer, data: PathLike | None, split: str, beam: int | None, out: Path | None, encoding: str | None = None
 ) -> dict[str, float]:
     """`run.evaluate` on a split, with the predictions written to the new file `out`."""
     if out:
         check_new(out)
-    pairs = run.held_out(data, split)
-    summaries = run.write(pairs, beam=beam)
-    metrics = run.score(pairs, summaries)
+        if plain_name(out).name != out.name:
+            raise ValueError(f"Predictions are plain text, so --out cannot name a {out.suffix} file")
+    tests = run.test_set(data, split, encoding)
+    summaries = run.write(tests.pairs, beam=beam)
+    metrics = run.score(tests, summaries)
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(corpus.format_predictions((x.method, x.tokens) for x in summaries), encoding="utf-8")
+        write_atomically(out, corpus.format_predictions((x.method, x.tokens) for x in summaries), replace=False)
     return metrics
 
 
-def score_predictions(predictions: PathLike, references: PathLike, split: str = "test") -> dict[str, float]:
-    """BLEU of a predictions file in Funcom's format. As there, methods without a prediction are left out.
-
-    `references` is a file of ids and summaries, such as `coms.test`, or any corpus, whose `split` is tried first.
-    """
-    predicted = corpus.read_summaries(predictions)
-    if os.path.isfile(references) and not corpus.sources.has_reader(references):
-        expected = corpus.read_summaries(references)
-    else:
-        pairs = [pair for pair in corpus.read_pairs(references) if pair.id in predicted]
-        named = {(pair.id, pair.summary) for pair in pairs if pair.split == split} or {(x.id, x.summary) for x in pairs}
-        expected = dict(named)
-        if len(expected) < len(named):
-            raise ValueError(f"{references} has methods that share an id, so predictions cannot be matched with them")
-    if not predicted:
-        raise ValueError(f"{predictions} holds no prediction")
-    if unknown := [key for key in predicted if key not in expected]:
-        raise ValueError(f"{references} has no reference for method {unknown[0][:60]} of {predictions}")
-    return {"instances": len(predicted), **corpus.bleu_scores([*predicted.values()], [expected[x] for x in predicted])}
+def closing_scores(run: Summarizer) -> dict[str, float | str]:
+    """What `eval` would give; or, for a large test set, the scores of a sample under names that say so."""
+    if not run.test_pairs or not (tests := run.test_set()).pairs:
+        return {}
+    if len(tests.pairs) <= _MOST_TESTED:
+        return {**run.score(tests, run.write(tests.pairs))}
+    sample = tests.pairs[:: -(-len(tests.pairs) // _MOST_TESTED)]
+    scores = {f"sample_{name}": value for name, value in run.evaluate(sample).items() if name != "instances"}
+    return {"sample": f"{len(sample):,} of {len(tests.pairs):,} test methods; ptrjax eval scores them all", **scores}

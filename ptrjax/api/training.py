@@ -25,9 +25,8 @@ from ptrjax.training.run import Trained
 from ptrjax.training.run_folder import RunFolder
 from ptrjax.training.settings import changed_recipe, changed_task, hashable, split_settings
 from ptrjax.training.step import TrainState
+from ptrjax.training.summary_data import OF_THE_VOCABULARY
 from ptrjax.training.systems import blank_run, plan_course
-
-_OF_THE_VOCABULARY = ("source_words", "summary_words", "min_count")
 
 
 class _Given(NamedTuple):
@@ -127,7 +126,7 @@ def _begin(task: Settings, init: PathLike | Trained | None, given: _Given) -> tu
         unused.check_drawing(task, given.examples, source.task if source else None)
     implied = {}
     if source and not isinstance(task, Task):
-        unused.refuse(_OF_THE_VOCABULARY, given.settings, "with init, whose vocabulary is kept")
+        unused.refuse(OF_THE_VOCABULARY, given.settings, "with init, whose vocabulary is kept")
         implied = {"model": source.recipe.model}
     if isinstance(task, Task) and given.examples and "output" in given.examples[0] and task.defines("targets"):
         implied = {"objective": "supervised"}

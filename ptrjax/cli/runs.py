@@ -10,8 +10,6 @@ from typer import Argument, Option
 import ptrjax
 from ptrjax.cli.common import BeamOption, ImplementationOption, JsonFlag, TaskOption, find_task, show, start_jax
 
-_MOST_TESTED = 2000  # methods, at the end of training
-
 
 def train(
     task: Annotated[
@@ -34,6 +32,7 @@ def train(
 ) -> None:
     """Train a network, save it with its learning curves, and test it."""
     start_jax(hosts)
+    from ptrjax.api.summarizing import closing_scores
     from ptrjax.training.hosts import is_leader
 
     kind = find_task(task)
@@ -48,9 +47,9 @@ def train(
     run = ptrjax.train(kind(), out=out, resume=resume, init=init, **settings)
     last = run.history[-1]
     if isinstance(run, ptrjax.Run):
-        metrics = run.evaluate(quick=True) if run.fingerprint is None or run.held_out else {}
+        metrics: dict[str, Any] = run.evaluate(quick=True) if run.fingerprint is None or run.held_out else {}
     else:
-        metrics = run.evaluate(run.test_pairs[:: -(-len(run.test_pairs) // _MOST_TESTED)]) if run.test_pairs else {}
+        metrics = closing_scores(run)
     if is_leader():
         show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"]), **metrics})
 
@@ -61,6 +60,7 @@ def evaluate(
     split: Annotated[Literal["test", "val"], Option(help="Which part of --data.")] = "test",
     beam: BeamOption = None,
     out: Annotated[Path | None, Option(help="Write the predicted summaries to this new file.")] = None,
+    encoding: Annotated[str | None, Option(help="That of a corpus in --data, if it is not UTF-8.")] = None,
     task: TaskOption = None,
     symmetries: Annotated[bool, Option("--symmetries", help="Keep the best answer over symmetric views.")] = False,
     reference: Annotated[Path | None, Option(help="CSV of index,length: best known costs, for the gap.")] = None,
@@ -72,14 +72,14 @@ def evaluate(
     from ptrjax.api.summarizing import evaluate_summarizer
     from ptrjax.corpus.bleu import VARIANTS
 
-    of_summaries = {"--split": split != "test", "--beam": beam is not None, "--out": out}
+    of_summaries = {"--split": split != "test", "--beam": beam is not None, "--out": out, "--encoding": encoding}
     of_pointers = {"--symmetries": symmetries, "--reference": reference}
     if run.is_file() and run.suffix != ".npz":
         of_runs = {"--task": task, "--implementation": implementation != "auto"}
-        _refuse({**of_summaries, **of_pointers, **of_runs, "--split": None}, "a predictions file")
+        _refuse({**of_summaries, **of_pointers, **of_runs, "--split": None, "--encoding": None}, "a predictions file")
         if data is None:
             raise ValueError(f"To score the predictions in {run}, give their references with --data")
-        metrics = ptrjax.score_predictions(run, data, split)
+        metrics = ptrjax.score_predictions(run, data, split, encoding=encoding)
     else:
         model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation)
         if isinstance(model, ptrjax.Run):
@@ -87,7 +87,7 @@ def evaluate(
             costs = ptrjax.formats.read_reference_costs(reference) if reference else None
             return show(model.evaluate(data, symmetries=symmetries, reference=costs), as_json)
         _refuse(of_pointers, "a summariser")
-        metrics = evaluate_summarizer(model, data, split, beam, out)
+        metrics = evaluate_summarizer(model, data, split, beam, out, encoding)
     show(metrics | {f"{name}_variant": text for name, text in VARIANTS.items()}, as_json)
 
 

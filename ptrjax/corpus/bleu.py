@@ -14,6 +14,8 @@ VARIANTS = {
 
 def bleu_scores(predictions: Sequence[str], references: Sequence[str]) -> dict[str, float]:
     """`bleu` and its single orders `bleu_1` to `bleu_4` as Funcom has them, and `bleu_standard`. Markers may be in."""
+    if isinstance(predictions, str) or not len(predictions) or len(predictions) != len(references):
+        raise ValueError("predictions and references must be lists of texts, equally long and not empty")
     kept = [
         [" ".join(x for x in text.split() if "<" not in x) for text in texts] for texts in (predictions, references)
     ]

@@ -1,18 +1,107 @@
-"""Java source -> methods, with their first Javadoc sentence and flattened syntax tree."""
+"""Java source -> methods, with their documentation comments and flattened syntax trees."""
 
 import functools
-from collections.abc import Iterator
+import logging
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from ptrjax.corpus.pairs import Pair
+from ptrjax.corpus.java_tokens import Tokens
+from ptrjax.corpus.pairs import Lazy, Pair
 from ptrjax.corpus.words import code_words, first_sentence
-from ptrjax.formats.text import PathLike, read_text, reading
+from ptrjax.formats.text import PathLike, printable, read_text, reading
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query
 
 MAX_BYTES = 2**24  # its syntax tree takes about a hundred times as much
+_COMMENT = re.compile(r"/\*.*?\*/|///[^\n]*(?:\n[ \t]*///[^\n]*)*|//[^\n]*", re.DOTALL)
+_BANNER = re.compile(r"/\*\*\*.*\*\*/\Z|(?:///.*+\s++)*?////")
+
+
+class Method(NamedTuple):
+    name: str
+    line: int
+    code: str
+    comments: str  # all that lies between it and the code before it
+    has_body: bool
+    tree: Iterable[str]
+
+    def documentation(self, openings: tuple[str, ...] = ("/**", "///")) -> str:
+        """The nearest documentation comment, as for `javadoc`, unless it is a banner."""
+        found = [comment for comment in _COMMENT.findall(self.comments) if comment.startswith(openings)]
+        return found[-1] if found and not _BANNER.match(found[-1]) else ""
+
+
+class JavaFile(NamedTuple):
+    name: str
+    package: str | None
+    methods: list[Method]
+    fault: str = ""  # where the grammar fails, and what came of that
+    is_broken: bool = False  # it is certainly not Java, so methods may be lost
+    is_parsed: bool = False  # the grammar took it as it stands
+
+    def pair(self, method: Method, code: Iterable[str], summary: str) -> Pair:
+        project = self.package or str(PurePath(self.name).parent)
+        return Pair(f"{self.name}:{method.line}:{method.name}", code, summary, method.tree, None, project, self.name)
+
+    def pairs(self) -> list[Pair]:
+        return [self.pair(x, Lazy(code_words, x.code), first_sentence(x.documentation())) for x in self.methods]
+
+    def report(self) -> None:
+        """Tells the user of its fault. If that leaves no method, it is a ValueError."""
+        if self.is_broken and not self.methods:
+            raise ValueError(f"{self.name}: {self.fault}")
+        if self.fault:
+            logging.getLogger("ptrjax").warning("%s", printable(f"{self.name}: {self.fault}"))
+
+
+def read_java(path: PathLike, *, encoding: str | None = None) -> list[Pair]:
+    """Each method and constructor of a file, with the id `file:line:name`. What does not parse is reported."""
+    file = open_java(path, encoding)
+    file.report()
+    return file.pairs()
+
+
+def open_java(path: PathLike, encoding: str | None) -> JavaFile:
+    with reading(path):
+        return parse_java(read_text(path, MAX_BYTES, encoding), str(path))
+
+
+def parse_java(text: str, name: str) -> JavaFile:
+    """The methods of a class, or of members that stand alone."""
+    source = text.encode(errors="replace")
+    root = _parse(source)
+    if not root.has_error:
+        declaration = next((node for node in root.children if node.type == "package_declaration"), None)
+        package = _text(declaration.named_children[-1]) if declaration else None
+        return JavaFile(name, package, _methods(root, source), is_parsed=True)
+    tokens = Tokens(text)
+    methods, lost, line, counted = [], [], 1, 0
+    for span in tokens.methods():
+        line, counted = line + text.count("\n", counted, span.start), max(counted, span.start)
+        code = text[span.start : span.end]
+        if span.end is not None and (tokens.is_balanced or not _parse_member(code).has_error):
+            comments = text[span.comments_start : span.start]
+            methods.append(Method(span.name, line, code, comments, span.has_body, Lazy(tree_of, code)))
+        else:
+            lost.append(span.name)
+    if tokens.is_balanced and not _parse_member(text).has_error:
+        return JavaFile(name, None, methods)
+    fault = f"line {_first_error(root)} does not parse as Java"
+    if tokens.is_balanced and (methods or tokens.types):
+        fault += ", or is newer than the parser; every method is read all the same"
+        return JavaFile(name, tokens.package(), methods, fault)
+    fault += f", so {', '.join(lost[:5])}{' and more' * (len(lost) > 5)} is left out" if lost else ""
+    return JavaFile(name, tokens.package(), methods, fault, is_broken=True)
+
+
+def tree_of(method: str) -> Iterator[str]:
+    """The flattened tree of a method that stands alone."""
+    root = _parse_member(method)
+    body = root.children[0].child_by_field_name("body") or root
+    return _flattened(next((node for node in body.named_children if not node.is_extra), body))
 
 
 @functools.cache
@@ -27,64 +116,42 @@ def _java() -> "Language":
 def _methods_query() -> "Query":
     from tree_sitter import Query
 
-    return Query(_java(), "[(method_declaration) (constructor_declaration)] @method")
+    return Query(_java(), "[(method_declaration) (constructor_declaration) (compact_constructor_declaration)] @method")
 
 
-def read_java(path: PathLike) -> list[Pair]:
-    with reading(path):
-        return parse_java(read_text(path, MAX_BYTES), str(path))
-
-
-def parse_java(text: str, file: str, *, bodies_only: bool = False) -> list[Pair]:
-    """Each method and constructor, with the id `file:line:name`. A syntax error is a ValueError that names the line."""
-    from tree_sitter import QueryCursor
-
-    root = _parse(text)
-    if root.has_error:
-        node = root
-        while not node.is_error and (faulty := [child for child in node.children if child.has_error]):
-            node = faulty[0]
-        raise ValueError(f"line {node.start_point[0] + 1} does not parse as Java")
-    declaration = next((node for node in root.children if node.type == "package_declaration"), None)
-    package = _text(declaration.named_children[-1]) if declaration else str(PurePath(file).parent)
-    found = QueryCursor(_methods_query()).captures(root).get("method", [])
-    return [
-        Pair(
-            f"{file}:{node.start_point[0] + 1}:{_text(node.child_by_field_name('name'))}",
-            code_words(_text(node)),
-            first_sentence(_javadoc(node)),
-            _flattened(node),
-            project=package,
-            file=file,
-        )
-        for node in sorted(found, key=lambda node: node.start_byte)
-        if not bodies_only or node.child_by_field_name("body")
-    ]
-
-
-def tree_of(method: str) -> Iterator[str]:
-    """The flattened tree of a method that stands alone. It is parsed when first read."""
-    root = _parse(f"class C {{{method}\n}}")
-    body = root.children[0].child_by_field_name("body") or root
-    yield from _flattened(next((node for node in body.named_children if not node.is_extra), body))
-
-
-def _parse(text: str) -> "Node":
+def _parse(source: bytes) -> "Node":
     from tree_sitter import Parser
 
-    return Parser(_java()).parse(text.encode(errors="replace")).root_node
+    return Parser(_java()).parse(source).root_node
+
+
+def _parse_member(code: str) -> "Node":
+    return _parse(f"class C {{{code}\n}}".encode(errors="replace"))
+
+
+def _first_error(node: "Node") -> int:
+    """The line of the innermost error that comes first."""
+    while faulty := [child for child in node.children if child.has_error]:
+        node = faulty[0]
+    return node.start_point[0] + 1
+
+
+def _methods(root: "Node", source: bytes) -> list[Method]:
+    from tree_sitter import QueryCursor
+
+    methods = []
+    for node in sorted(QueryCursor(_methods_query()).captures(root).get("method", []), key=lambda x: x.start_byte):
+        before = node.prev_sibling
+        while before and before.type.endswith("comment"):
+            before = before.prev_sibling
+        comments = source[before.end_byte if before else 0 : node.start_byte].decode()
+        name, has_body = _text(node.child_by_field_name("name")), node.child_by_field_name("body") is not None
+        methods.append(Method(name, node.start_point[0] + 1, _text(node), comments, has_body, Lazy(_flattened, node)))
+    return methods
 
 
 def _text(node: "Node | None") -> str:
     return node.text.decode() if node and node.text else ""
-
-
-def _javadoc(method: "Node") -> str:
-    node = method.prev_sibling
-    while node and node.type.endswith("comment") and not _text(node).startswith("/**"):
-        node = node.prev_sibling
-    text = _text(node) if node and node.type == "block_comment" else ""
-    return "" if text.startswith("/***") and text.endswith("**/") and "\n" not in text else text  # a banner
 
 
 def _flattened(root: "Node") -> Iterator[str]:

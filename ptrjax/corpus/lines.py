@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ptrjax.corpus.java import tree_of
 from ptrjax.corpus.pairs import Pair
-from ptrjax.corpus.words import code_words, first_sentence, without_markers
-from ptrjax.formats.text import PathLike, opened, printable, reading, skipped
+from ptrjax.corpus.reading import Reading
+from ptrjax.corpus.words import without_markers
+from ptrjax.formats.text import PathLike, printable, reading
 
 _WITH_ID = re.compile(r"([^\t]*)\t(.*)|([^,\s]+),(.*)", re.DOTALL)
 _JSON_KEYS = {
@@ -27,22 +27,23 @@ def split_named(name: str) -> str | None:
     return match[1].replace("dev", "val") if match else None
 
 
-def _lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    with reading(path), opened(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-        yield from ((number, line.rstrip("\n")) for number, line in enumerate(file, start=1) if not line.isspace())
+def _lines(path: PathLike, rules: Reading) -> Iterator[tuple[int, str]]:
+    with reading(path):
+        numbered = enumerate(rules.lines(path), start=1)
+        yield from ((number, line.rstrip("\n")) for number, line in numbered if not line.isspace())
 
 
-def _by_id(path: PathLike) -> Iterator[tuple[str, str]]:
-    for number, line in _lines(path):
+def _by_id(path: PathLike, rules: Reading) -> Iterator[tuple[str, str]]:
+    for number, line in _lines(path, rules):
         if not (match := _WITH_ID.fullmatch(line)):
             raise ValueError(f"{path}: line {number}: expected an id, a tab or comma, and text; found {line[:40]!r}")
         yield (match[1] or match[3] or "").strip(), match[2] or match[4] or ""
 
 
-def read_summaries(path: PathLike) -> dict[str, str]:
+def read_summaries(path: PathLike, rules: Reading | None = None) -> dict[str, str]:
     """Funcom's references or predictions by id, with their markers."""
     summaries: dict[str, str] = {}
-    for key, text in _by_id(path):
+    for key, text in _by_id(path, rules or Reading()):
         if summaries.setdefault(key, text) != text:
             raise ValueError(f"{path}: method {key[:40]} has two different lines")
     return summaries
@@ -52,48 +53,48 @@ def format_predictions(predictions: Iterable[tuple[str, Iterable[str]]]) -> str:
     return "".join(f"{printable(key)}\t{' '.join(tokens)}\n" for key, tokens in predictions)
 
 
-def read_tdat_lines(path: Path) -> Iterator[Pair]:
+def read_tdat_lines(path: Path, rules: Reading) -> Iterator[Pair]:
     """An id, a tab, `TDAT: code COM: <s> summary </s>`."""
-    for key, text in _by_id(path):
+    for key, text in _by_id(path, rules):
         code, marker, summary = text.rpartition("COM: ")
         if not marker or not code.startswith("TDAT:"):
             raise ValueError(f"{path}: method {key[:40]} is not of the form 'TDAT: code COM: summary'")
-        yield Pair(key, code_words(code[5:].replace("<NL>", "\n")), without_markers(summary))
+        yield Pair(key, rules.code(code[5:].replace("<NL>", "\n")), without_markers(summary))
 
 
-def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None = None) -> Iterator[Pair]:
+def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None, rules: Reading) -> Iterator[Pair]:
     """Files that are joined by id. A summary without Funcom's markers is documentation, whose first sentence counts."""
-    summaries, trees = read_summaries(summary_file), tree_file and _by_id(tree_file)
-    for key, code in _by_id(code_file):
+    summaries, trees = read_summaries(summary_file, rules), tree_file and _by_id(tree_file, rules)
+    for key, code in _by_id(code_file, rules):
         tree_key, tree = next(trees, (None, "")) if trees else (key, None)
         if key not in summaries or tree_key != key:
             lacking = tree_file if key in summaries else summary_file
             raise ValueError(f"{code_file}: method {key[:40]} has no matching line in {lacking}")
         text = summaries[key]
-        summary = without_markers(text) if "<s>" in text else first_sentence(text)
+        summary = without_markers(text) if "<s>" in text else rules.summary(text)
         is_java = ".code" in code_file.suffixes
-        yield Pair(key, code_words(code), summary, tree.split() if tree else tree_of(code) if is_java else None)
+        yield Pair(key, rules.code(code), summary, tree.split() if tree else rules.tree(code) if is_java else None)
 
 
-def read_json_lines(path: Path) -> Iterator[Pair]:
+def read_json_lines(path: Path, rules: Reading) -> Iterator[Pair]:
     """A line that cannot be used is reported, unless it is the first: then the file is of another kind."""
     is_first, place = True, f"{path.resolve().parent.name}/{path.name}"
-    for number, line in _lines(path):
+    for number, line in _lines(path, rules):
         try:
-            yield _from_json(json.loads(line), f"{place}:{number}")
+            yield _from_json(json.loads(line), f"{place}:{number}", rules)
         except ValueError as error:
             if is_first:
                 raise ValueError(f"{path}: line {number}: {error}") from None
-            skipped(f"{path}: line {number}: {error}")
+            rules.skipped(f"{path}: line {number}: {error}")
         is_first = False
 
 
-def _from_json(record: object, default_id: str) -> Pair:
+def _from_json(record: object, default_id: str, rules: Reading) -> Pair:
     fields = {key.lower(): x for key, x in record.items() if x is not None} if isinstance(record, dict) else {}
     found = {role: next((fields[key] for key in keys if key in fields), None) for role, keys in _JSON_KEYS.items()}
     code, summary = found.pop("code"), found.pop("summary")
     if not isinstance(code, str) or not isinstance(summary, str):
         raise ValueError('expected a JSON object with the texts "code" and "summary"')
     project, file, split, key = ("" if x is None else str(x) for x in found.values())
-    summary = without_markers(summary) if summary.startswith("<s>") else first_sentence(summary)
-    return Pair(key or default_id, code_words(code), summary, tree_of(code), split_named(split), project, file)
+    summary = without_markers(summary) if summary.startswith("<s>") else rules.summary(summary)
+    return Pair(key or default_id, rules.code(code), summary, rules.tree(code), split_named(split), project, file)

@@ -11,7 +11,9 @@ import numpy as np
 
 from ptrjax.corpus.lines import read_summaries
 from ptrjax.corpus.pairs import Pair
+from ptrjax.corpus.reading import Reading
 from ptrjax.corpus.words import without_markers
+from ptrjax.formats.text import opened
 
 
 class _Inert:
@@ -65,14 +67,14 @@ class _Restricted(pickle.Unpickler):
 
 
 def _load(path: Path) -> Any:
-    with open(path, "rb") as file:
-        try:
+    try:
+        with opened(path, "rb") as file:
             return _Restricted(file).load()
-        except Exception as error:  # a damaged pickle can raise anything
-            raise ValueError(f"Cannot read {path}: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
 
 
-def read_funcom_pickle(path: Path) -> Iterator[Pair]:
+def read_funcom_pickle(path: Path, rules: Reading) -> Iterator[Pair]:
     """The tokenizers are in the pickle, or beside it as `dats.tok` (or `tdats.tok`), `coms.tok` and `smls.tok`."""
     dataset = _load(path)
 
@@ -92,9 +94,8 @@ def read_funcom_pickle(path: Path) -> Iterator[Pair]:
         for split in ("train", "val", "test"):
             sources, trees = dataset[f"dt{split}"], dataset.get(f"s{split}")
             # The ids are cut and have <UNK>, so Funcom scores against the text.
-            texts = (
-                read_summaries(file) if split != "train" and (file := path.with_name(f"coms.{split}")).exists() else {}
-            )
+            file = path.with_name(f"coms.{split}")
+            texts = read_summaries(file, rules) if split != "train" and file.exists() else {}
             for key, ids in dataset[f"c{split}"].items():
                 summary = without_markers(texts.get(str(key)) or " ".join(spelled(ids, summary_words)))
                 tree = spelled(trees[key], tree_words) if trees else None

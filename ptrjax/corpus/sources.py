@@ -8,29 +8,50 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ptrjax.corpus import lines
-from ptrjax.corpus.java import MAX_BYTES, parse_java
+from ptrjax.corpus.java import MAX_BYTES
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.pickles import read_funcom_pickle
-from ptrjax.formats.text import PathLike, check_bytes, decode, plain_name, skipped
+from ptrjax.corpus.reading import Reading
+from ptrjax.formats.text import PathLike, check_bytes, decode, plain_name, read_bytes, reading
 
 _KINDS = ".java, .zip, .jar, .jsonl, .tsv, .code with .nl, tdats.* with coms.*, or dataset.pkl"
-Reader = Callable[[], Iterator[Pair]]
+Reader = Callable[[Reading], Iterator[Pair]]
 
 
-def read_pairs(path: PathLike) -> Iterator[Pair]:
-    """The methods with a summary, from a file or folder. A Java file that does not parse is reported and left out."""
+def read_pairs(path: PathLike, *, encoding: str | None = None) -> Iterator[Pair]:
+    """The methods with a summary, from a file or folder. What is left out is reported."""
+    return documented_methods(path, Reading(encoding))
+
+
+def documented_methods(path: PathLike, rules: Reading) -> Iterator[Pair]:
+    count = left_out = 0
+    for methods in methods_by_file(path, rules).values():
+        for pair in methods:
+            count += 1
+            if pair.summary:
+                yield pair
+            else:
+                left_out += 1
+    if left_out:
+        rules.skipped(f"{left_out:,} of {count:,} methods, for want of a summary of {rules.fewest_words} words or more")
+
+
+def methods_by_file(path: PathLike, rules: Reading) -> dict[Path, Iterator[Pair]]:
+    """The methods of each file, with or without a summary. A file is read when its turn comes."""
+    decode(b"", rules.encoding)  # an unknown encoding is one error, not one for each file
     path = Path(path)
     root = path if path.is_dir() else path.parent
     readers = {file: reader for file in _candidates(path) if (reader := _reader(file, root))}
     if not readers:
         raise ValueError(f"{path} holds no code with summaries. It must be, or have, {_KINDS}")
-    for file, reader in readers.items():
+
+    def methods(file: Path) -> Iterator[Pair]:
         # In Java source, a folder named test holds unit tests.
-        names = () if file.suffix in (".java", ".zip", ".jar") else file.relative_to(root).parts[::-1]
+        names = () if plain_name(file).suffix in (".java", ".zip", ".jar") else file.relative_to(root).parts[::-1]
         split = next(filter(None, map(lines.split_named, names)), None)
-        for pair in reader():
-            if pair.summary:
-                yield pair._replace(split=split) if split and not pair.split else pair
+        return (pair._replace(split=split) if split and not pair.split else pair for pair in readers[file](rules))
+
+    return {file: methods(file) for file in readers}
 
 
 def _candidates(path: Path) -> list[Path]:
@@ -40,7 +61,9 @@ def _candidates(path: Path) -> list[Path]:
     files = sorted(
         x for x in path.rglob("*") if _is_visible(x.relative_to(path)) and x.is_file() and x.suffix != ".json"
     )
-    return [x for x in files if x.suffix == ".java"] or [x for x in files if x.name == "dataset.pkl"] or files
+    if any(x.suffix == ".java" for x in files):
+        return [x for x in files if plain_name(x).suffix == ".java"]
+    return [x for x in files if x.name == "dataset.pkl"] or files
 
 
 def has_reader(file: PathLike) -> bool:
@@ -59,14 +82,14 @@ def _reader(file: Path, root: Path) -> Reader | None:
         return next((x for x in sorted(file.parent.iterdir()) if plain_name(x).name == other), None)
 
     if suffix == ".java":
-        return lambda: _java(str(file.relative_to(root)), file.stat().st_size, file.read_bytes)
+        return functools.partial(_java, str(file.relative_to(root)), functools.partial(read_bytes, file, MAX_BYTES))
     if suffix == ".code" or (stem in ("tdats", "dats") and suffix != ".tok"):
         wanted = f"{name.stem}.nl" if suffix == ".code" else name.name.replace(stem, "coms", 1)
         if not (summaries := beside(wanted)):
             raise FileNotFoundError(f"{file} needs {wanted} beside it")
         trees = None if suffix == ".code" else beside(name.name.replace(stem, "smls", 1))
         return functools.partial(lines.read_parallel, file, summaries, trees)
-    readers: dict[str, Callable[[Path], Iterator[Pair]]] = {
+    readers: dict[str, Callable[[Path, Reading], Iterator[Pair]]] = {
         **dict.fromkeys((".zip", ".jar"), _archive),
         **dict.fromkeys((".jsonl", ".ndjson", ".json"), lines.read_json_lines),
         ".tsv": lines.read_tdat_lines,
@@ -75,19 +98,26 @@ def _reader(file: Path, root: Path) -> Reader | None:
     return functools.partial(readers[suffix], file) if suffix in readers else None
 
 
-def _archive(path: Path) -> Iterator[Pair]:
+def _archive(path: Path, rules: Reading) -> Iterator[Pair]:
+    def read(entry: zipfile.ZipInfo) -> bytes:
+        check_bytes(entry.file_size, MAX_BYTES)
+        return archive.read(entry)
+
     try:
         with zipfile.ZipFile(path) as archive:
             for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
                 if entry.filename.endswith(".java") and _is_visible(Path(entry.filename)):
-                    yield from _java(entry.filename, entry.file_size, functools.partial(archive.read, entry))
+                    yield from _java(entry.filename, functools.partial(read, entry), rules)
     except zipfile.BadZipFile as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _java(name: str, size: int, read: Callable[[], bytes]) -> Iterator[Pair]:
+def _java(name: str, read: Callable[[], bytes], rules: Reading) -> Iterator[Pair]:
     try:
-        check_bytes(size, MAX_BYTES)
-        yield from parse_java(decode(read()), name, bodies_only=True)
-    except (ValueError, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        skipped(f"{name}: {error}")
+        with reading(name):
+            data = read()
+        yield from rules.java(data, name)
+    except ValueError as error:
+        rules.skipped(str(error))
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        rules.skipped(f"{name}: {error}")

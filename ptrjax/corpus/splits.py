@@ -87,10 +87,20 @@ def _hash(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
+def check_split(split: str) -> None:
+    if split not in ("val", "test"):
+        raise ValueError(f"split must be val or test, not {split!r}")
+
+
+def code_hashes(pairs: Iterable[Pair], length: int) -> np.ndarray:
+    """As `Corpus.hashes`: of the first `length` words, which are all that a network reads."""
+    return _code_hashes(*Vocabulary().encode(pairs, Limits(length, 1, 0)))
+
+
 def _code_hashes(methods: Methods, vocabulary: Vocabulary) -> np.ndarray:
     ids, of_word = np.asarray(methods.source), np.array(list(map(_hash, vocabulary.words)), np.uint32)
     weights = np.random.RandomState(0).randint(2**32, size=ids.shape[1], dtype=np.uint32) | 1
-    return np.concatenate([of_word[ids[start : start + 2**16]] @ weights for start in range(0, len(ids), 2**16)])
+    return np.concatenate([of_word[ids[start : start + 2**16]] @ weights for start in range(0, len(ids) or 1, 2**16)])
 
 
 def _hold_out(split: np.ndarray, groups: np.ndarray, kinds: list[int]) -> np.ndarray | None:

@@ -1,65 +1,62 @@
 """Code and documentation -> lower-case words."""
 
 import functools
-import html
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
+from ptrjax.corpus.comments import without_comments
+from ptrjax.corpus.sentences import plain_first_sentence
 from ptrjax.formats.text import composed
 
-_IDENTIFIER = re.compile(r"[^\W_]+")
-_HUMP = re.compile(r"A+(?!a)0*|A?[a0]+")  # over A for a capital, a for any other letter, and 0 for a digit
-# Literals are matched so that a comment marker inside one is left alone. Funcom's text has spaces between symbols.
-_LITERAL = r'"(?:\\ ?.|[^"\\\n])*"' + r"|'(?:\\ ?.|[^'\\\n]){1,8}'"
-_LITERAL_OR_COMMENT = re.compile(
-    rf'"{{3}}.*?"{{3}}|\'{{3}}.*?\'{{3}}|({_LITERAL})|/ ?/[^\n]*|/ ?\*.*?(?:\* ?/|$)|#[^\n]*', re.DOTALL
-)
-_BLOCK_TAG = re.compile(r"^\s*@\w|\s@(param|return|throws|exception|see|since|deprecated)\b", re.MULTILINE)
-_INLINE_TAG = re.compile(r"\{@(\w+)\s*([^{}]*)\}")
-_SENTENCE_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\.(\s|$)|(?<=\S)\s*(<(p|pre|ul|ol|table|h\d)\b|\n\s*\n)", re.I
-)
+FEWEST_WORDS = 3
 _MARKERS = ("<s>", "</s>", "<NULL>")
-_FEWEST_WORDS = 3
+_ASCII_IDENTIFIER = re.compile(r"[A-Za-z0-9]+")
+_HUMP = re.compile(r"A+(?!a)0*|A?[a0]+")  # over A for a capital, a for any other letter, and 0 for a digit
+# A letter of a script that puts no spaces between words.
+_UNSPACED = r"[[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{N}]]"
+
+
+@functools.cache
+def _unicode_pattern(pattern: str) -> Any:
+    import regex  # `re` knows neither scripts nor the vowel signs of Hindi or Thai
+
+    return regex.compile(pattern, regex.VERSION1)
 
 
 @functools.lru_cache(maxsize=2**18)
-def _humps(identifier: str) -> tuple[str, ...]:
+def humps(identifier: str) -> tuple[str, ...]:
+    """The parts of an identifier in camel case."""
     shape = "".join("A" if char.isupper() else "0" if char.isdigit() else "a" for char in identifier)
     return tuple(identifier[hump.start() : hump.end()].lower() for hump in _HUMP.finditer(shape))
 
 
 def words(text: str) -> Iterator[str]:
-    """Split at camel case, underscores and punctuation, which is dropped."""
-    return itertools.chain.from_iterable(map(_humps, _IDENTIFIER.findall(composed(text))))
+    """Split at camel case, underscores and punctuation, which is dropped. Each Chinese character is a word."""
+    if text.isascii():
+        identifiers = _ASCII_IDENTIFIER.findall(text)
+    else:
+        pattern = _unicode_pattern(rf"{_UNSPACED}\p{{M}}*|(?:[[\p{{L}}\p{{N}}]--{_UNSPACED}]\p{{M}}*)+")
+        identifiers = pattern.findall(composed(text))
+    return itertools.chain.from_iterable(map(humps, identifiers))
+
+
+def joined(found: Iterable[str]) -> str:
+    """Words as text, with spaces where their script has them."""
+    text = " ".join(found)
+    return text if text.isascii() else _unicode_pattern(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})").sub("", text)
 
 
 def code_words(code: str) -> Iterator[str]:
-    """Without comments and docstrings, which may give the summary away."""
-    if "/" in code or "#" in code or '"""' in code or "'''" in code:
-        code = " ".join(filter(None, _LITERAL_OR_COMMENT.split(code)))
-    return words(code)
+    return words(without_comments(code))
 
 
 def without_markers(summary: str) -> str:
     return " ".join([word for word in summary.split() if word not in _MARKERS])
 
 
-def first_sentence(documentation: str) -> str:
-    """The words of the first sentence of a Javadoc comment or plain text; empty if it says too little."""
-    text = re.sub(r"^\s*/\*+|\*+/\s*$|^[ \t]*\*+", " ", documentation[:4000], flags=re.MULTILINE)
-    text = _BLOCK_TAG.split(re.sub(r"<!--.*?-->", " ", text, flags=re.DOTALL), maxsplit=1)[0]
-    text = _INLINE_TAG.sub(_inline_text, _INLINE_TAG.sub(_inline_text, text))  # they nest once, in {@return}
-    sentence = _SENTENCE_END.split(text, maxsplit=1)[0]
-    found = list(words(html.unescape(re.sub(r"</?\w[^<>]*>", " ", sentence))))
-    return " ".join(found) if len(found) >= _FEWEST_WORDS else ""
-
-
-def _inline_text(tag: re.Match[str]) -> str:
-    name, content = tag.groups()
-    if name in ("link", "linkplain"):
-        reference, label = re.match(r"([^\s(]*)(?:\([^)]*\))?\s*(.*)", content, re.DOTALL).groups()  # type: ignore[union-attr]
-        content = label or re.split(r"[.#]", reference)[-1]
-    escaped = html.escape(content.replace(".", " ")) if name in ("code", "literal") else content
-    return {"inheritDoc": ". ", "return": f"returns {escaped}. "}.get(name, escaped)
+def first_sentence(documentation: str, fewest_words: int = FEWEST_WORDS) -> str:
+    """The words of the first sentence of a documentation comment or plain text; empty if it says too little."""
+    found = list(words(plain_first_sentence(documentation)))
+    return " ".join(found) if len(found) >= fewest_words else ""

@@ -1,6 +1,7 @@
 """Summaries of code, chosen by a `SummaryNet` in the one decode loop. The encoder runs once."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -41,8 +42,14 @@ def write_summaries(
     length_bonus: float = 0.0,
 ) -> Written:
     """Greedy by default; `num_samples` samples if given a key, or one per method; or the `beam` best, in order."""
-    if beam is not None and (beam < 1 or key is not None or top_k or top_p):
+    if beam is not None and (beam < 1 or key is not None):
         raise ValueError(f"beam must be at least 1, and cannot go with sampling; got {beam}")
+    if key is None and (num_samples, temperature, top_k, top_p) != (1, 1.0, None, None):
+        raise ValueError("num_samples, temperature, top_k and top_p apply to sampling, so give a key or seed")
+    if num_samples < 1 or not 0 < temperature < math.inf:
+        raise ValueError(f"num_samples and temperature must be positive, not {num_samples} and {temperature}")
+    if length_bonus and beam is None:
+        raise ValueError("length_bonus applies to a beam search, so give beam")
     apply: Any = functools.partial(net.apply, params)
     memory, hidden = apply(methods, method="encode")
     shape, slots = (len(methods.source), beam or num_samples), jnp.arange(net.summary_length)

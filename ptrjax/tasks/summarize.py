@@ -11,6 +11,7 @@ class Summarize(Settings):
     """Write a sentence for each method, as the corpus at `data` does. docs/summarizing.md lists its formats."""
 
     data: str | None = None
+    encoding: str | None = None  # that of its files, if it is not UTF-8
 
     def __post_init__(self) -> None:
         if self.data is not None:

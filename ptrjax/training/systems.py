@@ -10,20 +10,16 @@ from flax.traverse_util import flatten_dict
 
 from ptrjax import decoding
 from ptrjax.base import Example
-from ptrjax.corpus import Pair, Vocabulary, load_corpus, read_pairs
-from ptrjax.corpus.vocabulary import fit_vocabulary
+from ptrjax.corpus import Pair, Vocabulary
 from ptrjax.kernels import Implementation
 from ptrjax.tasks import Summarize
 from ptrjax.training import datasets
 from ptrjax.training.lessons import Lesson, pointer_lesson
 from ptrjax.training.networks import build_net, build_summary_net
 from ptrjax.training.run import Run, Trained
-from ptrjax.training.seen import NOTHING
 from ptrjax.training.summaries import summary_lesson
 from ptrjax.training.summarizer import Summarizer, from_attachments
-
-_EPOCHS = 12
-_FEWEST_STEPS = 200
+from ptrjax.training.summary_data import prepare_corpus
 
 
 class Course(NamedTuple):
@@ -36,7 +32,7 @@ def blank_run(task: Any, recipe: Any, net: Any, attachments: dict[str, str], imp
     here, recipe = dataclasses.replace(recipe, implementation=implementation), recipe.as_used(net is not None)
     if not isinstance(task, Summarize):
         return Run(task, recipe, net or build_net(here), None, [], **Run.from_attachments(attachments))
-    fields = from_attachments(attachments)
+    fields = from_attachments(attachments, recipe)
     return Summarizer(task, recipe, net or build_summary_net(here, fields["vocabulary"]), None, [], **fields)
 
 
@@ -67,7 +63,7 @@ def plan_course(
 ) -> Course:
     """`earlier` is the run to start from or continue. `examples` replace the instances that a task would draw."""
     if isinstance(task, Summarize):
-        return _summary_course(task, recipe, net, earlier)
+        return _summary_course(task, recipe, net, earlier, is_resumed)
     net, seen = net or build_net(recipe), earlier.seen if earlier else ()
     if examples is None:
         return Course(Run(task, recipe, net, None, [], seen=seen), pointer_lesson(net, task, recipe))
@@ -76,23 +72,7 @@ def plan_course(
     return Course(run, pointer_lesson(net, task, recipe, dataset))
 
 
-def _summary_course(task: Summarize, recipe: Any, net: Any, earlier: Any) -> Course:
-    """It keeps the vocabulary of an earlier run."""
-    if task.data is None:
-        raise ValueError("summarize needs a corpus: give --data PATH, or Summarize(path)")
-    vocabulary = earlier.vocabulary if earlier else Vocabulary()
-    corpus = load_corpus(read_pairs(task.data), recipe.limits(), vocabulary)
-    training = corpus.rows["train"]
-    if not earlier:
-        sizes = recipe.source_words, recipe.summary_words, recipe.min_count
-        vocabulary, every_word = fit_vocabulary(corpus.methods, corpus.vocabulary, training, *sizes)
-        corpus = dataclasses.replace(corpus, vocabulary=every_word)
-    if recipe.steps is None and recipe.minutes is None:
-        recipe = dataclasses.replace(recipe, steps=max(_FEWEST_STEPS, _EPOCHS * len(training) // recipe.batch_size))
-    net = net or build_summary_net(recipe, vocabulary)
-    hashes, test = corpus.hashes, corpus.rows["test"]
-    seen = np.union1d(hashes[training], earlier.seen if earlier else NOTHING)
-    if "test" not in corpus.stated:
-        test = test[~np.isin(hashes[test], seen)]  # the run it starts from may have had another split
-    run = Summarizer(task, recipe, net, None, [], None, vocabulary, list(corpus.pairs(test)), corpus.fingerprint, seen)
-    return Course(run, summary_lesson(net, corpus, recipe.batch_size))
+def _summary_course(task: Summarize, recipe: Any, net: Any, earlier: Any, is_resumed: bool) -> Course:
+    corpus, recipe, fields = prepare_corpus(task, recipe, earlier, is_resumed)
+    net = net or build_summary_net(recipe, fields["vocabulary"])
+    return Course(Summarizer(task, recipe, net, None, [], **fields), summary_lesson(net, corpus, recipe.batch_size))
