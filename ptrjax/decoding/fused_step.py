@@ -11,11 +11,12 @@ from jax import Array, lax
 from ptrjax.decoding.loop import Chosen
 from ptrjax.decoding.walks import Walker
 from ptrjax.kernels.attention.api import numba_objection
-from ptrjax.kernels.dispatch import Backend, Call, choose
+from ptrjax.kernels.dispatch import Backend
 from ptrjax.kernels.rollout import cpu
 from ptrjax.kernels.rollout.base import Network, Settings
 from ptrjax.kernels.simd.launch import numba_backend
-from ptrjax.nets import ClippedDotPointer, GlimpseDecoder, Memory, PointerNet
+from ptrjax.nets import Memory, PointerNet
+from ptrjax.nets.fused import fused_call
 
 BACKENDS = (
     numba_backend("ptrjax.kernels.rollout.cpu:step", numba_objection),
@@ -23,29 +24,23 @@ BACKENDS = (
 )
 
 
+def has_fused_step(net: PointerNet, memory: Memory, num_rollouts: int) -> bool:
+    return type(net) is PointerNet and fused_call(BACKENDS, "decoding_step", net, memory, num_rollouts) is not None
+
+
 def fused_choose(
     net: PointerNet, memory: Memory, walker: Walker, num_rollouts: int, temperature: float
 ) -> Callable[..., Chosen] | None:
     """A `Stepper.choose`, whose log-probabilities have no gradient; or None if the network is to give scores."""
-    decoder, pointer = net.decoder, net.pointer
-    if type(net) is not PointerNet or type(decoder) is not GlimpseDecoder or type(pointer) is not ClippedDotPointer:
+    if not has_fused_step(net, memory, num_rollouts):
         return None
-    network = lax.stop_gradient(Network(*memory.decoder, *memory.pointer))
-    (batch, num_items, width), dtype = network.keys.shape, network.keys.dtype
-    if network.pointer.shape != network.keys.shape or network.pointer.dtype != dtype or width % decoder.num_heads:
-        return None
-    sizes = {"batch": batch, "steps": num_rollouts, "items": num_items, "width": width, "heads": decoder.num_heads}
-    backend = choose(BACKENDS, decoder.implementation, Call("decoding_step", dtype.name, sizes))
-    if backend is BACKENDS[-1] or pointer.implementation == "xla":
-        return None
-    settings = Settings(decoder.num_heads, num_rollouts, walker.max_steps, pointer.clip, temperature)
-    step = functools.partial(backend.load(), cpu.in_panels(network, decoder.num_heads), settings)
+    network, num_heads = lax.stop_gradient(Network(*memory.decoder, *memory.pointer)), net.decoder.num_heads
+    settings = Settings(num_heads, num_rollouts, walker.max_steps, net.pointer.clip, temperature)
+    step = functools.partial(cpu.step, cpu.in_panels(network, num_heads), settings, network.keys.shape[-1] // num_heads)
 
     def choose_fused(state: Any, running: Array, seeds: Array | None, forced: Array | None) -> Chosen:
         position = walker.position(state[0])
-        choices, log_probs, words = step(
-            width // decoder.num_heads, lax.stop_gradient(position), running, seeds, forced
-        )
+        choices, log_probs, words = step(lax.stop_gradient(position), running, seeds, forced)
         return Chosen(choices, log_probs, (choices >= 0) & (log_probs > -jnp.inf), position._replace(allowed=words))
 
     return choose_fused
@@ -59,4 +54,4 @@ def with_derivative_of(function: Callable[..., Array], values: Array, *arguments
 
 @with_derivative_of.defjvp
 def _(function: Callable[..., Array], primals: Any, tangents: Any) -> Any:
-    return jax.jvp(function, primals[1:], tangents[1:])
+    return with_derivative_of(function, *primals), jax.jvp(function, primals[1:], tangents[1:])[1]

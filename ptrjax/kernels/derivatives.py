@@ -61,6 +61,11 @@ def differentiable(kernel: Function, definition: Function, operands: Any, option
     return call(*varying_alike(leaves))
 
 
+def materialised(cotangents: Any) -> Any:
+    """With arrays of zeros in place of symbolic ones."""
+    return jax.tree.map(lambda x: jax.numpy.zeros(x.shape, x.dtype) if isinstance(x, SymbolicZero) else x, cotangents)
+
+
 def varying_alike(arrays: list[Any]) -> list[Any]:
     """Under `shard_map`, makes each array vary over every mesh axis that any of them varies over."""
     own = [jax.typeof(x).manual_axis_type.varying for x in arrays]

@@ -1,5 +1,6 @@
 """Encoders: a batch of `Features` -> one vector per item, [B, N, D]."""
 
+import functools
 from typing import Any, Literal
 
 import flax.linen as nn
@@ -91,9 +92,8 @@ class _RoutingLayer(nn.Module):
     @nn.compact
     def __call__(self, tokens: Array, mask: Array, spacing: Array | None) -> Array:
         width = tokens.shape[-1]
-        queries, keys, values = (
-            Dense(width, False, self.dtype, name=name)(tokens) for name in ("query", "key", "value")
-        )
+        dense = functools.partial(Dense, dtype=self.dtype, implementation=self.implementation)
+        queries, keys, values = (dense(width, False, name=name)(tokens) for name in ("query", "key", "value"))
         mixed = masked_attention(
             queries * (width / self.num_heads) ** -0.5,
             keys,
@@ -104,9 +104,9 @@ class _RoutingLayer(nn.Module):
             slopes=np.logspace(-5, 2, self.num_heads, base=2).tolist(),
             implementation=self.implementation,
         )
-        tokens = _InstanceNorm(name="norm_1")(tokens + Dense(width, dtype=self.dtype, name="out")(mixed), mask)
-        hidden = nn.relu(Dense(self.expansion * width, dtype=self.dtype, name="mlp_in")(tokens))
-        return _InstanceNorm(name="norm_2")(tokens + Dense(width, dtype=self.dtype, name="mlp_out")(hidden), mask)
+        tokens = _InstanceNorm(name="norm_1")(tokens + dense(width, name="out")(mixed), mask)
+        hidden = nn.relu(dense(self.expansion * width, name="mlp_in")(tokens))
+        return _InstanceNorm(name="norm_2")(tokens + dense(width, name="mlp_out")(hidden), mask)
 
 
 class _InstanceNorm(nn.Module):

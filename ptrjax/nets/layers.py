@@ -8,6 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ptrjax.kernels import Implementation
+from ptrjax.kernels.matmul.api import matmul
+
 EPSILON = 1e-5
 
 
@@ -23,13 +26,18 @@ class Dense(nn.Module):
     use_bias: bool = True
     dtype: Any = jnp.float32
     precision: str | None = None
+    implementation: Implementation = "xla"
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
         fan_in = x.shape[-1]
         kernel = self.param("kernel", uniform(fan_in), (fan_in, self.features))
         # As one matrix, which XLA's CPU back end multiplies without copying.
-        y = jnp.dot(x.reshape(-1, fan_in).astype(self.dtype), kernel.astype(self.dtype), precision=self.precision)
+        operands = x.reshape(-1, fan_in).astype(self.dtype), kernel.astype(self.dtype)
+        if self.precision is None:
+            y = matmul(*operands, implementation=self.implementation)
+        else:
+            y = jnp.dot(*operands, precision=self.precision)
         if self.use_bias:
             y += self.param("bias", uniform(fan_in), (self.features,)).astype(self.dtype)
         return y.reshape(*x.shape[:-1], self.features)

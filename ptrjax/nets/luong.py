@@ -51,8 +51,8 @@ class LuongSummarizer(SummaryNet):
         self.output_bias = self.param("output_bias", nn.initializers.zeros, (self.summary_words,))
         self.forward, self.backward = (GRU(size, self.width // 2, **options) for _ in range(2))
         self.decoder = GRU(size, self.width, **options)
-        self.key, self.query, self.pointer = (Dense(self.width, False, self.dtype) for _ in range(3))
-        self.combine, self.gate = Dense(size, dtype=self.dtype), Dense(1)
+        self.key, self.query, self.pointer = (Dense(self.width, False, **options) for _ in range(3))
+        self.combine, self.gate = Dense(size, **options), Dense(1)
         if self.score == "concat":
             self.score_vector = self.param("score_vector", uniform(self.width), (self.width,))
 

@@ -10,6 +10,7 @@ from jax import Array
 from ptrjax.base import NONE, Features, Position
 from ptrjax.kernels import TargetOutput, unpack_mask
 from ptrjax.nets.decoders import Decoder
+from ptrjax.nets.fused import fused_score
 from ptrjax.nets.pointers import Pointer
 from ptrjax.nets.scores import Scores
 
@@ -59,7 +60,9 @@ class PointerNet(nn.Module):
         `targets` holds indices [B, R, T], or sets in the form of a mask.
         """
         merged = _merge_steps(targets, NONE if targets.ndim == 3 else 0)
-        output = self._along(memory, positions).target(merged, temperature)
+        output = fused_score(self, memory, jax.tree.map(_merge_steps, positions), merged, temperature)
+        if output is None:
+            output = self._along(memory, positions).target(merged, temperature)
         return jax.tree.map(lambda x: _split_steps(x, positions), output)
 
     def _along(self, memory: Memory, positions: Position) -> Scores:

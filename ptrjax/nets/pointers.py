@@ -31,7 +31,7 @@ class Pointer(nn.Module):
         raise NotImplementedError
 
     def _projection(self) -> Dense:
-        return Dense(self.width, False, self.dtype)
+        return Dense(self.width, False, self.dtype, implementation=self.implementation)
 
     def _score_vector(self) -> Array:
         return self.param("score_vector", uniform(self.width), (self.width,))

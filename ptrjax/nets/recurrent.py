@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax import kernels
+from ptrjax.kernels.matmul.api import matmul
 
 
 class GRU(nn.Module):
@@ -33,8 +34,8 @@ class GRU(nn.Module):
     def project(self, tokens: Array) -> Array:
         """The input's share of the gates."""
         flat = tokens.reshape(-1, self.input_width).astype(self.dtype)
-        inputs = flat @ self.input_kernel.astype(self.dtype) + self.input_bias.astype(self.dtype)
-        return inputs.reshape(*tokens.shape[:-1], -1)
+        inputs = matmul(flat, self.input_kernel.astype(self.dtype), implementation=self.implementation)
+        return (inputs + self.input_bias.astype(self.dtype)).reshape(*tokens.shape[:-1], -1)
 
     def step(self, projected: Array, hidden: Array) -> Array:
         return kernels.gru_cell(projected, hidden, self.recurrent_kernel.astype(self.dtype), self.recurrent_bias)

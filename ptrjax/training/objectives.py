@@ -13,6 +13,7 @@ from jax import Array
 
 from ptrjax import decoding
 from ptrjax.base import NONE, Instance, Mean, Params
+from ptrjax.decoding.fused_step import has_fused_step, with_derivative_of
 from ptrjax.kernels import TargetOutput
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
@@ -78,6 +79,9 @@ def reinforced(net: PointerNet, task: Task, recipe: Recipe, baseline: Baseline, 
         targets = paths.choices.at[:, :, 0].set(NONE) if task.multi_start else paths.choices
         positions, targets = jax.tree.map(lambda x: x[:, :, :steps], (paths.positions, targets))
         scored: Any = net.apply(params, memory, positions, targets, recipe.temperature, method="score")
+        if has_fused_step(net, memory, count):  # sampling has worked these out, which spares scoring's forward pass
+            sampled = jnp.where(targets >= 0, paths.log_probs[:, :, :steps], 0)
+            scored = scored._replace(log_prob=with_derivative_of(lambda x: x, sampled, scored.log_prob))
         if recipe.objective == "preference":
             loss = preference_loss(to_go[..., 0], scored.log_prob.sum(-1), recipe.preference_scale)
         else:

@@ -1,10 +1,10 @@
-"""Attention on a CPU: each query visits only the items that its mask allows, four at a time.
+"""Attention on a CPU: four queries at a time visit only the items that their masks allow.
 
 Heads are padded to 16, 32 or 64 floats, and taken a panel of 64 floats at a time.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +15,6 @@ from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.simd.launch import Floats, Mask, Result, launch, num_splits
 
 PANEL = 64
-BLOCK = 64  # items whose keys and values stay in the first-level cache
-CHUNK = 256  # queries that go through one block before the next
-STATE = PANEL + 32  # a query's softmax between blocks: its sum of values, its peak and its total
 
 
 class Arguments(NamedTuple):
@@ -35,10 +32,8 @@ class Arguments(NamedTuple):
     mask: Mask
     distances: Floats
     slopes: Floats  # [panels, 16], by lane
-    out: Floats
-    log_totals: Floats = None  # [B, panels, Q, 4]
+    out: Floats  # or with `d_out`, the queries' gradient
     d_out: Floats = None
-    d_queries: Floats = None
     d_keys: Floats = None  # [B, splits, N, D]
     d_values: Floats = None
 
@@ -61,39 +56,27 @@ def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
     return resize_heads(_fused(slopes, Operands(*padded, *operands[3:])), len(slopes), size)
 
 
-def _launch(name: str, slopes: tuple[float, ...], operands: Operands, **more: Any) -> Arguments:
+def _launch(slopes: tuple[float, ...], operands: Operands, d_out: Array | None = None) -> Arguments:
     (batch, count, width), items = operands.queries.shape, operands.keys.shape[1]
     panels, size, work = -(-width // PANEL), width // len(slopes), 4 * batch * count * items * width
-    splits = num_splits(batch * panels, work, count // 64)
+    splits = num_splits(batch * panels, work, count // 128)
     by_lane = None if operands.distances is None else np.resize(np.repeat(slopes, size // 4), 16 * panels)
-    scratch = 2 * BLOCK * (PANEL + 2) + max(CHUNK * STATE, 2 * BLOCK * (PANEL + 2))
-    if name == "backward":
-        sums = Result((batch, splits, items, width))
-        more |= {"d_queries": Result(operands.queries.shape), "d_keys": sums, "d_values": sums}
     sizes = count, items, width, size, splits, operands.mask.dtype == jnp.uint32
-    record = Arguments(*sizes, *operands, by_lane, **more)  # type: ignore[misc]
-    return launch(
-        f"ptrjax.kernels.attention.numba:{name}", record, tasks=batch * panels * splits, work=work, scratch=scratch
-    )
+    sums = None if d_out is None else Result((batch, splits, items, width))
+    record = Arguments(*sizes, *operands, by_lane, Result(operands.queries.shape), d_out, sums, sums)
+    scratch = 4 * PANEL + items * (37 + PANEL * (2 if d_out is None else 4)) + 288
+    kernel = "ptrjax.kernels.attention.numba:attention"
+    return launch(kernel, record, tasks=batch * panels * splits, work=work, scratch=scratch)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _fused(slopes: tuple[float, ...], operands: Operands) -> Array:
-    return _launch("forward", slopes, operands, out=Result(operands.queries.shape)).out
+    return _launch(slopes, operands).out
 
 
-def _forward(slopes: tuple[float, ...], operands: Operands) -> tuple[Array, Any]:
-    batch, count, width = shape = operands.queries.shape
-    found = _launch(
-        "forward", slopes, operands, out=Result(shape), log_totals=Result((batch, -(-width // PANEL), count, 4))
-    )
-    return found.out, (operands, found.out, found.log_totals)
+def _backward(slopes: tuple[float, ...], operands: Operands, d_out: Array) -> tuple[Operands]:
+    found = _launch(slopes, operands, d_out)
+    return (Operands(found.out, found.d_keys.sum(1), found.d_values.sum(1), None, None),)  # type: ignore[arg-type]
 
 
-def _backward(slopes: tuple[float, ...], residuals: Any, d_out: Array) -> tuple[Operands]:
-    operands, out, log_totals = residuals
-    found = _launch("backward", slopes, operands, out=out, log_totals=log_totals, d_out=d_out)
-    return (Operands(found.d_queries, found.d_keys.sum(1), found.d_values.sum(1), None, None),)  # type: ignore[arg-type]
-
-
-_fused.defvjp(_forward, _backward)
+_fused.defvjp(lambda slopes, operands: (_fused(slopes, operands), operands), _backward)

@@ -1,4 +1,4 @@
-"""One query's attention over a block of items on a CPU, shared by the attention kernels and the decoding step.
+"""Rows as vectors, and one query's attention over a block of items, which the decoding step uses on a CPU.
 
 A panel is 64 floats of a row, in four vectors. It is held interleaved: lanes 4g to 4g + 3 of every vector belong to
 floats 16g to 16g + 15. So four multiply-adds give a query's products with one key for all of the panel's heads, and the
@@ -7,9 +7,11 @@ scores of four items share a vector, in which lane 4g + i belongs to item i.
 
 from typing import Any
 
+from llvmlite import ir
+
 from ptrjax.kernels.attention.cpu import PANEL
 from ptrjax.kernels.simd.functions import LOWEST, exp
-from ptrjax.kernels.simd.staging import LANES, Value, either, inlined, staged
+from ptrjax.kernels.simd.staging import LANES, Value, convert, either, inlined, staged
 from ptrjax.kernels.simd.vectors import (
     across,
     constant,
@@ -21,7 +23,6 @@ from ptrjax.kernels.simd.vectors import (
     lowest_bit,
     maximum,
     minimum,
-    present,
     shuffle,
     splat,
     store,
@@ -86,20 +87,24 @@ def next_four(bits: Any) -> Any:
 @staged
 def of_items(row: Any, items: Any) -> Any:
     """Four entries of a row, each in its item's lanes."""
-    found = splat(row[items[0]])
+    found = Value(convert(row[items[0]], ir.VectorType(row.llvm.type.pointee, LANES)))
     for i in (1, 2, 3):
         found = where(constant([0, 1, 2, 3] * 4) == i, row[items[i]], found)
     return found
 
 
+def add_products(total: Any, first: list[Any], second: list[Any]) -> Any:
+    """Adds two panels' products to `total`, which may be None, lane by lane."""
+    for x, y in zip(first, second, strict=True):
+        total = x * y if total is None else fma(x, y, total)
+    return total
+
+
 @staged
-def add_products(sums: Any, panel: Any, table: Any, items: Any) -> Any:
-    """Adds the panel's products with each item's to that item's sum, lane by lane. `sums` may be None."""
-    sums = list(sums or [None] * 4)
-    for i, item in enumerate(items):
-        for x, y in zip(panel, load_panel(table + PANEL * item), strict=True):
-            sums[i] = x * y if sums[i] is None else fma(x, y, sums[i])
-    return sums
+def products(sums: Any, panel: Any, table: Any, items: Any) -> Any:
+    """Adds the panel's products with each item's to that item's sum. `sums` may be None."""
+    rows = (load_panel(table + PANEL * item) for item in items)
+    return [add_products(total, panel, row) for total, row in zip(sums or [None] * 4, rows, strict=True)]
 
 
 @staged
@@ -123,21 +128,6 @@ def by_head(x: Any, head_size: Any) -> Any:
         return either(head_size > 32, lambda: across(Value.__add__, pairs, (8,)), lambda: pairs)
 
     return either(head_size > 16, wide, lambda: x)
-
-
-@staged
-def products(panel: Any, table: Any, items: Any, head_size: Any) -> Any:
-    return by_head(by_item(add_products(None, panel, table, items)), head_size)
-
-
-@staged
-def scores_of(query: Any, keys: Any, items: Any, head_size: Any, bias: Any) -> Any:
-    """`bias` is None, or the block's distances, which may be absent, and their slopes."""
-    scores = products(query, keys, items, head_size)
-    if bias is None:
-        return scores
-    distances, slopes = bias
-    return either(present(distances), lambda: scores - slopes * of_items(distances, items), lambda: scores)
 
 
 def spread(weights: Any, i: int) -> Any:
@@ -184,7 +174,7 @@ def conclude(state: Any) -> Any:
 
 
 @inlined
-def attend(state: Any, query: Any, tables: Any, bits: int, head_size: int, bias: Any, scores: Any) -> Any:
+def attend(state: Any, query: Any, tables: Any, bits: int, head_size: int, scores: Any) -> Any:
     """Takes the items of `bits` into the running softmax.
 
     `tables` are the block's keys and values, and `scores` room for 256 floats.
@@ -193,7 +183,7 @@ def attend(state: Any, query: Any, tables: Any, bits: int, head_size: int, bias:
     peak, left, place = old_peak, bits, scores
     while left:
         items, real, left = next_four(left)
-        found = scores_of(query, tables[0], items, head_size, bias)
+        found = by_head(by_item(products(None, query, tables[0], items)), head_size)
         peak = maximum(peak, found)
         store(place, found)
         place += LANES

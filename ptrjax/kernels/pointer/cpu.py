@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
+from jax.custom_derivatives import custom_vjp_primal_tree_values
 
 from ptrjax.base import take_items
+from ptrjax.kernels.derivatives import materialised
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, launch, num_splits
 from ptrjax.kernels.softmax import TargetOutput, settle
@@ -96,11 +97,14 @@ def _outputs(options: Options, operands: Operands) -> tuple[Any, Any]:
     found = launch(_kernel(operands, "forward"), record._replace(out=out), **sizes)
     if operands.target is None:
         return found.out, (found.statistics, found.out)
-    peak, total, weighted, target_peak, target_total = (found.statistics[..., i] for i in range(NUM_STATISTICS))
+    return from_statistics(found.statistics, operands.target), (found.statistics, None)
+
+
+def from_statistics(statistics: Array, target: Array) -> TargetOutput:
+    peak, total, weighted, target_peak, target_total = (statistics[..., i] for i in range(NUM_STATISTICS))
     divisor = jnp.where(total == 0, 1, total)
-    log_prob = target_peak - peak + jnp.log(target_total / divisor)
-    log_prob = settle(log_prob, operands.target, target_total != 0, total != 0)
-    return TargetOutput(log_prob, jnp.log(divisor) - weighted / divisor), (found.statistics, None)
+    log_prob = settle(target_peak - peak + jnp.log(target_total / divisor), target, target_total != 0, total != 0)
+    return TargetOutput(log_prob, jnp.log(divisor) - weighted / divisor)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -118,7 +122,7 @@ def _forward(options: Options, primals: Any) -> tuple[Any, Any]:
 def _backward(options: Options, residuals: Any, cotangent: Any) -> tuple[Operands]:
     operands, statistics, out, wants_bias_gradient = residuals
     queries, keys, score_vector, bias, bias_rows, _, target = operands
-    cotangent = jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype) if isinstance(x, SymbolicZero) else x, cotangent)
+    cotangent = materialised(cotangent)
     record, sizes = _plan(options, operands, backward=True)
     groups, items, width = keys.shape
     by_item = bias is not None and bias_rows is None and bias.shape[1] == 1 and len(bias) <= groups

@@ -20,7 +20,7 @@ from ptrjax.kernels.pointer.cpu import (
     Arguments,
 )
 from ptrjax.kernels.pointer.cpu_scorers import Sums, Tile
-from ptrjax.kernels.simd.functions import LOWEST, exp, log, tanh
+from ptrjax.kernels.simd.functions import FAINT, LOWEST, exp, log, softmax_slopes, tanh, through_clip
 from ptrjax.kernels.simd.masks import allowed_bits
 from ptrjax.kernels.simd.staging import LANES, inlined, staged
 from ptrjax.kernels.simd.vectors import (
@@ -43,7 +43,6 @@ from ptrjax.kernels.simd.vectors import (
 )
 
 _FORBIDDEN = -math.inf
-_FAINT = -100.0  # its exponential is 0, and unlike -inf it may be multiplied by that
 
 
 @inlined
@@ -67,7 +66,7 @@ def _share(a: Arguments, task: int) -> Any:
 
 @inlined
 def _to_logits(a: Arguments, tile: Tile) -> None:
-    example, step = divmod(tile.row, a.steps)
+    example, step = tile.row // a.steps, tile.row % a.steps
     for row in range(tile.rows):
         scores, bias_row = tile.scores + row * STRIDE, step
         if present(a.bias_rows):
@@ -106,12 +105,12 @@ def _summarise(tile: Tile, statistics: Any, peak_at: int, with_entropy: bool) ->
         logits, own = tile.scores + row * STRIDE, statistics + (row * NUM_STATISTICS + peak_at)
         peak, weights, weighted = logits[BLOCK], splat(0), splat(0)
         if tile.first:
-            shift, one_lane = maximum(splat(own[PEAK]) - peak, _FAINT), lane_numbers() == 0
+            shift, one_lane = maximum(splat(own[PEAK]) - peak, FAINT), lane_numbers() == 0
             weights = where(one_lane, exp(shift) * own[TOTAL], 0.0)
             if with_entropy:
                 weighted = where(one_lane, exp(shift) * fma(shift, own[TOTAL], own[WEIGHTED]), 0.0)
         for at in range(0, tile.count, LANES):
-            shifted = maximum(load(logits + at) - peak, _FAINT)
+            shifted = maximum(load(logits + at) - peak, FAINT)
             weight = exp(shifted)
             weights, weighted = weights + weight, fma(weight, shifted, weighted)
         own[PEAK], own[TOTAL] = peak, total(weights)
@@ -176,11 +175,8 @@ def _to_gradients(a: Arguments, tile: Tile, totals: Any, d_item_bias: Any, keep_
         peak, constant, slope, of_target, target = own[PEAK], splat(0), splat(0), splat(0), -1
         offset = splat(0)
         if a.mode == TARGET:
-            # With w = exp(logit - peak), the gradient is w * (constant + slope * (logit - peak)), and the targets' own.
-            inverse = 1 / splat(own[TOTAL] if own[TOTAL] != 0 else 1)
             of_target = splat(a.d_out[2 * index] if own[TARGET_TOTAL] != 0 else 0)
-            slope = inverse * -a.d_out[2 * index + 1]
-            constant = (0 - of_target - slope * own[WEIGHTED]) * inverse
+            constant, slope = softmax_slopes(of_target, a.d_out[2 * index + 1], own[TOTAL], own[WEIGHTED])
             target = a.target[index] - tile.first if present(a.target) else -1
         elif a.mode == LOG_SOFTMAX:
             if tile.first == 0:
@@ -194,7 +190,7 @@ def _to_gradients(a: Arguments, tile: Tile, totals: Any, d_item_bias: Any, keep_
             left = tile.count - at
             if a.mode == TARGET:
                 logits = load(values + at)
-                shifted = maximum(logits - peak, _FAINT)
+                shifted = maximum(logits - peak, FAINT)
                 found = exp(shifted) * fma(slope, shifted, constant)
                 if present(a.target):
                     found += where(lane_numbers() == target - at, of_target, 0.0)
@@ -209,8 +205,7 @@ def _to_gradients(a: Arguments, tile: Tile, totals: Any, d_item_bias: Any, keep_
                 logits, found = load_first(a.out + (place + at), left), load_first(a.d_out + (place + at), left)
                 if a.mode == LOG_SOFTMAX:
                     logits, found = logits + offset, fma(exp(logits), constant, found)
-            found *= a.gain - logits * logits * (1 / a.gain) if a.clipped else splat(a.gain)
-            found = where(logits != _FORBIDDEN, found, 0.0)
+            found = through_clip(found, logits, a.clipped, a.gain)
             if present(a.d_bias):
                 store_first(a.d_bias + (place + at), left, found)
             if present(a.d_item_bias):

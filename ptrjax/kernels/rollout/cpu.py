@@ -9,11 +9,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.base import Position
-from ptrjax.kernels.attention.cpu import BLOCK, PANEL, STATE, padded_head_size, resize_heads
+from ptrjax.kernels.attention.cpu import PANEL, padded_head_size, resize_heads
 from ptrjax.kernels.masks import num_words
 from ptrjax.kernels.rollout.base import Network, Settings
 from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, launch, num_splits
 
+BLOCK = 64  # items whose keys and values stay in the first-level cache
+STATE = PANEL + 32  # a rollout's softmax between blocks: its sum of values, its peak and its total
 CHUNK = 64  # rollouts that go through one table before the next
 
 
@@ -76,7 +78,7 @@ def step(
     work = 3 * running.size * items * panels * PANEL
     splits = num_splits(batch, 4 * work, shape[1] // 8)
     record = Arguments(
-        *(shape[1], items, panels, padded_head_size(head_size), position.state.shape[-1], splits),
+        *(shape[1], items, panels, padded_head_size(head_size), 0 if tables.state is None else position.state.shape[-1], splits),
         settings.clip is not None,
         (1 if settings.clip is None else settings.clip) / settings.temperature,
         *tables,

@@ -6,11 +6,11 @@ from typing import Any
 from ptrjax.base import NONE
 from ptrjax.kernels import noise
 from ptrjax.kernels.attention import panels
-from ptrjax.kernels.attention.cpu import BLOCK, PANEL, STATE
-from ptrjax.kernels.rollout.cpu import CHUNK, Arguments
+from ptrjax.kernels.attention.cpu import PANEL
+from ptrjax.kernels.rollout.cpu import BLOCK, CHUNK, STATE, Arguments
 from ptrjax.kernels.simd.functions import exp, log, tanh
 from ptrjax.kernels.simd.masks import allowed_bits
-from ptrjax.kernels.simd.staging import I8, I32, LANES, inlined, staged
+from ptrjax.kernels.simd.staging import I8, I32, LANES, fold, inlined, staged
 from ptrjax.kernels.simd.vectors import (
     count_bits,
     fma,
@@ -38,8 +38,19 @@ def _recorded(a: Any) -> Any:
 
 
 @staged
-def _add_row(query: Any, row: Any, factor: Any) -> Any:
-    return [fma(x, factor, y) for x, y in zip(panels.load_panel(row), query, strict=True)]
+def query_of(a: Any, table: Any, panel: Any, row: Any) -> Any:
+    """One panel of a step's query. `table` is where that panel begins in the instance's tables."""
+
+    def share(rows: Any, item: Any) -> list[Any]:
+        found = panels.load_panel(rows + (table + maximum(minimum(item, a.items - 1), 0) * PANEL))
+        return [where(item >= 0, x, 0.0) for x in found]
+
+    def add_state(index: Any, query: list[Any]) -> list[Any]:
+        weights = panels.load_panel(a.state_table + (panel * a.num_states + index) * PANEL)
+        return [fma(x, a.state[row * a.num_states + index], y) for x, y in zip(weights, query, strict=True)]
+
+    shares = share(a.first_table, a.first[row]), share(a.last_table, a.last[row])
+    return fold(a.num_states, add_state, [x + y for x, y in zip(*shares, strict=True)])
 
 
 @staged
@@ -70,16 +81,9 @@ def _glimpses(a: Arguments, example: int, start: int, end: int, states: Any, sco
         for first in range(0, a.items, BLOCK):
             block = a.keys + (table + first * PANEL), a.values + (table + first * PANEL)
             for row in range(start, end):
-                query, memory = panels.zero_panel(), states + (row - start) * STATE
-                if a.first[row] >= 0:
-                    query = panels.load_panel(a.first_table + (table + minimum(a.first[row], a.items - 1) * PANEL))
-                if a.last[row] >= 0:
-                    query = _add_row(query, a.last_table + (table + minimum(a.last[row], a.items - 1) * PANEL), 1)
-                for i in range(a.num_states if present(a.state) else 0):
-                    weights = a.state_table + (panel * a.num_states + i) * PANEL
-                    query = _add_row(query, weights, a.state[row * a.num_states + i])
+                query, memory = query_of(a, table, panel, row), states + (row - start) * STATE
                 bits = allowed_bits(_recorded(a), True, row, a.items, first)
-                state = panels.attend(panels.resume(memory, first), query, block, bits, a.head_size, None, scores)
+                state = panels.attend(panels.resume(memory, first), query, block, bits, a.head_size, scores)
                 if first + BLOCK < a.items:
                     panels.suspend(memory, state)
                 else:
@@ -98,10 +102,10 @@ def _point(a: Arguments, example: int, row: int, glimpse: Any, scores: Any, numb
         end = count + count_bits(bits)
         while bits:
             items, _, bits = panels.next_four(bits)
-            sums, bias = panels.add_products(None, panels.load_panel(glimpse), a.pointer + table, items), splat(0)
+            sums, bias = panels.products(None, panels.load_panel(glimpse), a.pointer + table, items), splat(0)
             for panel in range(1, a.panels):
                 keys = a.pointer + (table + panel * a.items * PANEL)
-                sums = panels.add_products(sums, panels.load_panel(glimpse + panel * PANEL), keys, items)
+                sums = panels.products(sums, panels.load_panel(glimpse + panel * PANEL), keys, items)
             if present(a.bias) and last >= 0:
                 bias = panels.of_items(a.bias + ((example * a.items + last) * a.items + first), items)
             _append(scores + count, numbers + count, sums, bias, items, first)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ptrjax.kernels.simd.staging import staged
-from ptrjax.kernels.simd.vectors import FLOATS, INTS, fma, maximum, minimum, reinterpret, splat
+from ptrjax.kernels.simd.staging import either, staged
+from ptrjax.kernels.simd.vectors import FLOATS, INTS, fma, maximum, minimum, reinterpret, splat, where
 
 LOWEST = -3.4028234e38  # the peak of a row with nothing allowed
+FAINT = -100.0  # its exponential is 0, and unlike -inf it may be multiplied by that
 _ROUNDER = 1.5 * 2**23 + 127  # adding it rounds to a whole number, and leaves a float's exponent in the low bits
 # (2**f - 1) / f, interpolated at the Chebyshev points of [-0.5, 0.5]
 _EXP2_SLOPE = (0.693147181, 0.24022349, 0.0555038101, 0.00966636852, 0.00133813025)
@@ -55,3 +56,18 @@ def log(x: Any) -> Any:
     ratio = (mantissa - 1) / (mantissa + 1)
     series = _polynomial(ratio * ratio, [2 / n for n in (1, 3, 5, 7, 9)])
     return fma(ratio, series, fma(exponent - 127, math.log(2), x - x))
+
+
+@staged
+def softmax_slopes(d_log_prob: Any, d_entropy: Any, total: Any, weighted: Any) -> Any:
+    """With s = logit - peak, a logit's gradient is exp(s) * (constant + slope * s), and a target's own share."""
+    inverse = 1 / splat(where(total == 0, 1.0, total))
+    slope = inverse * (0 - d_entropy)
+    return (0 - d_log_prob - slope * weighted) * inverse, slope
+
+
+@staged
+def through_clip(d_logits: Any, logits: Any, clipped: Any, gain: Any) -> Any:
+    """The gradient of scores whose logits are gain * tanh(score) or gain * score. It is 0 where a logit is -inf."""
+    slope = either(clipped != 0, lambda: gain - logits * logits * (1 / gain), lambda: splat(gain))
+    return where(logits != -math.inf, d_logits * slope, 0.0)

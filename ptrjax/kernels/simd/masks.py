@@ -1,30 +1,29 @@
 """Reads a mask, boolean or packed, 64 items at a time."""
 
+import functools
 from typing import Any
 
-from ptrjax.kernels.simd.staging import I32, inlined, staged
+from ptrjax.kernels.simd.staging import I32, I64, LANES, Value, convert, either, staged
 from ptrjax.kernels.simd.vectors import load, load_first, minimum, present, reinterpret, to_bits
 
 
 @staged
-def _word(mask: Any, index: Any) -> Any:
-    return reinterpret(mask, I32.as_pointer())[index]
-
-
-@inlined
-def allowed_bits(mask: Any, packed: int, row: int, items: int, first: int) -> int:
+def allowed_bits(mask: Any, packed: Any, row: Any, items: Any, first: Any) -> Any:
     """Bit i says whether the row allows item `first + i`. No bit beyond the items is set, whatever the mask holds."""
-    count = minimum(items - first, 64)
-    bits = -1
-    if present(mask) and packed:
-        index = row * ((items + 31) >> 5) + (first >> 5)
-        bits = _word(mask, index) & 0xFFFFFFFF | _word(mask, index + (count > 32)) << 32
-    elif present(mask):
+    count, ones = minimum(items - first, 64), Value(I64(-1))
+
+    def of_words() -> Any:
+        words = reinterpret(mask, I32.as_pointer()) + (row * ((items + 31) >> 5) + (first >> 5))
+        low, high = (Value(convert(words[i], I64)) for i in (0, count > 32))
+        return low & 0xFFFFFFFF | high << 32
+
+    def of_flags() -> Any:
         flags = mask + (row * items + first)
-        if count < 16:
-            return to_bits(load_first(flags, count) != 0)
-        bits = 0
-        for start in range(0, count, 16):
-            start = minimum(start, count - 16)
-            bits |= to_bits(load(flags + start) != 0) << start
-    return bits & ~(-2 << count - 1)
+
+        def many() -> Any:
+            starts = [minimum(count - LANES, start) for start in range(0, 64, LANES)]
+            return functools.reduce(Value.__or__, (to_bits(load(flags + x) != 0) << x for x in starts))
+
+        return either(count < LANES, lambda: to_bits(load_first(flags, count) != 0), many)
+
+    return either(present(mask), lambda: either(packed != 0, of_words, of_flags), lambda: ones) & ones >> 64 - count

@@ -2,13 +2,13 @@
 
 Numba has no vector type, and takes a tenth of a second for each function that it compiles. A `@staged` function instead
 runs while its caller is compiled, on `Value`s that emit instructions. Its Python loops unroll, so its vectors stay in
-registers. Loops and branches that depend on data belong in the Numba function that calls it.
+registers. Loops and branches that depend on data are `fold` and `either`, or belong in the Numba function.
 """
 
 import contextlib
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numba
@@ -135,6 +135,21 @@ def either(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]
     for value, block in ends:
         result.add_incoming(value.llvm, block)
     return Value(result)
+
+
+def when(condition: Value, then: Callable[[], None]) -> None:
+    with builder().if_then(condition.llvm):
+        then()
+
+
+def fold(count: Value, body: Callable[[Any, list[Any]], Any], initial: Sequence[Value] = ()) -> list[Any]:
+    """A loop of `count` turns, in which `body(index, values)` gives the next values."""
+    build = builder()
+    slots = [cgutils.alloca_once_value(build, x.llvm) for x in initial]
+    with cgutils.for_range(build, convert(count, I64)) as loop:
+        for slot, x in zip(slots, body(Value(loop.index), [Value(build.load(x)) for x in slots]) or (), strict=True):
+            build.store(x.llvm, slot)
+    return [Value(build.load(x)) for x in slots]
 
 
 def call(name: str, returns: Any, *arguments: Any) -> Value:

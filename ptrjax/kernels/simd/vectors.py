@@ -58,8 +58,8 @@ def _as_vectors(pointer: Value, count: int = LANES) -> tuple[Any, Any]:
 
 
 @staged
-def load(pointer: Any) -> Any:
-    return Value(builder().load(_as_vectors(pointer)[0], align=1))
+def load(pointer: Any, count: int = LANES) -> Any:
+    return Value(builder().load(_as_vectors(pointer, count)[0], align=1))
 
 
 @staged

@@ -1,0 +1,28 @@
+"""The loops of a matrix product on a CPU."""
+
+from typing import Any
+
+from ptrjax.kernels.matmul.cpu import DEPTH, STRIP, Arguments
+from ptrjax.kernels.simd.products import multiply
+from ptrjax.kernels.simd.staging import LANES
+from ptrjax.kernels.simd.vectors import load_first, minimum, store, transpose
+
+
+def matmul(a: Arguments, task: int, scratch: Any) -> None:
+    strips = (a.columns + STRIP - 1) // STRIP
+    split, column = task // strips, task % strips * STRIP
+    start, count = a.rows * split // a.splits, minimum(STRIP, a.columns - column)
+    rows = a.rows * (split + 1) // a.splits - start
+    for first in range(0, a.depth, DEPTH):
+        depth = minimum(DEPTH, a.depth - first)
+        for at in range(0, count, LANES):
+            for k in range(0, depth, LANES if a.right_transposed else 1):
+                if a.right_transposed:
+                    source = a.right + ((column + at) * a.depth + first + k)
+                    transpose(source, a.depth, count - at, depth - k, scratch + (k * STRIP + at), STRIP)
+                else:
+                    source = a.right + ((first + k) * a.columns + column + at)
+                    store(scratch + (k * STRIP + at), load_first(source, count - at))
+        by_row, by_depth = (1, a.rows) if a.left_transposed else (a.depth, 1)
+        left = a.left + (start * by_row + first * by_depth), by_row, by_depth
+        multiply((a.out + (start * a.columns + column), a.columns), left, (scratch, STRIP), (rows, count, depth), first)
