@@ -12,9 +12,16 @@ from ptrjax.corpus import Vocabulary
 from ptrjax.training.recipes import Recipe, Schedule, SummaryRecipe
 
 
+def device_dtype() -> str:
+    """bfloat16 where it is fast: not on a CPU, nor on an NVIDIA GPU from before compute capability 8.0."""
+    device = jax.local_devices()[0]
+    major = str(getattr(device, "compute_capability", "")).partition(".")[0]  # AMD's are names, such as gfx90a
+    return "float32" if device.platform == "cpu" or (major.isdigit() and int(major) < 8) else "bfloat16"
+
+
 def compute_dtype(recipe: Schedule) -> Any:
     """That of matrix products. Parameters, sums and softmax are always float32."""
-    automatic = "float32" if jax.default_backend() == "cpu" and recipe.implementation != "pallas" else "bfloat16"
+    automatic = "bfloat16" if recipe.implementation == "pallas" else device_dtype()
     return jnp.dtype(automatic if recipe.precision == "auto" else recipe.precision)
 
 

@@ -1,0 +1,54 @@
+"""What is chosen from a GPU's description, with a stand-in for the GPU."""
+
+import types
+
+import jax
+import pytest
+
+from ptrjax.training import Recipe, hosts, sharding
+from ptrjax.training.networks import compute_dtype
+
+TSP100_BYTES = 7.5e9 / 64  # an instance with 100 rollouts in training, through XLA compiled for an H100
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    def install(*limits, capability="9.0"):
+        def device(limit):
+            stats = limit and {"bytes_limit": int(limit)}
+            return types.SimpleNamespace(platform="gpu", compute_capability=capability, memory_stats=lambda: stats)
+
+        monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+        monkeypatch.setattr(jax, "local_devices", lambda: [device(x) for x in limits])
+
+    return install
+
+
+@pytest.mark.parametrize("limit", [1e9, 3e9, 6e9, 12e9])
+def test_a_training_chunk_fits_the_gpu_and_uses_it(gpus, limit):
+    gpus(limit)
+    assert limit / 4 < sharding.training_chunk(100, 100) * TSP100_BYTES < limit / 2
+
+
+def test_chunks_follow_the_smallest_gpu_of_any_host(gpus, monkeypatch):
+    def chunks(*limits):
+        gpus(*limits)
+        return sharding.training_chunk(100, 100), sharding.decoding_chunk(100, 100)
+
+    small = chunks(3e9)
+    assert chunks(60e9) == (134, 1024)
+    assert small == chunks(60e9, 3e9) == (10, 585)
+    assert chunks(None) == chunks(6e9)
+    assert chunks(1e6) == (1, 1)
+    monkeypatch.setattr(hosts, "agreed", lambda value: max(value, -3e9))
+    assert chunks(60e9) == small
+
+
+@pytest.mark.parametrize(
+    ("capability", "dtype"),
+    [("6.1", "float32"), ("7.5", "float32"), ("8.0", "bfloat16"), ("10.0", "bfloat16"), ("gfx90a", "bfloat16")],
+)
+def test_bfloat16_is_the_default_from_compute_capability_8(gpus, capability, dtype):
+    gpus(6e9, capability=capability)
+    assert compute_dtype(Recipe()) == dtype
+    assert compute_dtype(Recipe(precision="bfloat16")) == "bfloat16"
