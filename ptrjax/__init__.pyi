@@ -21,3 +21,5 @@ from .training import Run as Run
 from .training import Summarizer as Summarizer
 from .training import Summary as Summary
 from .training import use_all_cores as use_all_cores
+
+__version__: str

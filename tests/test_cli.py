@@ -99,9 +99,16 @@ def test_an_error_is_one_line(ptrjax, arguments, message):
 
 
 def test_check(ptrjax):
-    output = ptrjax("check").stdout
-    assert "additive pointer" in output
-    assert "FAILED" not in output
+    found = json.loads(ptrjax("check", "--json").stdout)["operations"]
+    operations = [
+        "decoding_step",
+        "masked_attention",
+        "take_rows",
+        "dot_pointer_target",
+        "additive_pointer_log_softmax",
+    ]
+    assert [(x["operation"], x["implementation"]) for x in found] == [(x, "numba") for x in [*operations, "gru"]]
+    assert all(x["passed"] and x["error"] < 1e-4 and x["speed_up"] > 0 for x in found)
 
 
 def test_help_and_reading_a_file_do_not_import_jax():

@@ -1,45 +1,108 @@
-"""Whether this installation computes the right numbers."""
+"""What `auto` takes on this machine, whether it is right, and how much faster than XLA it is."""
 
 import importlib.metadata
+import math
 import platform
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import jax
 
-from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase
-from ptrjax.kernels import Implementation, pallas_obstacle
-from ptrjax.kernels.cases import CHECKS, TOLERANCES, Case
+import ptrjax
+from ptrjax.decoding.cases import RolloutCase
+from ptrjax.kernels import pallas_obstacle
+from ptrjax.kernels.cases import TOLERANCES, GatherCase, GlimpseCase, GRUCase, PointerCase
+from ptrjax.kernels.dispatch import Call, choices_in
+from ptrjax.kernels.gather import api as gather
+from ptrjax.kernels.trials import child
+from ptrjax.kernels.trials.base import Outcome, Subject
+from ptrjax.kernels.trials.verdicts import verdict_on
+from ptrjax.tasks import TSP
+from ptrjax.training.networks import device_dtype
+
+_PATIENT_SECONDS = 300  # for a back end that `auto` takes in any case, so that a slow machine does not fail it
 
 
 class KernelCheck(NamedTuple):
-    name: str
-    implementation: Implementation
-    error: float  # the worst over outputs and gradients, relative to each one's largest magnitude
+    """One back end of one operation, measured here."""
+
+    name: str  # of the case that was run
+    implementation: str
+    error: float  # the worst over outputs and gradients, relative to each one's largest magnitude; NaN if unknown
     tolerance: float
+    operation: str
+    taken: bool  # whether it is what `auto` takes
+    speed_up: float  # XLA's time over its own; NaN if unknown
+    outcome: Outcome
+    reason: str  # what is wrong with it, if anything
 
     @property
     def passed(self) -> bool:
-        return self.error <= self.tolerance
+        """A kernel that could not be tried has not failed, unless `auto` takes it."""
+        return self.outcome == "right" or (self.outcome == "untried" and not self.taken)
 
 
 def environment() -> dict[str, str]:
-    versions = {
-        name: importlib.metadata.version(name) for name in ("ptrjax", "jax", "flax", "optax", "orbax-checkpoint")
-    }
-    obstacle = pallas_obstacle()
-    return versions | {
+    """Versions and devices."""
+    versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax", "orbax-checkpoint")}
+    smallest = Call("take_rows", "float32", {})
+    numba = next(x.obstacle(smallest) for x in gather.BACKENDS if x.name == "numba")
+    return {
+        "ptrjax": ptrjax.__version__,
+        **versions,
         "python": platform.python_version(),
         "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
-        "kernels": f"not used, so everything runs through XLA: {obstacle}" if obstacle else "available",
+        **{
+            name: f"not used: {x}" if x else "available"
+            for name, x in {"numba": numba, "pallas": pallas_obstacle()}.items()
+        },
     }
+
+
+def cases() -> list[Subject]:
+    """A case for each operation, shaped as in this device's default recipes."""
+    items, width, heads = (50, 64, 4) if jax.default_backend() == "cpu" else (100, 128, 8)
+    steps, dtype = 10 * items, device_dtype()
+    return [
+        RolloutCase(TSP(items), 4, items, True, width=width, num_heads=heads, dtype=dtype, num_layers=0),
+        GlimpseCase(4, steps, items, width, heads, gathered=False, dtype=dtype),
+        GatherCase(4, steps, items, width, dtype=dtype),
+        PointerCase("dot", "index", 4, steps, items, width, bias="table", clip=10.0, dtype=dtype),
+        PointerCase("additive", "all", 4, items, items, width, dtype=dtype),
+        GRUCase(32, 50, 256, dtype=dtype),
+    ]
 
 
 def check() -> Iterator[KernelCheck]:
-    """Runs each kernel against its definition in full float32. Where kernels cannot run, it runs XLA's version."""
-    implementation: Implementation = "xla" if pallas_obstacle() else "pallas"
-    case: Case | RolloutCase
-    for case in (*CHECKS, *(ROLLOUT_CHECKS if implementation == "pallas" else ())):
-        # With XLA, a float32 case would be compared with itself.
-        if implementation == "pallas" or case.dtype != "float32":
-            yield KernelCheck(str(case), implementation, case.error(implementation), TOLERANCES[case.dtype])
+    """Measures each operation's kernels against its definition in full float32, and times them beside XLA.
+
+    Each operation gives a result for what `auto` takes, after one for each kernel that it passes over. All of it runs
+    in a child process, so a crash is a result too. On a GPU these are `auto`'s own trials, and their verdicts replace
+    those that it had saved.
+    """
+    try:
+        for case in cases():
+            yield from _check_operation(case)
+    finally:
+        child.stop()
+
+
+def _check_operation(case: Subject) -> Iterator[KernelCheck]:
+    choices = choices_in(case.program("xla"), *jax.eval_shape(case.inputs))
+    # A rollout is one kernel on a GPU, and a kernel for each step on a CPU.
+    backends, call, arguments = next(
+        (x for x in choices if not all(kernel.obstacle(x.call) for kernel in x.backends[:-1])), choices[0]
+    )
+    for backend in (x for x in backends if not x.obstacle(call)):
+        if backend.on_trial:
+            trial = backend.trial_for(call, arguments)
+            tried, verdict = trial.case, verdict_on(backend.name, trial, again=True)
+        else:
+            tried, verdict = case, child.run_trial(case, backend.name, _PATIENT_SECONDS)
+        taken = verdict.won if backend.on_trial else backend.by_default()
+        error, speed_up = (math.nan if x is None else x for x in (verdict.error, verdict.speed_up))
+        reason = verdict.reason or ("" if taken else "it is not the default on this platform")
+        measured = str(tried), backend.name, error, TOLERANCES[tried.dtype], call.operation
+        yield KernelCheck(*measured, taken, speed_up, verdict.outcome, reason)
+        if taken:
+            return

@@ -43,8 +43,9 @@ def fused_roll_out(
             return f"the decoder works in {dtype} and the pointer in {pointer_keys.dtype}"
         return pallas_objection(call) or why_not_fused(walker)
 
-    backends = pallas_backend("ptrjax.kernels.rollout.pallas:rollout", cannot_fuse), Backend("xla", "")
-    backend = choose(backends, decoder.implementation, Call("rollout", dtype.name, sizes))
+    pallas = pallas_backend("ptrjax.kernels.rollout.pallas:rollout", cannot_fuse, "ptrjax.decoding.cases:trial_for")
+    backends = pallas, Backend("xla", "")
+    backend = choose(backends, decoder.implementation, Call("rollout", dtype.name, sizes), (rule, seeds is not None))
     if backend.name == "xla":
         return None
     settings = Settings(decoder.num_heads, num_rollouts, walker.max_steps, net.pointer.clip, temperature)

@@ -38,23 +38,45 @@ class Case:
     def _normal(self, random: np.random.Generator, shapes: dict[str, tuple[int, ...]]) -> Arrays:
         return {name: jnp.asarray(random.standard_normal(x, np.float32), self.dtype) for name, x in shapes.items()}
 
-    def with_gradients(self, implementation: Implementation) -> Callable[[Arrays, Arrays], Any]:
+    def with_gradients(self, implementation: Implementation) -> Callable[..., Any]:
         """A function of `arguments()` that gives the outputs, and the gradients for a fixed, uneven cotangent."""
 
-        def run(variables: Arrays, constants: Arrays) -> Any:
+        def run(variables: Arrays, constants: Arrays, cotangent: Any = None) -> Any:
             outputs, pull_back = jax.vjp(lambda x: self.apply(x, constants, implementation), variables)
-            cotangent = jax.tree.map(lambda x: jnp.cos(jnp.arange(x.size)).reshape(x.shape).astype(x.dtype), outputs)
-            return outputs, pull_back(cotangent)[0]
+            return outputs, pull_back(_cotangent(outputs) if cotangent is None else cotangent)[0]
 
         return run
 
-    def error(self, implementation: Implementation = "pallas") -> float:
-        """The worst error in the terms of `TOLERANCES`, against the definition in full float32."""
+    program = with_gradients
+
+    def inputs(self) -> tuple[Any, ...]:
+        """`arguments()` and the cotangent, which a timed program should not have to make."""
         variables, constants = self.arguments()
-        found = jax.jit(self.with_gradients(implementation))(variables, constants)
+        outputs = jax.eval_shape(lambda: self.apply(variables, constants, "xla"))
+        return variables, constants, jax.jit(lambda: _cotangent(outputs))()
+
+    def error_of(self, found: Any, inputs: tuple[Any, ...]) -> float:
+        """The worst error in the terms of `TOLERANCES`, against the definition in full float32."""
+
+        def definition(variables: Arrays, constants: Arrays) -> Any:
+            return self.with_gradients("xla")(jax.tree.map(jnp.float32, variables), constants)
+
         with jax.default_matmul_precision("highest"):
-            exact = jax.jit(self.with_gradients("xla"))(jax.tree.map(jnp.float32, variables), constants)
+            exact = jit_untuned(definition)(*inputs[:2])
         return max(jax.tree.leaves(jax.tree.map(relative_error, found, exact)))
+
+    def error(self, implementation: Implementation = "pallas") -> float:
+        arguments = self.arguments()
+        return self.error_of(jax.jit(self.with_gradients(implementation))(*arguments), arguments)
+
+
+def jit_untuned(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.jit` for a program that runs once. On a GPU, making and tuning its own products doubles XLA's wait."""
+    return jax.jit(function, compiler_options={"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False})
+
+
+def _cotangent(outputs: Any) -> Any:
+    return jax.tree.map(lambda x: jnp.cos(jnp.arange(x.size)).reshape(x.shape).astype(x.dtype), outputs)
 
 
 def _mask(random: np.random.Generator, shape: tuple[int, int, int]) -> Array:
@@ -123,7 +145,10 @@ class PointerCase(Case):
 
 @dataclasses.dataclass(frozen=True)
 class GlimpseCase(Case):
-    """Attention asked by gathered rows, as the glimpse decoder does it, or with distances, as the encoder does."""
+    """Attention asked by gathered rows, as the glimpse decoder does it, or with distances, as the encoder does.
+
+    Without `gathered` the queries are given, so that attention is the only operation.
+    """
 
     batch: int
     steps: int
@@ -131,6 +156,7 @@ class GlimpseCase(Case):
     width: int
     num_heads: int
     distances: bool = False
+    gathered: bool = True
     dtype: str = dataclasses.field(default="bfloat16", kw_only=True)
 
     def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
@@ -142,13 +168,16 @@ class GlimpseCase(Case):
             "index": jnp.asarray(random.integers(-1, self.items, shape[:2])),
             "mask": pack_mask(_mask(random, shape)),
         }
+        if not self.gathered:
+            variables |= self._normal(random, {"table": (self.batch, self.steps, self.width)})
         return variables, constants | (
             {"distances": jnp.asarray(random.random(shape, np.float32))} if self.distances else {}
         )
 
     def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        table = variables["table"]
         return masked_attention(
-            take_rows(variables["table"], constants["index"], implementation=implementation),
+            take_rows(table, constants["index"], implementation=implementation) if self.gathered else table,
             variables["keys"] * 0.25,
             variables["values"],
             constants["mask"],
@@ -160,6 +189,26 @@ class GlimpseCase(Case):
 
     def __str__(self) -> str:
         return f"attention, {self.num_heads} heads, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
+
+
+@dataclasses.dataclass(frozen=True)
+class GatherCase(Case):
+    batch: int
+    steps: int
+    items: int
+    width: int
+    dtype: str = dataclasses.field(default="bfloat16", kw_only=True)
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        random = np.random.default_rng(seed)
+        index = jnp.asarray(random.integers(-1, self.items, (self.batch, self.steps)))
+        return self._normal(random, {"table": (self.batch, self.items, self.width)}), {"index": index}
+
+    def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        return take_rows(**variables, **constants, implementation=implementation)
+
+    def __str__(self) -> str:
+        return f"gather, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Chooses among an operation's back ends: its kernels, and the jax.numpy definition that XLA compiles."""
 
+import contextvars
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -8,8 +9,13 @@ from typing import Any, Literal, NamedTuple, get_args
 import jax
 
 from ptrjax.kernels.derivatives import differentiable
+from ptrjax.kernels.trials.base import Trial
+from ptrjax.kernels.trials.verdicts import verdict_on
 
 Implementation = Literal["auto", "xla", "pallas", "numba"]
+
+_TRIAL = "ptrjax.kernels.trials.shapes:trial_for"
+_FEWEST_ROWS = 64  # a smaller call, such as those that initialise a network, has too little to gain from a trial
 
 
 class Call(NamedTuple):
@@ -29,6 +35,7 @@ class Backend(NamedTuple):
         obstacle: why it cannot take a call on this machine, or None if it can.
         on_trial: `auto` takes it only where it has won a trial against the definition.
         by_default: whether `auto` may take it on this platform.
+        trial: "module:name" of `(call, arguments) -> Trial`, which says what is tried in a call's place.
     """
 
     name: str
@@ -36,48 +43,85 @@ class Backend(NamedTuple):
     obstacle: Callable[[Call], str | None] = lambda call: None
     on_trial: bool = False
     by_default: Callable[[], bool] = lambda: True
+    trial: str = _TRIAL
 
     def load(self) -> Callable[..., Any]:
         return pkgutil.resolve_name(self.function)
 
+    def trial_for(self, call: Call, arguments: Any) -> Trial:
+        return pkgutil.resolve_name(self.trial)(call, arguments)
 
-def pallas_backend(function: str, objection: Callable[[Call], str | None]) -> Backend:
+
+class Choice(NamedTuple):
+    """What `choose` was asked."""
+
+    backends: Sequence[Backend]
+    call: Call
+    arguments: Any
+
+
+_choices = contextvars.ContextVar[list[Choice] | None]("choices", default=None)
+
+
+def pallas_backend(function: str, objection: Callable[[Call], str | None], trial: str = _TRIAL) -> Backend:
     """A kernel for Hopper GPUs. `objection` says why it does not take a call's shapes or dtype."""
 
     def obstacle(call: Call) -> str | None:
         odd_dtype = call.dtype not in ("bfloat16", "float32") and f"they take bfloat16 or float32, not {call.dtype}"
         return pallas_obstacle() or odd_dtype or objection(call)
 
-    return Backend("pallas", function, obstacle, on_trial=True)
+    return Backend("pallas", function, obstacle, on_trial=True, trial=trial)
 
 
-def choose(backends: Sequence[Backend], implementation: Implementation, call: Call) -> Backend:
+def choose(backends: Sequence[Backend], implementation: Implementation, call: Call, arguments: Any = None) -> Backend:
     """The back end that takes this call. One that is named and cannot is an error, never a silent fallback.
 
-    An operation that has no kernel of the named kind takes its definition.
+    An operation that has no kernel of the named kind takes its definition. `arguments` tell a trial which variant of
+    a kernel to try.
     """
     if implementation not in get_args(Implementation):
         raise ValueError(f"implementation must be 'auto', 'xla', 'pallas' or 'numba', not {implementation!r}")
+    if (choices := _choices.get()) is not None:
+        choices.append(Choice(backends, call, arguments))
     for backend in backends:
         if backend.name == implementation:
             if obstacle := backend.obstacle(call):
                 raise ValueError(f"The {backend.name.title()} kernels cannot run {call.operation}: {obstacle}.")
             return backend
-        if implementation == "auto" and not backend.obstacle(call) and backend.by_default() and not backend.on_trial:
+        if implementation == "auto" and not backend.obstacle(call) and _is_trusted(backend, call, arguments):
             return backend
     return backends[-1]
 
 
+def _is_trusted(backend: Backend, call: Call, arguments: Any) -> bool:
+    if not backend.on_trial:
+        return backend.by_default()
+    if _offline_mode.value or call.sizes["batch"] * call.sizes["steps"] < _FEWEST_ROWS:
+        return False
+    return verdict_on(backend.name, backend.trial_for(call, arguments)).won
+
+
+def choices_in(function: Callable[..., Any], *arguments: Any) -> list[Choice]:
+    """The operations that a function calls, in order. It is traced, and not run."""
+    choices: list[Choice] = []
+    token = _choices.set(choices)
+    try:
+        jax.eval_shape(function, *arguments)
+    finally:
+        _choices.reset(token)
+    return choices
+
+
 def run(backends: Sequence[Backend], implementation: Implementation, call: Call, operands: Any, options: Any) -> Any:
     """Calls the chosen back end on a pytree of arrays and on hashable options."""
-    chosen, definition = choose(backends, implementation, call), backends[-1]
+    chosen, definition = choose(backends, implementation, call, (operands, options)), backends[-1]
     if chosen is definition:
         return definition.load()(operands, options)
     return differentiable(chosen.load(), definition.load(), operands, options)
 
 
 _OLDEST_JAX = (0, 11, 2)
-_INSTALL = 'for a GPU, run `pip install ".[cuda]"` in the source folder, on Python 3.12 or later'
+_INSTALL = 'for a GPU, run `pip install ".[cuda13]"` or `".[cuda12]"` in the source folder, on Python 3.12 or later'
 _offline_mode = jax.make_user_context(None)
 
 

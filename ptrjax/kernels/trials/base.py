@@ -1,0 +1,58 @@
+"""What the process that asks for a trial and the one that runs it both know."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+# "untried" says nothing about the kernel: the trial could not start or get memory, or XLA's side of it failed.
+Outcome = Literal["right", "wrong", "crashed", "hung", "untried"]
+Phase = Literal["start", "inputs", "kernel", "xla"]
+
+MARK = "ptrjax trial: "  # begins the lines of the child's output that are messages, in JSON
+NO_START = "its trial could not start"
+
+
+class Subject(Protocol):
+    """A seeded problem that any back end of an operation can be run on. It must be picklable."""
+
+    @property
+    def dtype(self) -> str: ...
+
+    def inputs(self) -> tuple[Any, ...]:
+        """The arguments of `program`."""
+
+    def program(self, implementation: Any) -> Callable[..., Any]:
+        """The function that is run and timed. It gives values and, where there are any, gradients."""
+
+    def error_of(self, found: Any, inputs: tuple[Any, ...]) -> float:
+        """How far what `program` gave is from the definition, in the terms of `cases.TOLERANCES`."""
+
+
+class Trial(NamedTuple):
+    """A case, and the name of the class of calls that it stands for."""
+
+    shape_class: str
+    case: Subject
+
+
+class Verdict(NamedTuple):
+    """What a trial found. `speed_up` is XLA's time over the kernel's."""
+
+    outcome: Outcome
+    reason: str = ""  # why the kernel lost, if it did
+    error: float | None = None
+    speed_up: float | None = None
+
+    @property
+    def won(self) -> bool:
+        return self.outcome == "right" and not self.reason
+
+
+def failure(outcome: Literal["crashed", "hung"], phase: Phase, what: str, output: str = "") -> Verdict:
+    """The verdict on a trial that ended early. The kernel is blamed only for what happened while it had its turn."""
+    text = f"{what} {output}".lower()
+    if any(sign in text for sign in ("resource_exhausted", "out of memory", "out_of_memory", "memoryerror")):
+        return Verdict("untried", "its trial could not get memory")
+    if phase == "kernel":
+        return Verdict(outcome, f"it {what}")
+    who = {"start": f"{NO_START}: it", "inputs": "making its trial's inputs", "xla": "XLA's version"}
+    return Verdict("untried", f"{who[phase]} {what}")
