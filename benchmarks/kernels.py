@@ -17,6 +17,9 @@ from ptrjax.tasks import CVRP, TSP
 
 def cases(setup):
     batch, dtype = setup.pick(1, 16, 1024), "float32" if on_cpu() else "bfloat16"
+    for task in TSP(size := setup.pick(4, 100)), CVRP(size):
+        subject = RolloutCase(task, setup.pick(1, 2, 1024), size, True, width=128, num_heads=8, dtype=dtype)
+        yield case(f"kernel: {subject}", rollout, setup, subject)
     shapes = [(batch, 128, 128, 128), (512, 12, 12, 48), (1, 1, 4, 32), (batch // 8, 100, 101, 256)]
     shapes += [(1, 1002, 1002, 64), (1, setup.pick(1, 256, 4096), 4096, 64)]
     kinds = [(kind, output) for kind in ("dot", "additive") for output in ("all", "index")]
@@ -37,9 +40,6 @@ def cases(setup):
             if setup.tiny and type(subject) is PointerCase:
                 name += f", bias {subject.bias}"
             yield case(name, measure, setup, subject, backward, quick=quick and backward)
-    for task in TSP(size := setup.pick(4, 100)), CVRP(size):
-        subject = RolloutCase(task, setup.pick(1, 2, 1024), size, True, width=128, num_heads=8, dtype=dtype)
-        yield case(f"kernel: {subject}", rollout, setup, subject)
 
 
 def work(subject, backward, moved):

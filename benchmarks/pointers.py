@@ -52,6 +52,8 @@ def cases(setup):
             if choice != getattr(published, part):
                 # At the tiny size, the cheapest partner will do.
                 changes = setup.pick({"decoder": "glimpse"}, {}) | {part: choice}
+                if choice == "glimpse":  # the GPU's kernel takes no head of 48
+                    changes |= setup.pick({}, {}, {"width": 64})
                 yield from both(f"sort, {part} {choice}", sort, dataclasses.replace(published, **changes), 512)
     for name, kind in BUILT_IN.items():
         task = kind(**setup.pick({"size": 4}, {}))

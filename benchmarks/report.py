@@ -9,9 +9,10 @@ from benchmarks.suite import OURS, PATHS, on_cpu
 
 def judged(case, rows):
     """With the case's name, speed-ups over the fastest peer, and `of target`, which is above 1 for a miss."""
-    peer_ms = min((row["ms"] for row in rows if row["by"] not in OURS), default=None)
-    paths = [row["ms"] for row in rows if row["by"] in PATHS]
-    for row in rows:
+    timed = [row for row in rows if "ms" in row]
+    peer_ms = min((row["ms"] for row in timed if row["by"] not in OURS), default=None)
+    paths = [row["ms"] for row in timed if row["by"] in PATHS]
+    for row in timed:
         if row["by"] == "auto":
             row["of target"] = row["ms"] / (1.05 * min(paths))
         elif row["by"] in OURS:
@@ -38,7 +39,8 @@ def markdown(rows):
 
 def write(results, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "results.json").write_text(json.dumps(results, indent=1))
+    (folder / "draft.json").write_text(json.dumps(results, indent=1))
+    (folder / "draft.json").replace(folder / "results.json")  # a process that is stopped leaves a whole file
     ranked = sorted((row for row in results["rows"] if "of target" in row), key=lambda row: -row["of target"])
     sections = {
         "Machine": [results["machine"] | {"form": results["form"], "seed": results["seed"]}],

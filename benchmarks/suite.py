@@ -39,7 +39,7 @@ class Setup(NamedTuple):
 
 class Case(NamedTuple):
     name: str  # its group, a colon, and the rest
-    measure: Callable[[], Iterable[dict]]  # rows, each with `by` and `ms`
+    measure: Callable[[], Iterable[dict]]  # rows, each with `by` and, if it is timed, `ms`
     quick: bool = False
     target_ms: float | None = None
     speed_up: float | None = None  # the target over the fastest peer; by default 1 on a CPU and 2 on a GPU

@@ -24,10 +24,16 @@ def timed(call, seconds=1.5):
     return {"ms": 1e3 * median, "spread %": 100 * (high - low) / median}
 
 
+class PeerError(Exception):
+    """A peer is missing or broken, which says nothing against our own rows."""
+
+
 def peer(python, module, *arguments):
     """The rows of a peer's case, from a process of its own; none without a Python that has the peers."""
     if not python:
         return []
     command = [python, "-m", f"benchmarks.peers.{module}", *map(json.dumps, arguments)]
-    result = subprocess.run(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, text=True, check=True)
+    result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    if result.returncode:
+        raise PeerError([f"status {result.returncode}", *result.stderr.strip().splitlines()][-1])
     return json.loads(result.stdout.splitlines()[-1])

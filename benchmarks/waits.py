@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -61,8 +62,9 @@ def _workplace(setup):
 
 def _process(setup, cache, *arguments):
     """Its columns, and what it printed. The first step is when the progress bar says so."""
-    numba = {} if setup.tiny else {"NUMBA_CACHE_DIR": cache}
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache} | numba
+    kernels = {} if setup.tiny else {"NUMBA_CACHE_DIR": cache, "XDG_CACHE_HOME": cache}  # with the trials' verdicts
+    path = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path[1:]])  # ptrjax may not be installed
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": path} | kernels
     start, row, said = time.perf_counter(), {}, b""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     command = [sys.executable, "-S", "-c", _MEASURED, *arguments]
