@@ -46,7 +46,7 @@ class Walker:
     def position(self, walks: Walk) -> Position:
         def one(instance: Instance, walk: Walk) -> Position:
             state = jnp.array(self.rule.observe(walk.state), jnp.float32)
-            return Position(walk.first, walk.last, self.rule.allowed(instance, walk) & walk.real, state)
+            return Position(walk.first, walk.last, walk.among_real(self.rule.allowed(instance, walk)), state)
 
         return self.each(one, walks)
 

@@ -108,7 +108,8 @@ class GlimpseDecoder(Decoder):
     @nn.compact
     def prepare(self, encoded: Array, num_states: int) -> GlimpseTables:
         first, last, keys, values = (
-            Dense(self.width, False, self.dtype, implementation=self.implementation, name=name)(encoded) for name in ("first", "last", "key", "value")
+            Dense(self.width, False, self.dtype, implementation=self.implementation, name=name)(encoded)
+            for name in ("first", "last", "key", "value")
         )
         state = self.param("state", uniform(self.width), (num_states, self.width)) if num_states else None
         return GlimpseTables(first, last, state, keys * (self.width // self.num_heads) ** -0.5, values)

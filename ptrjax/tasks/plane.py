@@ -109,7 +109,8 @@ def legs(points: Array, path: Array, costs: Array | None = None, unit: Array | N
     """The length from each entry of a path to the next, and from its last back to its first; 0 for entries of -1."""
     stops = jnp.where(path >= 0, path, path[0])
     following = jnp.roll(stops, -1)
-    lengths = jnp.linalg.norm(points[stops] - points[following], axis=-1) if costs is None else costs[stops, following]
+    squares = ((x[stops] - x[following]) ** 2 for x in points.T)  # XLA is slow to reduce an axis of two
+    lengths = jnp.sqrt(sum(squares)) if costs is None else costs[stops, following]
     return jnp.where(path >= 0, lengths if unit is None else lengths * unit, 0)
 
 

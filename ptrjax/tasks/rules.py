@@ -20,6 +20,10 @@ class Walk(NamedTuple):
     length: Array  # choices so far
     state: Any
 
+    def among_real(self, flags: Array) -> Array:
+        """`flags & real`, in the form that XLA compiles three times faster code for on a CPU."""
+        return jnp.where(self.real, flags, False)
+
 
 def is_new(choices: Array) -> Array:
     """[T]: true where no earlier step made the same choice."""
@@ -109,4 +113,4 @@ class ElementwiseRule(Rule):
         return self.update(walk.state, jax.tree.map(lambda x: x[choice], self._items(instance, walk)))
 
     def done(self, instance: Instance, walk: Walk) -> Array:
-        return ~(self.needs(walk.state, self._items(instance, walk)) & walk.real).any()
+        return ~walk.among_real(self.needs(walk.state, self._items(instance, walk))).any()

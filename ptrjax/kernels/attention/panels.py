@@ -137,9 +137,9 @@ def spread(weights: Any, i: int) -> Any:
 
 @staged
 def mix(sums: Any, weights: Any, table: Any, items: Any) -> Any:
-    for i, item in enumerate(items):
-        sums = [fma(spread(weights, i), x, y) for x, y in zip(load_panel(table + PANEL * item), sums, strict=True)]
-    return sums
+    """The four items are added up first, which shortens the chain from one call to the next."""
+    factors, rows = [spread(weights, i) for i in QUARTERS], [load_panel(table + PANEL * item) for item in items]
+    return [total + add_products(None, factors, [row[j] for row in rows]) for j, total in enumerate(sums)]
 
 
 @staged

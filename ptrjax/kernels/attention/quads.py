@@ -59,9 +59,7 @@ def list_items(mask: Any, packed: Any, rows: Any, wanted: Any, items: Any, biase
 
     def block(index: Any, carried: Any) -> Any:
         first = index * 64
-        bits = [
-            where(x, allowed_bits(mask, packed, row, items, first), 0) for row, x in zip(rows, wanted, strict=True)
-        ]
+        bits = [where(x, allowed_bits(mask, packed, row, items, first), 0) for row, x in zip(rows, wanted, strict=True)]
 
         def spread_out(index: Any, _: Any) -> None:
             at = index * LANES
@@ -111,7 +109,10 @@ def mix(table: Any, listed: Listed, factors: Callable[[Any], list[Any]]) -> list
     """Each row's sum of the items' panels, times its factor for each."""
 
     def add(index: Any, sums: list[Any]) -> list[Any]:
-        panel, rows = panels.load_panel(_panel_of(table, listed, index)), zip(factors(index), _by_row(sums), strict=True)
+        panel, rows = (
+            panels.load_panel(_panel_of(table, listed, index)),
+            zip(factors(index), _by_row(sums), strict=True),
+        )
         return [fma(factor, x, y) for factor, row in rows for x, y in zip(panel, row, strict=True)]
 
     return fold(listed.count, add, [splat(0)] * 16)

@@ -35,7 +35,9 @@ def _product(left: Array, right: Array, left_transposed: bool = False, right_tra
     columns = right.shape[not right_transposed]
     strips, work = -(-columns // STRIP), rows * columns * depth
     splits = max(num_splits(strips, work // 4, rows // 32), -(-rows // _MOST_ROWS))
-    record = Arguments(rows, columns, depth, splits, left_transposed, right_transposed, left, right, Result((rows, columns)))
+    record = Arguments(
+        rows, columns, depth, splits, left_transposed, right_transposed, left, right, Result((rows, columns))
+    )
     kernel = "ptrjax.kernels.matmul.numba:matmul"
     return launch(kernel, record, tasks=strips * splits, work=work, scratch=STRIP * DEPTH).out
 

@@ -4,8 +4,14 @@ from typing import Any
 
 from ptrjax.kernels.matmul.cpu import DEPTH, STRIP, Arguments
 from ptrjax.kernels.simd.products import multiply
-from ptrjax.kernels.simd.staging import LANES
+from ptrjax.kernels.simd.staging import LANES, staged
 from ptrjax.kernels.simd.vectors import load_first, minimum, store, transpose
+
+
+@staged
+def _copy_strip(source: Any, count: Any, target: Any) -> None:
+    for at in range(0, STRIP, LANES):
+        store(target + at, load_first(source + at, count - at))
 
 
 def matmul(a: Arguments, task: int, scratch: Any) -> None:
@@ -15,14 +21,14 @@ def matmul(a: Arguments, task: int, scratch: Any) -> None:
     rows = a.rows * (split + 1) // a.splits - start
     for first in range(0, a.depth, DEPTH):
         depth = minimum(DEPTH, a.depth - first)
-        for at in range(0, count, LANES):
-            for k in range(0, depth, LANES if a.right_transposed else 1):
-                if a.right_transposed:
+        if a.right_transposed:
+            for at in range(0, count, LANES):
+                for k in range(0, depth, LANES):
                     source = a.right + ((column + at) * a.depth + first + k)
                     transpose(source, a.depth, count - at, depth - k, scratch + (k * STRIP + at), STRIP)
-                else:
-                    source = a.right + ((first + k) * a.columns + column + at)
-                    store(scratch + (k * STRIP + at), load_first(source, count - at))
+        else:
+            for k in range(depth):
+                _copy_strip(a.right + ((first + k) * a.columns + column), count, scratch + k * STRIP)
         by_row, by_depth = (1, a.rows) if a.left_transposed else (a.depth, 1)
         left = a.left + (start * by_row + first * by_depth), by_row, by_depth
         multiply((a.out + (start * a.columns + column), a.columns), left, (scratch, STRIP), (rows, count, depth), first)

@@ -78,7 +78,14 @@ def step(
     work = 3 * running.size * items * panels * PANEL
     splits = num_splits(batch, 4 * work, shape[1] // 8)
     record = Arguments(
-        *(shape[1], items, panels, padded_head_size(head_size), 0 if tables.state is None else position.state.shape[-1], splits),
+        *(
+            shape[1],
+            items,
+            panels,
+            padded_head_size(head_size),
+            0 if tables.state is None else position.state.shape[-1],
+            splits,
+        ),
         settings.clip is not None,
         (1 if settings.clip is None else settings.clip) / settings.temperature,
         *tables,

@@ -158,7 +158,9 @@ def _through_query(a: Any, own: Any, task: Any, panel: Any, row: Any, d_query: A
 
 
 @staged
-def _pull_back(a: Any, task: Any, example: Any, panel: Any, rows: Any, listed: Any, scratch: Any, d_scores: Any) -> None:
+def _pull_back(
+    a: Any, task: Any, example: Any, panel: Any, rows: Any, listed: Any, scratch: Any, d_scores: Any
+) -> None:
     table, own = ((x * a.panels + panel) * a.items * PANEL for x in (example, task))
     kept, tables = _kept(a, scratch, panel), (a.keys + table, a.values + table, a.d_keys + own, a.d_values + own)
 

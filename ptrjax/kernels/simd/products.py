@@ -1,11 +1,12 @@
 """The matrix product that the kernels share. It is compiled once, and they call it by its symbol."""
 
+import itertools
 from typing import Any
 
 from llvmlite import ir
 
 from ptrjax.kernels.simd import machine
-from ptrjax.kernels.simd.staging import I64, LANES, call, convert, either, inlined, staged
+from ptrjax.kernels.simd.staging import I64, LANES, Value, call, convert, either, fold, staged
 from ptrjax.kernels.simd.vectors import fma, load, load_first, minimum, splat, store, store_first
 
 ROWS = 6  # of a tile; with four vectors a row, its sums fill 24 of AVX-512's 32 registers
@@ -30,41 +31,27 @@ def _tile(vectors: int, ragged: bool = False) -> Any:
         return [load_first(pointer, count) if ragged else load(pointer + LANES * j) for j in range(vectors)]
 
     @staged
-    def begin(row: Any, rows: Any) -> Any:
-        """Past the last row, a tile repeats it."""
-        return [minimum(row + i, rows - 1) for i in range(ROWS)], [[splat(0)] * vectors] * ROWS
+    def strip(out: Any, left: Any, right: Any, rows: Any, count: Any, depth: Any, keep: Any) -> Any:
+        def tile(index: Any, _: Any) -> None:
+            which = [minimum(index * ROWS + i, rows - 1) for i in range(ROWS)]  # past the last row, a tile repeats it
+            lefts, outs = ([x[0] + i * x[1] for i in which] for x in (left, out))
 
-    @staged
-    def step(sums: Any, left: Any, stride: Any, which: Any, right: Any, count: Any) -> Any:
-        columns = read(right, count)
-        return [
-            [fma(left[i * stride], x, y) for x, y in zip(columns, row, strict=True)]
-            for i, row in zip(which, sums, strict=True)
-        ]
+            def step(k: Any, sums: list[Any]) -> list[Any]:
+                products = itertools.product([x[k * left[2]] for x in lefts], read(right[0] + k * right[1], count))
+                return [fma(*pair, total) for pair, total in zip(products, sums, strict=True)]
 
-    @staged
-    def finish(sums: Any, out: Any, stride: Any, which: Any, count: Any, keep: Any) -> None:
-        def write(rows: Any) -> None:
-            for i, row in zip(which, rows, strict=True):
-                for j, x in enumerate(row):
-                    store_first(out + i * stride, count, x) if ragged else store(out + (i * stride + LANES * j), x)
+            def write(values: list[Any]) -> None:
+                for (row, j), x in zip(itertools.product(outs, range(vectors)), values, strict=True):
+                    store_first(row, count, x) if ragged else store(row + LANES * j, x)
 
-        def added() -> Any:
-            return [
-                [x + y for x, y in zip(read(out + i * stride, count), row, strict=True)]
-                for i, row in zip(which, sums, strict=True)
-            ]
+            def added() -> list[Any]:
+                return [x + y for x, y in zip([x for row in outs for x in read(row, count)], sums, strict=True)]
 
-        either(keep != 0, lambda: write(added()), lambda: write(sums))
+            sums = fold(depth, step, [splat(0)] * (ROWS * vectors))
+            either(keep != 0, lambda: write(added()), lambda: write(sums))
 
-    @inlined
-    def strip(out: Any, left: Any, right: Any, rows: int, count: int, depth: int, keep: int) -> int:
-        for row in range(0, rows, ROWS):
-            which, sums = begin(row, rows)
-            for k in range(depth):
-                sums = step(sums, left[0] + k * left[2], left[1], which, right[0] + k * right[1], count)
-            finish(sums, out[0], out[1], which, count, keep)
-        return vectors * LANES
+        fold((rows + (ROWS - 1)) // ROWS, tile)
+        return Value(I64(vectors * LANES))
 
     return strip
 

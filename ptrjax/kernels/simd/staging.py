@@ -94,7 +94,7 @@ def _comparison(symbol: str) -> Callable[..., Any]:
 
 
 class Value:
-    """A scalar, vector or pointer in a staged function. `>>` shifts zeros in."""
+    """A scalar, vector or pointer in a staged function. `>>` and `//` take integers as unsigned."""
 
     def __init__(self, llvm: Any) -> None:
         self.llvm = llvm
@@ -103,6 +103,7 @@ class Value:
     __mul__ = __rmul__ = _arithmetic("mul", "fmul")
     __sub__, __rsub__ = _arithmetic("sub", "fsub"), _arithmetic("sub", "fsub", swapped=True)
     __truediv__, __rtruediv__ = _arithmetic("", "fdiv"), _arithmetic("", "fdiv", swapped=True)
+    __floordiv__ = _arithmetic("udiv")
     __and__, __or__, __xor__ = _arithmetic("and_"), _arithmetic("or_"), _arithmetic("xor")
     __lshift__, __rshift__ = _arithmetic("shl"), _arithmetic("lshr")
     __lt__, __le__, __gt__, __ge__ = map(_comparison, ("<", "<=", ">", ">="))
