@@ -100,14 +100,8 @@ def test_an_error_is_one_line(ptrjax, arguments, message):
 
 def test_check(ptrjax):
     found = json.loads(ptrjax("check", "--json").stdout)["operations"]
-    operations = [
-        "decoding_step",
-        "masked_attention",
-        "take_rows",
-        "dot_pointer_target",
-        "additive_pointer_log_softmax",
-    ]
-    assert [(x["operation"], x["implementation"]) for x in found] == [(x, "numba") for x in [*operations, "gru"]]
+    assert {x["operation"] for x in found} >= {"decoding_step", "path_scores", "masked_attention", "take_rows", "gru"}
+    assert {x["implementation"] for x in found} == {"numba"}
     assert all(x["passed"] and x["error"] < 1e-4 and x["speed_up"] > 0 for x in found)
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import jax
 
 import ptrjax
-from ptrjax.decoding.cases import RolloutCase
+from ptrjax.decoding.cases import PathScoresCase, RolloutCase
 from ptrjax.kernels import pallas_obstacle
-from ptrjax.kernels.cases import TOLERANCES, GatherCase, GlimpseCase, GRUCase, PointerCase
+from ptrjax.kernels.cases import TOLERANCES, GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase
 from ptrjax.kernels.dispatch import Call, choices_in
 from ptrjax.kernels.gather import api as gather
 from ptrjax.kernels.trials import child
@@ -59,18 +59,25 @@ def environment() -> dict[str, str]:
     }
 
 
-def cases() -> list[Subject]:
-    """A case for each operation, shaped as in this device's default recipes."""
-    items, width, heads = (50, 64, 4) if jax.default_backend() == "cpu" else (100, 128, 8)
-    steps, dtype = 10 * items, device_dtype()
-    return [
-        RolloutCase(TSP(items), 4, items, True, width=width, num_heads=heads, dtype=dtype, num_layers=0),
-        GlimpseCase(4, steps, items, width, heads, gathered=False, dtype=dtype),
-        GatherCase(4, steps, items, width, dtype=dtype),
-        PointerCase("dot", "index", 4, steps, items, width, bias="table", clip=10.0, dtype=dtype),
-        PointerCase("additive", "all", 4, items, items, width, dtype=dtype),
-        GRUCase(32, 50, 256, dtype=dtype),
-    ]
+def cases() -> dict[str, Subject]:
+    """A case for each operation that this kind of device has kernels for, shaped as in its default recipes."""
+    on_cpu, dtype = jax.default_backend() == "cpu", device_dtype()
+    items, width, heads = (50, 64, 4) if on_cpu else (100, 128, 8)
+    steps = 10 * items
+    rollout = RolloutCase(TSP(items), 4, items, True, width=width, num_heads=heads, dtype=dtype, num_layers=0)
+    of_a_cpu: dict[str, Subject] = {
+        "decoding_step": rollout,
+        "path_scores": PathScoresCase(4, steps, items, width, heads),
+        "matmul": MatmulCase(8 * items, width, 4 * width),
+    }
+    return {
+        **(of_a_cpu if on_cpu else {"rollout": rollout}),
+        "masked_attention": GlimpseCase(4, steps, items, width, heads, gathered=False, dtype=dtype),
+        "take_rows": GatherCase(4, steps, items, width, dtype=dtype),
+        "dot_pointer_target": PointerCase("dot", "index", 4, steps, items, width, bias="table", clip=10.0, dtype=dtype),
+        "additive_pointer_log_softmax": PointerCase("additive", "all", 4, items, items, width, dtype=dtype),
+        "gru": GRUCase(32, 50, 256, dtype=dtype),
+    }
 
 
 def check() -> Iterator[KernelCheck]:
@@ -81,18 +88,15 @@ def check() -> Iterator[KernelCheck]:
     those that it had saved.
     """
     try:
-        for case in cases():
-            yield from _check_operation(case)
+        for operation, case in cases().items():
+            yield from _check_operation(operation, case)
     finally:
         child.stop()
 
 
-def _check_operation(case: Subject) -> Iterator[KernelCheck]:
-    choices = choices_in(case.program("xla"), *jax.eval_shape(case.inputs))
-    # A rollout is one kernel on a GPU, and a kernel for each step on a CPU.
-    backends, call, arguments = next(
-        (x for x in choices if not all(kernel.obstacle(x.call) for kernel in x.backends[:-1])), choices[0]
-    )
+def _check_operation(operation: str, case: Subject) -> Iterator[KernelCheck]:
+    choices = choices_in(case.program("auto"), *jax.eval_shape(case.inputs))
+    backends, call, arguments = next(x for x in choices if x.call.operation == operation)
     for backend in (x for x in backends if not x.obstacle(call)):
         if backend.on_trial:
             trial = backend.trial_for(call, arguments)

@@ -6,15 +6,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from ptrjax import nets
+from ptrjax.base import Position
 from ptrjax.decoding.paths import Paths, encode, init_params, roll_out
-from ptrjax.kernels import Implementation, noise
-from ptrjax.kernels.cases import jit_untuned
-from ptrjax.kernels.dispatch import Call
+from ptrjax.kernels import Implementation, noise, pack_mask
+from ptrjax.kernels.cases import Arrays, Case, jit_untuned
+from ptrjax.kernels.dispatch import Call, run
+from ptrjax.kernels.rollout.base import Network
+from ptrjax.kernels.scoring.cpu import Options
 from ptrjax.kernels.trials import shapes
 from ptrjax.kernels.trials.base import Trial
+from ptrjax.nets import fused
 from ptrjax.tasks import CVRP, TSP, ElementwiseRule, Hull, Item, Knapsack, Rule, Task
 
 _CLIP = 10.0
@@ -104,6 +109,35 @@ class RolloutCase:
         task = f"{type(self.task).__name__} {self.task.settings().get('size')}"
         mode = "sampled" if self.sampled else "greedy"
         return f"rollout, {task}, {mode}, {self.batch}x{self.num_rollouts}, width {self.width}"
+
+
+@dataclasses.dataclass(frozen=True)
+class PathScoresCase(Case):
+    """The glimpse decoder and the clipped dot pointer as one operation, on random tables."""
+
+    batch: int
+    steps: int
+    items: int
+    width: int
+    num_heads: int
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        random, rows = np.random.default_rng(seed), (self.batch, self.steps)
+        names = "first", "last", "keys", "values", "pointer"
+        tables = self._normal(random, dict.fromkeys(names, (self.batch, self.items, self.width)))
+        tables |= self._normal(random, {"state": (1, self.width), "bias": (self.batch, self.items, self.items)})
+        first, last, target = jnp.asarray(random.integers(-1, self.items, (3, *rows)))
+        allowed = pack_mask(jnp.asarray(random.random((*rows, self.items)) < 0.5))
+        position = Position(first, last, allowed, jnp.asarray(random.random((*rows, 1), np.float32)))
+        return tables | {"keys": tables["keys"] / 4}, {"position": position, "target": target}
+
+    def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        sizes = {name: getattr(self, name) for name in ("batch", "steps", "items", "width")} | {"heads": self.num_heads}
+        call, options = Call("path_scores", self.dtype, sizes), Options(self.num_heads, _CLIP, 1.0)
+        return run(fused.BACKENDS, implementation, call, (Network(**variables), *constants.values()), options)
+
+    def __str__(self) -> str:
+        return f"path scores, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
 
 
 def trial_for(call: Call, arguments: tuple[Rule, bool]) -> Trial:

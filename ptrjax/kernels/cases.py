@@ -13,6 +13,7 @@ from ptrjax.kernels.attention.api import masked_attention
 from ptrjax.kernels.dispatch import Implementation
 from ptrjax.kernels.gather.api import take_rows
 from ptrjax.kernels.masks import pack_mask
+from ptrjax.kernels.matmul.api import matmul
 from ptrjax.kernels.pointer.api import pointer_log_softmax, pointer_scores, pointer_target_log_prob
 from ptrjax.kernels.recurrent.api import gru
 
@@ -209,6 +210,23 @@ class GatherCase(Case):
 
     def __str__(self) -> str:
         return f"gather, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
+
+
+@dataclasses.dataclass(frozen=True)
+class MatmulCase(Case):
+    rows: int
+    width: int
+    features: int
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        shapes = {"x": (self.rows, self.width), "kernel": (self.width, self.features)}
+        return self._normal(np.random.default_rng(seed), {**shapes}), {}
+
+    def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        return matmul(**variables, implementation=implementation)
+
+    def __str__(self) -> str:
+        return f"matmul, {self.rows}x{self.width}x{self.features}, {self.dtype}"
 
 
 @dataclasses.dataclass(frozen=True)

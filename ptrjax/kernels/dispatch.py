@@ -83,6 +83,7 @@ def choose(backends: Sequence[Backend], implementation: Implementation, call: Ca
         raise ValueError(f"implementation must be 'auto', 'xla', 'pallas' or 'numba', not {implementation!r}")
     if (choices := _choices.get()) is not None:
         choices.append(Choice(backends, call, arguments))
+        return backends[-1]
     for backend in backends:
         if backend.name == implementation:
             if obstacle := backend.obstacle(call):
@@ -102,7 +103,7 @@ def _is_trusted(backend: Backend, call: Call, arguments: Any) -> bool:
 
 
 def choices_in(function: Callable[..., Any], *arguments: Any) -> list[Choice]:
-    """The operations that a function calls, in order. It is traced, and not run."""
+    """The operations that a function calls, in order. It is traced with their definitions, and not run."""
     choices: list[Choice] = []
     token = _choices.set(choices)
     try:

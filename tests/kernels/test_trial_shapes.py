@@ -23,7 +23,8 @@ DEFAULTS = (  # the calls of the default recipes on a GPU
 
 def first_call(case):
     """Its trial, and its sizes."""
-    backends, call, arguments = choices_in(case.program("xla"), *jax.eval_shape(case.inputs))[0]
+    choices = choices_in(case.program("auto"), *jax.eval_shape(case.inputs))
+    backends, call, arguments = next(x for x in choices if x.backends[0].on_trial)
     return backends[0].trial_for(call, arguments), call.sizes
 
 

@@ -217,7 +217,7 @@ def test_hosts_whose_trials_differ_agree(tmp_path):
 
 
 def check(monkeypatch, *cases, options=()):
-    monkeypatch.setattr(selftest, "cases", lambda: cases)
+    monkeypatch.setattr(selftest, "cases", lambda: types.SimpleNamespace(items=lambda: [("twice", x) for x in cases]))
     monkeypatch.setattr(cli.check, "start_jax", lambda: None)
     return CliRunner().invoke(cli.app, ["check", *options])
 
@@ -250,6 +250,6 @@ def test_check_measures_a_kernel_that_is_taken_without_a_trial(monkeypatch, cach
 def test_check_measures_a_kernel_that_auto_leaves_out_on_this_platform(monkeypatch):
     kernel, definition = faulty.backends(on_trial=False)
     monkeypatch.setattr(faulty, "backends", lambda _: (kernel._replace(by_default=lambda: False), definition))
-    monkeypatch.setattr(selftest, "cases", lambda: [faulty.TwiceCase("is fine", on_trial=False)])
+    monkeypatch.setattr(selftest, "cases", lambda: {"twice": faulty.TwiceCase("is fine", on_trial=False)})
     found = [(x.implementation, x.taken, x.passed, x.error) for x in ptrjax.check()]
     assert found == [("numba", False, True, 0), ("xla", True, True, 0)]
