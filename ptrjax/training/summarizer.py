@@ -33,6 +33,8 @@ from ptrjax.training.summaries import losses
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+WIDEST_BEAM = 256
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Summary:
@@ -100,8 +102,8 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
 
         `temperature`, `top_k` and `top_p` shape the sampling, as in `decoding.decode`.
         """
-        if beam is not None and (beam not in range(1, 257) or seed is not None):
-            raise ValueError(f"beam must be from 1 to 256, and cannot go with a seed; got {beam}")
+        if beam is not None and (beam not in range(1, WIDEST_BEAM + 1) or seed is not None):
+            raise ValueError(f"beam must be from 1 to {WIDEST_BEAM}, and cannot go with a seed; got {beam}")
         if seed is None and (temperature, top_k, top_p) != (1.0, None, None):
             raise ValueError("temperature, top_k and top_p apply to sampling, so give a seed")
         pairs = list(pairs)

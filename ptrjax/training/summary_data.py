@@ -13,7 +13,7 @@ from ptrjax.corpus.vocabulary import fit_vocabulary
 from ptrjax.tasks import Summarize
 from ptrjax.training import seen
 from ptrjax.training.recipes import SummaryRecipe
-from ptrjax.training.summarizer import Summarizer
+from ptrjax.training.summarizer import WIDEST_BEAM, Summarizer
 
 _EPOCHS = 12
 _FEWEST_STEPS = 200
@@ -29,6 +29,8 @@ def prepare_corpus(
     """
     if task.data is None:
         raise ValueError("summarize needs a corpus: give --data PATH, or Summarize(path)")
+    if recipe.beam > WIDEST_BEAM and not is_resumed:
+        raise ValueError(f"beam must be from 1 to {WIDEST_BEAM}, not {recipe.beam}")
     rules = EDITIONS[earlier.seen[0].edition if earlier and is_resumed else Reading.edition](task.encoding)
     vocabulary = earlier.vocabulary if earlier else Vocabulary()
     corpus = load_corpus(documented_methods(task.data, rules), recipe.limits(), vocabulary)
