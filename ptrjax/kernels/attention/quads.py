@@ -63,7 +63,8 @@ def list_items(mask: Any, packed: Any, rows: Any, wanted: Any, items: Any, biase
 
         def spread_out(index: Any, _: Any) -> None:
             at = index * LANES
-            found = [load_first(x + (first + at), where(given, items - first - at, 0)) for x, given in biases]
+            # A load from a null pointer is slow even if it takes no lane.
+            found = [load_first(where(y, x + (first + at), room), where(y, items - first - at, 0)) for x, y in biases]
             found = [where(to_flags(y >> at), maximum(x, LOWEST), FORBIDDEN) for x, y in zip(found, bits, strict=True)]
             zips = [[half + i // 2 + i % 2 * LANES for i in range(LANES)] for half in (0, 8)]
             for _ in range(2):

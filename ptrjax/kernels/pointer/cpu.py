@@ -23,7 +23,7 @@ PEAK, TOTAL, WEIGHTED, TARGET_PEAK, TARGET_TOTAL, NUM_STATISTICS = range(6)
 
 
 class Arguments(NamedTuple):
-    """Rows are the steps of all examples. A task takes a share of the rows that have the same keys, and of the items."""
+    """Rows are the steps of all examples. A task takes a share of the items, and of the rows with the same keys."""
 
     mode: int
     steps: int

@@ -1,5 +1,6 @@
 """XLA's call frame, as jaxlib's include/xla/ffi/api/c_api.h lays it out. Offsets are in 8-byte words."""
 
+import contextlib
 import ctypes
 import functools
 from typing import Any
@@ -41,8 +42,6 @@ def _look(frame: Any) -> None:
 def _probe() -> tuple[int, int, int]:
     """XLA calls a handler as it is registered, to ask for its version. That frame shows XLA's own."""
     jax.devices("cpu")  # until then, a registration only waits
-    try:
+    with contextlib.suppress(jax.errors.JaxRuntimeError):  # `_look` leaves an unknown frame unanswered
         jax.ffi.register_ffi_target("ptrjax_probe", jax.ffi.pycapsule(_look), platform="cpu")
-    except jax.errors.JaxRuntimeError:  # `_look` left an unknown frame unanswered
-        pass
     return _seen[0] if _seen else (0, -1, -1)
