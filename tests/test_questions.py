@@ -11,6 +11,7 @@ from ptrjax.formats import read_problem
 TSPLIB = "EDGE_WEIGHT_TYPE: {}\nNODE_COORD_SECTION\n1 47.59 8.1\n2 47.95 8.12\n3 48.02 8.15\n4 48.05 8.62\n5 47.98 8.98"
 ROADS = ",a,b,c,d\na,0,4,0,8\nb,4,0,6,9\nc,0,6,0,5\nd,8,9,5,0"
 LOADS = "name;x;y;demand\nDepot;0;0;0\nA;10;0;1.200\nB;0;10;85"
+CITY = "lat,lon\n52.5,13.4\n52.4,13.3\n52.45,13.2\n"
 TOWNS = "Oslo,59.91,10.75\nRome,41.9,12.5"
 
 
@@ -30,6 +31,8 @@ def facts(problem):
         (LOADS, {"decimal": ","}, "demands", [0, 1200, 85]),
         (LOADS, {"decimal": "."}, "demands", [0, 1.2, 85]),
         (LOADS.replace("10;", "10.25;"), {"decimal": "."}, "demands", [0, 1.2, 85]),
+        (LOADS.replace("10;", "10.25;"), {"decimal": ","}, "demands", [0, 1200, 85]),
+        (LOADS.replace("10;", "10.25;").replace(";", "\t"), {"decimal": ","}, "from first", [0, 10.2, 10.2]),
         (LOADS.replace(";", "\t").replace(".", ","), {"decimal": "."}, "demands", [0, 1200, 85]),
         ("0;12;1.300\n13;0;22\n1.290;23;0", {"decimal": ","}, "from first", [0, 12, 1300]),
         ("1,5 200\n2,8 200", {"delimiter": " "}, "from first", [0, 1.3]),
@@ -49,6 +52,15 @@ def facts(problem):
         ("w,x,y,v\n0,1,2,3\n1,0,2,3\n2,1,0,3\n3,1,2,0", {"layout": "matrix"}, "labels", ["w", "x", "y", "v"]),
         ("x,y,Opens,Closes\n0,0,6,18", {"columns": {"ignore": ["Opens", "closes"]}}, "size", 1),
         ("x,y,Zeiten\n0,0,Mo-Fr 08:00-12:00", {"columns": {"ignore": "Zeiten"}}, "size", 1),
+        ("x,y,start,end\n0,0,480,600", {"columns": {"ignore": ["start", "end"]}}, "size", 1),
+        ("x,y,slot\n0,0,8-12", {"columns": {"ignore": "slot"}}, "size", 1),
+        ("x,y,Auf,Zu\n0,0,8.00,12.30\n1,1,9,17", {"columns": {"ignore": ["Auf", "Zu"]}}, "size", 2),
+        ("x,y,DemandKg,CapacityT\n0,0,0,2\n1,0,1,2", {"capacity": 2000}, "capacity", 2000),
+        (CITY + "13.35,52.55", {"columns": {"latitude": "lat"}}, "size", 4),
+        (CITY + "-1,-1", {"columns": {"latitude": "lat"}}, "size", 4),
+        ("0,1,2\n1,5,5\n2,8,9\n3,1,1", {"header": True}, "size", 3),
+        ("name,x,y\nPoznań,0,0".encode("cp1250"), {"encoding": "cp1250"}, "labels", ["Poznań"]),
+        ("name,x,y\nEskişehir,0,0".encode("cp1254"), {"encoding": "cp1254"}, "labels", ["Eskişehir"]),
         ("x,y,qty,weight\n0,0,1,2", {"columns": {"demand": "weight"}}, "demands", [2]),
         ("x,y,lat,lon\n0,0,1,1\n3,4,2,2", {"columns": {"x": "x"}}, "from first", [0, 5]),
         ("Export\nEast,North\n0,0\n3,4", {"columns": {"x": "East", "y": "North"}}, "from first", [0, 5]),
@@ -85,6 +97,8 @@ def test_it_asks_and_the_option_that_it_names_settles_it(tmp_path, content, opti
         "0,7,8,9\n0,0,4,5\n0,4,0,6\n0,5,6,0",  # a free way back
         "0,0,7,9\n0,0,7,9\n7,7,0,6\n9,9,6,0",  # two nodes at one place
         "lat,lon\n51.5,0\n51.4,-0.1\n51.6,0.2\n51.3,0.1",
+        CITY + "48.14,11.58",  # a stop that is only far away
+        "x,y,floor,rating\n" + "1,2,3,4.5\n" * 4,
         "x,y,created,opens\n" + "1,2,2024-05-01 10:30,\n" * 4,
         "x,y,demand (kg),capacity [kgs]\n" + "1,2,3,4\n" * 4,
         "name,x,y\nSão João,0,0\nGröße 5 €,1,1\nL’Haÿ,2,2\nÅrhus,3,3".encode("cp1252"),  # noqa: RUF001
@@ -138,6 +152,11 @@ def test_a_dataframe_goes_the_same_way_as_its_file():
     assert (problem.coordinates.tolist(), problem.demands.tolist()) == ([[52.52, 13.405], [48, 2]], [0, 1.125])
     assert problem.labels == ("Berlin", "Paris")
     assert read_problem(pandas.DataFrame([[0, 1], [3, 4], [5, 6]])).node_ids.tolist() == [1, 2, 3]
+    assert read_problem(pandas.DataFrame([[0, 1], [3, 4], [5, 6]]).iloc[[2, 0]]).coordinates.tolist() == [
+        [5, 6],
+        [0, 1],
+    ]
+    assert read_problem(pandas.DataFrame({"x": [4, 5], "y": 0}).rename_axis("id")).node_ids.tolist() == [0, 1]
     with pytest.raises(ValueError, match="--column ignore='Opens'"):
         read_problem(stops.assign(Opens="08:00"))
     with pytest.raises(ValueError, match="labels would be lost"):

@@ -118,6 +118,7 @@ def test_a_series_of_demands_goes_by_its_labels():
         (np.eye(3, 2), {"seed": 1, "polish": False}, "seed has no effect"),
         (np.eye(3, 2), {"encoding": "cp1250"}, "does not apply to an array"),
         (np.eye(3, 2), {"latlon": True, "metric": "GEO"}, "latlon means"),
+        (np.ma.masked_equal(np.eye(3, 2), 1), {}, "none of them masked"),
         (np.eye(3), {"latlon": True}, "nodes, 2"),
         (Problem.from_array(np.eye(3, 2)), {"latlon": True}, "does not apply to a Problem"),
         (Problem.from_array(np.eye(3, 2)), {"demands": [0, 1, 1]}, "states its own"),

@@ -104,6 +104,7 @@ def test_a_start_is_found_by_whatever_names_it(tmp_path):
         ("x,y,demand\n5,5,0\n9,0,3\n0,0,0\n1,1,1", 0),
         ("name,x,y,demand\nCancelled,5,5,0\nA,9,0,3\nYard,0,0,0", None),
         ("name,x,y,demand\nDepot,5,5,1\nCancelled,9,0,0", None),
+        ("id,x,y,demand\n5,5,5,0\n6,9,0,3\n0,0,0,0", None),
         ("x,y,demand\n5,5,2\n9,0,0\n0,0,0", None),
     ],
 )
@@ -165,6 +166,8 @@ def test_a_symmetric_matrix_does_not_lose_its_first_row_as_names(tmp_path, diago
         ("#REF!,2\n3,4\n5,6", "line 1: it is not clear"),
         ('x,y\n"1,234",5', "'1,234' is ambiguous"),
         ("x;y\n1.5;6,5", "found '6,5', but the decimal mark"),
+        ("x;y\n1,5;2\n3;n/a", "line 3: expected a number, found 'n/a'"),
+        ("x,y\n1_000,2", "found '1_000'"),
         ("x;y\n1,5;n/a", "found 'n/a'"),
         ('name,x,y\n"A,1,2\nB,3,4', "quote"),
         ("x,y,demand,notes\n0,0,0,\n1,1,1,200,\n2,2,5,", "line 3 has 5 columns"),

@@ -1,6 +1,5 @@
 """CSV text -> rows of cells. Each delimiter and decimal mark gives a reading, and those that fit must agree."""
 
-import contextlib
 import csv
 import itertools
 import re
@@ -9,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ptrjax.formats.numerals import is_ambiguous, is_number, to_number
+from ptrjax.formats.numerals import is_ambiguous, is_number, to_number, to_numbers
 from ptrjax.formats.options import Options, Question
 from ptrjax.formats.problem import MAX_NODES
 from ptrjax.formats.text import lines_of
@@ -38,20 +37,19 @@ class Table(NamedTuple):
 
     def numbers(self, rows: list[Row]) -> np.ndarray:
         """All the numbers of the table at once, since they must agree about the decimal mark."""
-        if self.decimal == ".":
-            with contextlib.suppress(ValueError):
-                return np.array([np.array(row.cells, np.float64) for row in rows])
-        elif not self.options.decimal and self._is_plain() and not any("," in "".join(row.cells) for row in rows):
+        is_guess = self.decimal == "," and not self.options.decimal
+        if is_guess and self.is_plain() and not any("," in "".join(row.cells) for row in rows):
             raise ValueError("its numbers have only decimal points")
-        values = [[to_number(cell, self.decimal) for cell in row.cells] for row in rows]
-        if any(None in row for row in values):
-            cells = [(row.line, cell) for row in rows for cell in row.cells if to_number(cell, self.decimal) is None]
-            line, cell = min(cells, key=lambda place: is_number(place[1]))
-            mark = f", but the decimal mark elsewhere or in --decimal is {self.decimal!r}" if is_number(cell) else ""
-            raise ValueError(f"line {line}: expected a number, found {cell[:40]!r}{mark}")
-        return np.array(values)
+        return np.array(list(map(self._row_numbers, rows)))
 
-    def _is_plain(self) -> bool:
+    def _row_numbers(self, row: Row) -> np.ndarray:
+        if (values := to_numbers(row.cells, self.decimal)) is not None:
+            return values
+        cell = min((cell for cell in row.cells if to_number(cell, self.decimal) is None), key=is_number)
+        mark = f", but the decimal mark elsewhere or in --decimal is {self.decimal!r}" if is_number(cell) else ""
+        raise ValueError(f"line {row.line}: expected a number, found {cell[:40]!r}{mark}")
+
+    def is_plain(self) -> bool:
         """Ordinary CSV, and bare numbers between spaces, never have points between their thousands."""
         return self.delimiter == "," or (self.delimiter == " " and all(map(is_number, self.rows[0].cells)))
 
@@ -76,7 +74,7 @@ def one_reading(
         except ValueError as error:
             errors.append(str(error))
             continue
-        for decimal in options.decimal or ".,":
+        for decimal in options.decimal or _decimals(rows):
             try:
                 fits.append((table := Table(rows, delimiter, decimal, options), read(table)))
             except Question:
@@ -106,6 +104,12 @@ def _delimiters(text: str) -> list[str]:
         return len(rows) + sum(is_number(cell.strip()) for cell in itertools.chain(*rows))
 
     return sorted((mark for mark in _DELIMITERS if mark in start), key=likelihood, reverse=True) or [","]
+
+
+def _decimals(rows: list[Row]) -> list[str]:
+    """Both marks, the likelier first."""
+    cells = [cell for row in rows[:50] for cell in row.cells[:50]]
+    return sorted(".,", key=lambda decimal: sum(to_number(cell, decimal) is None for cell in cells))
 
 
 def _split(text: str, delimiter: str, most_rows: int) -> list[Row]:

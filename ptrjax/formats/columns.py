@@ -31,13 +31,16 @@ _CONSTRAINT = re.compile(
     r"|ready|due|service|open|close|delivery|priority|prize|vehicles?|(is)?depot|z|zcoord"
 )
 _CLOCK = re.compile(r"(?<![\d:])[0-2]?\d(:[0-5]\d|h[0-5]\d\b|\s?([ap]\.?m|uhr)\b)", re.IGNORECASE)
+_HOURS = re.compile(r"([\d.]{1,5}) ?(?:[-\u2013]|to) ?([\d.]{1,5}) ?h?")
+_BOUNDS = ("from", "to", "start", "end", "begin", "finish", "early", "late", "von", "bis")
 _UNIT = re.compile(
     r"[(\[]\s*(?:in )?(.*?)\s*[)\]]|[\s_/](kg|g|t|lbs?|tons?|tonnes?|l|m3|m³|pallets?|pcs|litres|liters)$"
+    r"|(?:demand|quantity|qty|load|capacity)[\s_/-]*(?:in[\s_])?(?!capacity|demand)([^\W_]{2,}|t|g|l)$"
 )
 _SAME_UNITS = {"kilogram": "kg", "kilo": "kg", "tonne": "t", "litre": "l", "liter": "l", "m³": "m3"}
 HINT = (
     "Name the columns x and y, or latitude and longitude, in a header row or with --column x=HEADING "
-    "--column y=HEADING; or give a square matrix of costs"
+    "--column y=HEADING; or give a square matrix of costs, if need be with --layout matrix"
 )
 
 
@@ -126,7 +129,8 @@ def unheaded(table: Table) -> Nodes:
     top, options = rows[0], table.options
     # pandas heads columns that have no names 0, 1, ..., and its index with a blank.
     has_index = top.cells == ["", "0", "1"]
-    if top.cells == ["0", "1"] and options.header is None and all(map(is_number, rows[-1].cells)):
+    is_counted = top.cells == ["0", "1"] or (top.cells == ["0", "1", "2"] and counts([row.cells[0] for row in rows]))
+    if is_counted and options.header is None and all(map(is_number, rows[-1].cells)):
         raise Question(f"line {top.line} may be a node or the numbers of the columns", "Give --header or --no-header")
     has_header = not any(map(is_number, top.cells)) or has_index if options.header is None else options.header
     header, rows = (top.cells, rows[1:] or rows) if has_header else ([], rows)
@@ -134,6 +138,7 @@ def unheaded(table: Table) -> Nodes:
     roles = _roles(header, width, options)
     if not {*PLANE, *GLOBE} & set(roles) and not any(cell and not is_number(cell) for cell in header):
         taken = {index for indices in roles.values() for index in indices}
+        taken |= {0} if has_index and is_number(rows[0].cell(0)) else set()
         roles |= _by_position(table, rows, [index for index in range(width) if index not in taken])
     if not _has_coordinates(roles):
         raise ValueError(f"line {top.line}: it is not clear what the columns hold. {HINT}")
@@ -163,7 +168,7 @@ def _by_position(table: Table, rows: list[Row], free: list[int]) -> dict[str, li
             "it has no header, and its named places may be in degrees or on a plane",
             f"Give --column latitude={a} --column longitude={b}, or the reverse, or --column x={a} --column y={b}",
         )
-    return {"name" if is_named else "id": free[:1], **roles} if is_named or counts(first) or not rows[0].cell(0) else {}
+    return {"name" if is_named else "id": free[:1], **roles} if is_named or counts(first) else {}
 
 
 def _may_be_degrees(columns: list[list[str]], decimal: str) -> bool:
@@ -205,7 +210,22 @@ def _is_constraint(nodes: Nodes, index: int) -> bool:
     """By its heading or, in any language, by its times of day. A time beside a year is only a record."""
     cells = [cell for cell in nodes.column(index) if cell]
     times = sum(bool(_CLOCK.search(cell)) and not re.search(r"(19|20)\d\d", cell) for cell in cells)
-    return bool(_CONSTRAINT.fullmatch(_simplified(nodes.heading(index)))) or 2 * times > len(cells)
+    times += sum(_is_span(*match.groups()) for match in map(_HOURS.fullmatch, cells) if match)
+    word = _simplified(nodes.heading(index))
+    is_bound = word in _BOUNDS and all(cell[0].isdigit() for cell in cells)
+    is_pair = any(_is_window(nodes, first) for first in (index - 1, index))
+    return bool(_CONSTRAINT.fullmatch(word)) or 2 * times > len(cells) or is_bound or is_pair
+
+
+def _is_window(nodes: Nodes, first: int) -> bool:
+    """Whether this column and the next have no role, and hold what may be the hours of opening and closing."""
+    pairs = [pair for pair in zip(nodes.column(first), nodes.column(first + 1), strict=True) if any(pair)]
+    return len(pairs) > 1 and all(_is_span(*pair) for pair in pairs) and {first, first + 1} <= set(nodes.unused())
+
+
+def _is_span(start: str, end: str) -> bool:
+    a, b = (to_number(cell.replace(",", "."), ".") for cell in (start, end))
+    return a is not None and b is not None and 0 <= a < b and 8 <= b <= 24
 
 
 def _check_units(nodes: Nodes, options: Options) -> None:
@@ -231,5 +251,5 @@ def _check_units(nodes: Nodes, options: Options) -> None:
 
 def _unit(heading: str) -> str | None:
     match = _UNIT.search(heading.lower())
-    unit = (match[1] or match[2] or "").removesuffix("s") if match else ""
+    unit = (match[1] or match[2] or match[3] or "").removesuffix("s") if match else ""
     return _SAME_UNITS.get(unit, unit) or None

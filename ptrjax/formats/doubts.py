@@ -13,7 +13,7 @@ from ptrjax.formats.problem import LARGEST, Problem
 _SIGN, _LETTER = "[£¥¼¾¯±¹³ƒ†‡ˆ‰‚¤¦¨¬¸¢]", "[A-Za-zÀ-ÖØ-öø-ÿ]"  # noqa: RUF001
 _GARBLED = re.compile(
     rf"[\ufffdŸ]|{_SIGN}{_LETTER}|{_LETTER}{{2}}{_SIGN}|[a-zß-öø-ÿ][À-ÖØ-ÞŠŽŒ]|[ìòù][a-z]|{_LETTER}[„“”]{_LETTER}"
-    r"|[À-ÖØ-öø-ÿ¡-¿]{4}"
+    r"|[À-ÖØ-öø-ÿ¡-¿]{4}|[ýÝþÞðÐ]|ñ(?![aeiouáéíóú])|õ(?!e)|[œŒ](?![uil])|È[a-z]"
 )
 
 
@@ -86,6 +86,23 @@ def _check_places(problem: Problem, is_missing: bool) -> None:
                 problem.describe(row), *problem.coordinates[row]
             ),
             "Correct or remove it; or, if it is there, give --zeros real",
+        )
+
+
+def check_strays(problem: Problem) -> None:
+    """A place far from all others may have its degrees swapped, or be a geocoder's -1, -1."""
+    if problem.metric != "GREAT_CIRCLE" or problem.coordinates is None or len(problem) < 4:
+        return
+    points, between = problem.coordinates, DISTANCES["GREAT_CIRCLE"]
+    centre = np.median(points, axis=0)
+    away, if_swapped = between(points, centre), between(points[:, ::-1], centre)
+    reach = 20 * np.median(away) + 50  # kilometres
+    is_placeholder = (points[:, 0] == points[:, 1]) & points.any(1) & (points[:, 0] % 1 == 0) & (points % 1).any()
+    if (doubtful := (away > 5 * reach) & (is_placeholder | (if_swapped < reach))).any():
+        row = int(doubtful.argmax())
+        raise Question(
+            f"{problem.describe(row)} is {away[row]:,.0f} km from the rest, as if its degrees were swapped or made up",
+            "Correct or remove it; or, if it is there, confirm it with --column latitude=HEADING",
         )
 
 

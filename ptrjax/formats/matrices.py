@@ -77,13 +77,15 @@ def matrix_problem(table: Table, square: Square, name: str) -> Problem:
 
 
 def _same_names(a: Sequence[str], b: Sequence[str]) -> bool:
-    return sorted(map(folded, a)) == sorted(map(folded, b))
+    return len(a) == len(b) and sorted(map(folded, a)) == sorted(map(folded, b))
 
 
 def _names_first(rows: list[Row]) -> tuple[list[Row], tuple[Column, ...]]:
     """Finds the column whose names the header repeats, wherever it is, and sets columns of remarks aside."""
     width = max((len(row.cells) for row in rows), default=0)
-    if len(rows) < 3 or not len(rows) <= width <= 2 * len(rows) or all(map(is_number, rows[1].cells)):
+    if len(rows) < 3 or not len(rows) <= width <= 2 * len(rows):
+        return rows, ()
+    if not len(rows) - 2 <= sum(map(is_number, rows[1].cells)) < len(rows[1].cells):
         return rows, ()
     columns = list(zip(*([*row.cells, *[""] * (width - len(row.cells))] for row in rows), strict=True))
     texts = [column for column in columns if not any(map(is_number, column[1:]))]

@@ -5,7 +5,7 @@ import numpy as np
 from ptrjax.formats.cells import Row, Table, refuse_totals, which_decimal
 from ptrjax.formats.columns import GLOBE, PLANE, Nodes, check_roles
 from ptrjax.formats.names import to_names
-from ptrjax.formats.numerals import is_ambiguous, is_zero, to_number, whole_numbers
+from ptrjax.formats.numerals import is_ambiguous, is_zero, to_numbers, whole_numbers
 from ptrjax.formats.options import Question
 from ptrjax.formats.problem import Column, Problem, check_size
 
@@ -62,13 +62,15 @@ def _numbers(table: Table, nodes: Nodes, pair: tuple[str, str]) -> np.ndarray:
         demands = [cell or "0" for cell in demands]
     capacities = [cell or "nan" for cell in (capacities if table.options.capacity is None else blank)]
     rows = [Row(row.line, cells) for row, *cells in zip(nodes.rows, first, second, demands, capacities, strict=True)]
-    values = table.numbers(rows)
-    # Coordinates are often pasted in with their points, so beside semicolons they do not vouch for the loads.
-    if table.delimiter == ";" and table.decimal == "." and not table.options.decimal:
-        loads = demands + capacities
-        if any(map(is_ambiguous, loads)) and all(to_number(cell, ",") is not None for cell in loads):
-            raise which_decimal([Row(row.line, row.cells[2:]) for row in rows])
-    return values
+    places, loads = ([Row(row.line, row.cells[part]) for row in rows] for part in (slice(2), slice(2, 4)))
+    # Coordinates are often pasted in with their points, so but for ordinary CSV they do not vouch for the loads.
+    cells, given = demands + capacities, table.options.decimal
+    is_pasted = to_numbers(first + second, ",") is None and to_numbers(first + second, ".") is not None
+    if is_pasted and not table.is_plain() and any(map(is_ambiguous, cells)) and to_numbers(cells, ",") is not None:
+        if not given and to_numbers(cells, ".") is not None:
+            raise which_decimal(loads)
+        return np.hstack([table._replace(decimal=".").numbers(places), table.numbers(loads)])
+    return table.numbers(rows)
 
 
 def _identities(

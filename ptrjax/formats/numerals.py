@@ -1,7 +1,10 @@
 """Numbers as people write them: with a decimal point or comma, and perhaps with their thousands set apart."""
 
+import contextlib
 import re
 from collections.abc import Sequence
+
+import numpy as np
 
 _GAPS = " '\u2019\u00a0\u2009\u202f"
 _OTHER_MARK = {".": ",", ",": "."}
@@ -28,6 +31,16 @@ def is_number(cell: str) -> bool:
 
 def to_number(cell: str, decimal: str) -> float | None:
     return float(cell.translate(_TO_PLAIN[decimal])) if _GRAMMARS[decimal].fullmatch(cell) else None
+
+
+def to_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
+    """NumPy converts those without thousands, since a matrix may have millions."""
+    joined = "\0".join(cells)
+    if not any(odd in f"{joined}\0" for odd in (_OTHER_MARK[decimal], "_", ",\0")):
+        with contextlib.suppress(ValueError):
+            return np.array(joined.replace(",", ".").split("\0"), np.float64)
+    values = [to_number(cell, decimal) for cell in cells]
+    return None if None in values else np.array(values)
 
 
 def is_ambiguous(cell: str) -> bool:

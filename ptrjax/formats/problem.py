@@ -105,6 +105,8 @@ class Problem:
         """
         if is_frame(array):
             raise ValueError("a DataFrame's labels would be lost; give it to solve or read_problem, or give its values")
+        if np.iscomplexobj(array) or np.ma.is_masked(array):
+            raise ValueError("an array must hold real numbers, none of them masked")
         shape = np.shape(array)
         is_points = latlon or (layout == "points" if layout else shape[1:] == (2,))
         if len(shape) != 2 or shape[1] != (2 if is_points else shape[0]) or (latlon and layout == "matrix"):
@@ -179,7 +181,7 @@ class Problem:
         bases = [row for row in free if any(map(names.BASE.fullmatch, words[row]))]
         depots = [row for row in range(len(self)) if any(map(names.DEPOT.fullmatch, words[row]))]
         choices = bases or (depots if len(depots) == 1 else free)
-        if len(choices) > 1 and (self.labels or bases or 0 not in choices):
+        if len(choices) > 1 and (self.labels or bases or self.node_ids.argmin() or 0 not in choices):
             raise Question(
                 f"{' and '.join(map(self.describe, choices[:2]))} have no demand, so either may be the depot",
                 "Name it with --start",

@@ -34,6 +34,8 @@ def read_problem(source: Any, **options: Any) -> Problem:
         )
         if not given.metric:
             doubts.check_metric(problem)
+        if is_table and "latitude" not in (given.columns or ()):
+            doubts.check_strays(problem)
         return doubts.with_zeros_settled(problem, given, is_table)
 
 
@@ -58,6 +60,7 @@ def _from_frame(frame: Any, options: Options) -> tuple[Problem, bool]:
     else:
         rows, columns = list(frame.index), list(frame.columns)
         rows_count, columns_count = (labels == list(range(len(labels))) for labels in (rows, columns))
+        rows_count = rows_count and not any(frame.index.names)
         header = not (rows_count and columns_count)
         text = frame.to_csv(
             header=header, index=header and (not rows_count or set(rows) == set(columns)), lineterminator="\n"
