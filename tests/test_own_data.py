@@ -142,3 +142,15 @@ def test_ptr_net_s_files_agree_with_the_teachers(shared):
     given = datasets.stack(TSP(), tours)
     exact = jax.jit(jax.vmap(TSP().with_answer))(given._replace(tour=None))
     np.testing.assert_allclose(*(jax.vmap(TSP().cost)(given, x.tour) for x in (exact, given)), rtol=1e-5)
+
+
+def test_examples_are_told_apart_by_all_that_the_task_reads_and_nothing_else():
+    points = np.random.default_rng(0).random((6, 2))
+    days = [{"items": points, "demands": [0, *map(int, f"{day:05}")], "capacity": 9, "id": day} for day in range(250)]
+    dataset = datasets.split(CVRP(), read_examples(days[:200]))
+    assert len(dataset.held_out) == 20
+    seen = identity.from_json(json.loads(json.dumps(identity.to_json(dataset.seen))))
+    copies = [x | {"id": -1, "demands": [*x["demands"], 0]} for x in days]
+    trained_on = identity.was_trained_on(read_examples(copies), seen)
+    assert set(np.flatnonzero(~trained_on)) == {int(x["id"]) for x in dataset.held_out} | set(range(200, 250))
+    assert not identity.was_trained_on(read_examples([x | {"capacity": 10} for x in days]), seen).any()

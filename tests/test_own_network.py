@@ -1,10 +1,13 @@
 """Networks with parts that a user wrote."""
 
+import chex
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import ptrjax
 from ptrjax import decoding, nets
 from ptrjax.tasks import TSP
 from tests.support import draw
@@ -66,3 +69,22 @@ def test_its_modules_get_booleans_so_that_scoring_equals_sampling(decoder, point
 def test_the_built_in_modules_keep_their_packed_masks():
     parts = [x for x in vars(nets).values() if isinstance(x, type) and issubclass(x, nets.Decoder | nets.Pointer)]
     assert {x for x in parts if not vars(x).get("takes_packed_masks")} == {nets.Decoder, nets.Pointer}
+
+
+class Normalised(nn.Module):
+    @nn.compact
+    def __call__(self, features):
+        return nn.BatchNorm(use_running_average=True)(nn.Dense(8)(features.items))
+
+
+def test_only_params_are_learnt_and_the_recipe_describes_no_other_network(tmp_path):
+    net = nets.PointerNet(Normalised(), Stateless(), nets.ClippedDotPointer(8))
+    settings = {"steps": 2, "batch_size": 2, "optimizer": "adam", "weight_decay": 0.5, "progress_bar": False}
+    ptrjax.train(TSP(4), net=net, out=tmp_path, **settings)
+    run = ptrjax.load(tmp_path, net=net)
+    statistics, learnt = (run.params[name]["encoder"]["BatchNorm_0"] for name in ("batch_stats", "params"))
+    chex.assert_trees_all_equal(statistics, {"mean": np.zeros(8, np.float32), "var": np.ones(8, np.float32)})
+    assert (learnt["scale"] != 1).all()
+    assert (run.recipe.encoder, run.recipe.width, run.recipe.num_layers) == (None, None, None)
+    with pytest.raises(ValueError, match="Pass it again"):
+        ptrjax.train(TSP(4), init=run)

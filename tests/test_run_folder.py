@@ -4,11 +4,13 @@ import shutil
 from pathlib import Path
 
 import chex
+import numpy as np
 import pytest
 
 import ptrjax
 from ptrjax.tasks import TSP, Sort
-from ptrjax.training import Recipe
+from ptrjax.training import Recipe, checkpoints
+from ptrjax.training.step import TrainState
 from tests.support import TINY, tiny_model
 
 SETTINGS = {"steps": 12, "batch_size": 4, "progress_bar": False, **TINY}
@@ -16,7 +18,7 @@ SETTINGS = {"steps": 12, "batch_size": 4, "progress_bar": False, **TINY}
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return ptrjax.train(TSP(6), out=tmp_path_factory.mktemp("runs") / "tsp", **SETTINGS)
+    return ptrjax.train(TSP(6), out=tmp_path_factory.mktemp("runs") / "p [1]", **SETTINGS)
 
 
 def test_a_saved_run_loads_whole(run):
@@ -110,3 +112,40 @@ def test_ones_own_task_and_network_must_be_passed_again(tmp_path):
     with pytest.raises(ValueError, match="--task"):
         ptrjax.load(tmp_path, net=net)
     assert ptrjax.load(tmp_path, task=Mine, net=net).task == Mine(5, corners=((1, 2),))
+
+
+SIGNS = ["[1]", "a*b", "a?b", "{a,b}", "a:b", "a\\b", "a#b", "%41", "~", "é東", "a|b", " a ", "a\nb"]
+
+
+@pytest.mark.parametrize("name", [*SIGNS, "x.__lock", "1.orbax-checkpoint-tmp-1", "gs:"])
+def test_a_saved_checkpoint_opens_whatever_its_path(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (folder := Path(name, "run")).mkdir(parents=True)
+    for step in (1, 2):
+        state = TrainState({"w": np.arange(3.0) * step}, {"m": np.ones(2)}, np.zeros(2, np.uint32), np.int32(step), {})
+        checkpoints.save(folder, state)
+    assert [x.name for x in (folder / "checkpoints").iterdir()] == ["2"]
+    assert list(tmp_path.iterdir()) == [tmp_path / name]
+    chex.assert_trees_all_equal(checkpoints.restore(folder), state)
+    chex.assert_trees_all_equal(checkpoints.restore(folder.rename("moved")), state)
+
+
+def test_a_task_that_is_passed_again_has_the_settings_that_it_states(run):
+    assert ptrjax.load(run.path, task=TSP()).task == ptrjax.load(run.path, task=TSP).task == TSP(6)
+    assert ptrjax.load(run.path, task=TSP(size=50)).task.test_set().points.shape == (1000, 50, 2)
+    with pytest.raises(ValueError, match="size is 6, not 50"):
+        ptrjax.train(TSP(size=50), out=run.path, resume=True)  # 50 is also the default
+
+
+def test_resuming_refuses_a_network_or_a_start_that_the_run_did_not_have(run):
+    with pytest.raises(ValueError, match="init is None"):
+        ptrjax.train(TSP(), out=run.path, resume=True, init=run)
+    with pytest.raises(ValueError, match="without net"):
+        ptrjax.train(TSP(), out=run.path, resume=True, net=run.net)
+
+
+def test_implementation_reaches_the_loaded_network(run):
+    assert ptrjax.load(run.path, implementation="xla").net.pointer.implementation == "xla"
+    assert ptrjax.pretrained("tsp", implementation="xla").net.encoder.implementation == "xla"
+    with pytest.raises(ValueError, match="implementation does not apply"):
+        ptrjax.load(run.path, net=run.net, implementation="xla")

@@ -8,6 +8,9 @@ import chex
 import pytest
 
 import ptrjax
+from ptrjax.formats import read_examples
+from ptrjax.tasks import TSP
+from ptrjax.training import datasets
 
 RUNS = Path(__file__).parent / "runs"
 ANSWERS = json.loads((RUNS / "answers.json").read_text())
@@ -28,3 +31,25 @@ def test_its_optimiser_and_baseline_resume(name, tmp_path, monkeypatch):
     monkeypatch.chdir(RUNS)
     resumed = ptrjax.train(type(saved.task)(), out=folder, resume=True, progress_bar=False)
     assert resumed.history == saved.history
+
+
+# Commit 1a7d5ca trained on tours.jsonl twice: for all 6 steps, and killed after 3 in a folder named "p [1]", which
+# left a checkpoint that it could not open itself. It held out the examples with these ids.
+UNBROKEN, STOPPED, TOURS, HELD_OUT = RUNS / "1-unbroken.npz", RUNS / "1-stopped", RUNS / "tours.jsonl", [0, 1, 14]
+
+
+def test_a_stopped_run_of_format_1_ends_where_the_unbroken_one_did(tmp_path):
+    folder = shutil.copytree(STOPPED, tmp_path / "p [1]")
+    assert ptrjax.load(folder).history[-1]["step"] == 3
+    ptrjax.train(TSP(20), data=TOURS, steps=6, out=folder, resume=True, progress_bar=False)
+    resumed = ptrjax.load(folder)
+    chex.assert_trees_all_close(resumed.params, ptrjax.load(UNBROKEN).params, atol=1e-3)
+    assert [x["id"] for x in resumed.held_out] == HELD_OUT
+    assert resumed.evaluate(TOURS)["instances"] == 3
+
+
+def test_format_1_s_training_data_is_never_measured_on():
+    run = ptrjax.load(UNBROKEN)
+    expected = {"instances": 3, "cost": 2.296309, "feasible_fraction": 1, "gap_percent": -2.097058, "loss": 1.640308}
+    assert run.evaluate(TOURS) == pytest.approx(expected, rel=1e-4)
+    assert [x["id"] for x in datasets.split(run.task, read_examples(TOURS), run.seen).held_out] == HELD_OUT

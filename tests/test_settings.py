@@ -1,0 +1,242 @@
+"""Every setting of a task or a recipe changes what is computed, or is refused."""
+
+import dataclasses
+import functools
+import re
+
+import jax
+import numpy as np
+import optax
+import pytest
+from typer.testing import CliRunner
+
+import ptrjax
+from ptrjax import cli
+from ptrjax.tasks import BUILT_IN, CVRP, TSP, Knapsack, Sort
+from ptrjax.testing import check_task
+from ptrjax.training import Recipe, Trainer, build_net, default_recipe, optimizers, with_settings
+from ptrjax.training.baselines import build_baseline
+from ptrjax.training.lessons import Lesson
+from ptrjax.training.objectives import build_objective
+from tests.support import TINY
+
+
+def program(function, *arguments):
+    """Its text and constants, which are equal if nothing that it depends on has changed."""
+    traced = jax.make_jaxpr(function)(*arguments)
+    return re.sub("0x[0-9a-f]+", "", str(traced)), [np.asarray(x).tobytes() for x in traced.consts]
+
+
+@functools.cache
+def loss_program(recipe):
+    task, net, key = TSP(4), build_net(recipe), jax.random.key(0)
+    baseline = build_baseline(net, task, recipe, 4)
+    params = jax.eval_shape(functools.partial(ptrjax.decoding.init_params, net, task), key)
+    instances, state = jax.eval_shape(lambda x: (jax.vmap(task.sample)(key[None]), baseline.init(x)), params)
+    return program(build_objective(net, task, recipe, baseline, None), params, instances, key[None], state)
+
+
+def update_program(recipe):
+    optimizer, params = optimizers.build_optimizer(recipe), np.ones((2, 2), np.float32)
+    return program(lambda x: (optimizer.update(x, optimizer.init(x), x), optimizers.rate_factor(recipe, *x[0])), params)
+
+
+OF_THE_LOSS = {
+    "precision": "bfloat16",
+    "encoder": "transformer",
+    "decoder": "gru",
+    "pointer": "dot",
+    "width": 8,
+    "num_heads": 1,
+    "num_layers": 0,
+    "expansion": 1,
+    "clip": 3.0,
+    "objective": "reinforce",
+    "num_rollouts": 3,
+    "preference_scale": 0.5,
+    "temperature": 2.0,
+    "entropy_bonus": 0.5,
+}
+OF_THE_UPDATE = {
+    "optimizer": "sgd",
+    "learning_rate": 0.5,
+    "warmup_steps": 7,
+    "decay_fraction": 0.5,
+    "l2": 0.5,
+    "weight_decay": 0.5,
+    "max_gradient_norm": 0.5,
+}
+OF_REINFORCE = {"baseline": "none", "discount": 0.5}
+TESTED_ELSEWHERE = {
+    *("seed", "steps", "batch_size", "chunk_size", "baseline_interval", "conditioning"),  # below
+    *("minutes", "checkpoint_seconds", "data", "implementation"),  # budget, faults, own_data, training
+}
+
+
+def test_no_setting_of_the_recipe_is_left_out_here():
+    names = {field.name for field in dataclasses.fields(Recipe)}
+    assert names == {*OF_THE_LOSS, *OF_THE_UPDATE, *OF_REINFORCE, *TESTED_ELSEWHERE}
+
+
+@pytest.mark.parametrize(("name", "value"), (OF_THE_LOSS | OF_THE_UPDATE | OF_REINFORCE).items())
+def test_a_setting_of_the_recipe_changes_the_program(name, value):
+    recipe = Recipe(**TINY, implementation="xla", objective="reinforce" if name in OF_REINFORCE else "preference")
+    traced = update_program if name in OF_THE_UPDATE else loss_program
+    assert traced(dataclasses.replace(recipe, **{name: value})) != traced(recipe)
+
+
+@pytest.mark.parametrize("traced", [loss_program, update_program])
+def test_a_setting_of_the_host_does_not(traced):
+    recipe = Recipe(**TINY, implementation="xla")
+    assert traced(dataclasses.replace(recipe, checkpoint_seconds=1.0)) == traced(recipe)
+
+
+def test_conditioning_and_the_baseline_s_interval_reach_their_objects():
+    net = build_net(Recipe(encoder="transformer", conditioning="shared"))
+    recipe = Recipe(objective="reinforce", baseline="rollout", baseline_interval=7)
+    assert (net.encoder.conditioning, build_baseline(net, TSP(4), recipe, 4).interval) == ("shared", 7)
+
+
+def test_seed_steps_batch_size_and_chunk_size():
+    chunks = []
+
+    def objective(params, instances, keys, _):
+        chunks.append(len(instances))
+        return params["params"].sum(), {"loss": ptrjax.tasks.Mean.of(instances)}
+
+    lesson = Lesson(
+        lambda key: {"params": jax.random.uniform(key, (2,))}, lambda _, slot: slot.row, objective, 64, lambda _: {}
+    )
+    recipe = Recipe(steps=3, minutes=None, batch_size=12, chunk_size=3, optimizer="sgd")
+    first, second = (Trainer(lesson, dataclasses.replace(recipe, seed=seed)) for seed in (0, 1))
+    assert (first.initial_state().params["params"] != second.initial_state().params["params"]).all()
+    state = first.fit(first.initial_state(), history := [], 0.0, progress_bar=False)
+    assert (state.step, set(chunks), history[-1]["loss"]) == (3, {3}, np.arange(12).mean())
+
+
+OTHER_VALUES = {
+    "size": 6,
+    "min_size": 5,
+    "highest_pip": 8,
+    "train_fraction": 0.9,
+    "split_seed": 1,
+    "scoring": "pips",
+    "masked": False,
+    "encoding": "published",
+    "clustered_fraction": 0.5,
+    "fixed_start": True,
+    "capacity": 11,
+    "capacity_spread": 3.0,
+    "fill": 0.25,
+}
+
+
+@pytest.mark.parametrize("kind", BUILT_IN.values())
+def test_each_setting_of_a_task_changes_its_instances_its_rule_or_its_cost(kind):
+    def traced(task):
+        def everything(key):
+            instance = task.sample(key)
+            return task.features(instance), task.has_cost and task.cost(instance, np.arange(5))
+
+        return program(everything, jax.random.key(0)), vars(task.rule)
+
+    usual = traced(kind(size=7))
+    assert traced(kind(size=7)) == usual
+    assert [name for name in kind().settings() if traced(kind(**{"size": 7, name: OTHER_VALUES[name]})) == usual] == []
+
+
+POINTS = [np.eye(5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("task", "name", "settings"),
+    [
+        (Sort(), "num_rollouts", {"num_rollouts": 4}),
+        (Sort(), "temperature", {"temperature": 2.0}),
+        (TSP(), "preference_scale", {"preference_scale": 1.0, "objective": "reinforce"}),
+        (TSP(), "baseline_interval", {"baseline_interval": 5}),
+        (TSP(), "clip", {"clip": 5.0, "pointer": "dot"}),
+        (TSP(), "conditioning", {"conditioning": "shared"}),
+        (TSP(), "checkpoint_seconds", {"checkpoint_seconds": 1}),
+        (TSP(), "learning_rate", {"learning_rate": 0.1, "optimizer": optax.sgd(1.0)}),
+        (TSP(), "width", {"width": 8, "net": build_net(Recipe())}),
+        (TSP(), "precision", {"precision": "bfloat16", "net": build_net(Recipe())}),
+        (TSP(), "size", {"size": 50, "data": POINTS}),
+        (TSP(size=50), "size", {"data": POINTS}),
+        (CVRP(4, capacity=20), "capacity", {"data": POINTS}),
+        (Knapsack(5, 0.25), "fill", {"data": POINTS}),
+    ],
+)
+def test_a_setting_that_would_have_no_effect_is_refused(task, name, settings):
+    with pytest.raises(ValueError, match=f"^{name} does not apply"):
+        ptrjax.train(task, **settings)
+
+
+@dataclasses.dataclass(frozen=True)
+class Strip(TSP):
+    width: float = 1.0
+    objective: str = "length"
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "expected"),
+    [
+        (Strip(), {"task.width": 3, "recipe.width": 8}, (3, "length", 8, "preference")),
+        (Strip(), {"task.objective": "time", "recipe.objective": "reinforce"}, (1, "time", 128, "reinforce")),
+        (Strip(), {"width": 0.5, "objective": "time"}, (0.5, "time", 128, "preference")),
+        (Strip(width=3, objective="time"), {"width": 8, "objective": "reinforce"}, (3, "time", 8, "reinforce")),
+    ],
+)
+def test_a_name_that_the_task_and_the_recipe_share_can_be_set_for_each(task, settings, expected):
+    task, recipe = with_settings(task, Recipe(), settings)
+    assert (task.width, task.objective, recipe.width, recipe.objective) == expected
+
+
+def test_a_shared_name_that_fits_both_is_refused():
+    with pytest.raises(ValueError, match=r"Give task\.width or recipe\.width"):
+        ptrjax.train(Strip(), width=8)
+
+
+class Planned(Exception):
+    pass
+
+
+def planned(monkeypatch, *arguments):
+    """The task and the recipe that `ptrjax train` goes on to train by."""
+
+    def stop(task, recipe, *_):
+        raise Planned(task, recipe)
+
+    monkeypatch.setattr("ptrjax.api.training.plan_course", stop)
+    return CliRunner().invoke(cli.app, ["train", *arguments]).exception.args
+
+
+def test_the_command_s_options_reach_the_task_and_the_recipe(monkeypatch):
+    monkeypatch.setitem(ptrjax.tasks.BY_NAME, "strip", Strip)
+    options = [
+        "--size=30",
+        "--minutes=3",
+        "--seed=4",
+        "--set=task.width=2",
+        "--set=recipe.width=8",
+        "--set=objective=time",
+    ]
+    expected = dataclasses.replace(default_recipe(TSP(30)), minutes=3, seed=4, width=8)
+    assert planned(monkeypatch, "strip", *options) == (Strip(30, width=2, objective="time"), expected)
+    assert planned(monkeypatch, "tsp", "--steps=2", "--set=steps=3") == (
+        "steps is given twice: by --steps and by --set",
+    )
+
+
+def test_the_command_starts_from_init_s_network(monkeypatch):
+    run = ptrjax.pretrained("cvrp")
+    _, recipe = planned(monkeypatch, "cvrp", f"--init={run.path}", "--steps=5")
+    assert (recipe.steps, recipe.width, recipe.num_layers) == (5, run.recipe.width, run.recipe.num_layers)
+
+
+def test_check_task_takes_as_many_instances_as_count_says():
+    sound = ptrjax.tasks.task.fixed_batch(TSP(4).sample, 2)
+    instances = sound._replace(points=sound.points.at[1].set(np.nan))
+    assert check_task(TSP(4), instances, count=1) == []
+    with pytest.raises(ValueError, match=r"NaN|finite"):
+        check_task(TSP(4), instances)
