@@ -6,6 +6,7 @@ from pathlib import Path
 
 import chex
 import pytest
+from flax.traverse_util import flatten_dict
 
 import ptrjax
 from ptrjax.formats import read_examples
@@ -43,7 +44,10 @@ def test_a_stopped_run_of_format_1_ends_where_the_unbroken_one_did(tmp_path):
     assert ptrjax.load(folder).history[-1]["step"] == 3
     ptrjax.train(TSP(20), data=TOURS, steps=6, out=folder, resume=True, progress_bar=False)
     resumed = ptrjax.load(folder)
-    chex.assert_trees_all_close(resumed.params, ptrjax.load(UNBROKEN).params, atol=1e-3)
+    found, expected = (flatten_dict(x.params, sep="/") for x in (resumed, ptrjax.load(UNBROKEN)))
+    # A norm cancels these biases, so their gradient is rounding alone.
+    names = [name for name in expected if not name.endswith("out/bias")]
+    chex.assert_trees_all_close([found[x] for x in names], [expected[x] for x in names], atol=5e-4)
     assert [x["id"] for x in resumed.held_out] == HELD_OUT
     assert resumed.evaluate(TOURS)["instances"] == 3
 
