@@ -48,7 +48,7 @@ def test_training_and_predicting_need_neither_the_package_s_folder_nor_a_home(tm
         blocked.touch()
     before, home = contents(package), str(tmp_path / "home")
     (tmp_path / "a.jsonl").write_text('{"items": [[0, 0], [3, 0], [3, 4]]}\n')
-    settings = ["--set=num_layers=0", "--set=width=8", "--set=optimizer=sgd"]
+    settings = ["--set=num_layers=0", "--set=width=8", "--set=optimizer=sgd", "--set=implementation=xla"]
     trained = command(tmp_path, ["train", "tsp", "--data=a.jsonl", "--steps=1", *settings], HOME=home)
     assert trained.returncode == 0, trained.stderr
     assert (tmp_path / "runs/tsp/training.png").read_bytes().startswith(b"\x89PNG")

@@ -1,7 +1,9 @@
 """A run's latest training state, kept by Orbax."""
 
 import contextlib
+import functools
 import logging
+import os
 import re
 import shutil
 import tempfile
@@ -83,14 +85,15 @@ def _plain_path(folder: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _merged(folder: Path, step: int) -> Iterator[Path]:
-    """Format 1, under a path with brackets, left the arrays in the writing process's own store. A copy is mended."""
+    """Format 1, under a path with brackets, left the arrays in the writing process's own store. Links mend it."""
     store = Path(str(step), "default")
     if (folder / store / "manifest.ocdbt").exists():
         yield folder
         return
     with tempfile.TemporaryDirectory(prefix="ptrjax-") as temporary:
-        shutil.copytree(folder / str(step), Path(temporary, str(step)))
-        shutil.copytree(folder / store / "ocdbt.process_0", temporary / store, dirs_exist_ok=True)
+        link_tree = functools.partial(shutil.copytree, copy_function=os.symlink, dirs_exist_ok=True)
+        link_tree(folder.resolve() / str(step), Path(temporary, str(step)))
+        link_tree(folder.resolve() / store / "ocdbt.process_0", temporary / store)
         yield Path(temporary)
 
 
