@@ -32,9 +32,9 @@ def test_a_limit_on_file_size_gives_one_line_and_leaves_nothing_half_written(tmp
     kernels = os.environ.get("NUMBA_CACHE_DIR") or str(ptrjax.base.cache_folder() or tmp_path)
     places = {"XDG_CACHE_HOME": str(tmp_path), "NUMBA_CACHE_DIR": kernels}
     result = command(tmp_path, RESUME, 4, PYTHONPATH=str(Path(ptrjax.__file__).parents[1]), **places)
-    (error,) = (line for line in result.stderr.splitlines() if line.strip() and "%|" not in line)
+    said = [line for line in result.stderr.splitlines() if line.strip() and "%|" not in line]
+    assert said == ["Error: Cannot save step 4 in run: File too large. The checkpoint before it is kept."]
     assert result.returncode == 1
-    assert error.startswith("Error: Cannot save step 4 in run") and "File too large" in error
     assert contents(run / "checkpoints") == before
     assert not list(run.glob("*.tmp"))
     assert not [file for file in tmp_path.glob("ptrjax/*-cache") if file.stat().st_size in (2048, 4096)]

@@ -6,7 +6,9 @@ import logging
 import os
 import re
 import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,16 +35,16 @@ def save(run: Path, state: TrainState) -> None:
     tree = state._asdict() | {name: _by_path(getattr(state, name)) for name in _FLAT}
     options = {"max_to_keep": 1, "cleanup_tmp_directories": True, "enable_async_checkpointing": False}
     try:
-        with _plain_path(run / "checkpoints") as folder, _manager(folder, **options) as manager:
+        with _no_late_errors(), _plain_path(run / "checkpoints") as folder, _manager(folder, **options) as manager:
             manager.save(
                 int(state.step), args=ocp.args.PyTreeSave({k: x for k, x in tree.items() if k not in _FLAT or x})
             )
     except (OSError, ValueError) as error:
+        time.sleep(1)  # Orbax does not wait for its other writes, which would make the folder again
         for unfinished in run.glob("checkpoints/*tmp*"):
             shutil.rmtree(unfinished, ignore_errors=True)
-        raise OSError(
-            f"Cannot save step {state.step} in {run}: {_cause(error)}. The checkpoint before it is kept."
-        ) from error
+        cause = getattr(error, "strerror", None) or _cause(error).rpartition(": ")[2]
+        raise OSError(f"Cannot save step {state.step} in {run}: {cause}. The checkpoint before it is kept.") from error
 
 
 def restore(run: Path) -> TrainState:
@@ -67,6 +69,15 @@ def with_structure(restored: TrainState, template: TrainState) -> TrainState:
         leaves = [flat[key] for key in _by_path(wanted)]
         restored = restored._replace(**{name: jax.tree.unflatten(jax.tree.structure(wanted), leaves)})
     return restored
+
+
+@contextlib.contextmanager
+def _no_late_errors() -> Iterator[None]:
+    """When one write fails, each of the others prints a traceback as it finds Orbax's event loop closed."""
+    usual = sys.unraisablehook
+    sys.unraisablehook = lambda event: None if str(event.exc_value) == "Event loop is closed" else usual(event)
+    yield
+    sys.unraisablehook = usual  # not after a failure, since those writes may end at any time
 
 
 @contextlib.contextmanager
