@@ -76,8 +76,18 @@ def run_kernels():
     yield from _offline("interpret") if kernels.pallas_obstacle() else [None]
 
 
+@pytest.fixture(params=["pallas", "numba"])
+def implementation(request):
+    """Each kind of kernel."""
+    if request.param == "pallas":
+        request.getfixturevalue("run_kernels")
+    elif jax.default_backend() != "cpu":
+        pytest.skip("the Numba kernels run on a CPU only")
+    return request.param
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"lowering", "run_kernels"} & set(item.fixturenames):
+        if {"lowering", "run_kernels", "implementation"} & set(item.fixturenames):
             item.add_marker("kernels")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.custom_derivatives import SymbolicZero, zero_from_primal
+from jax.custom_derivatives import SymbolicZero
 from jax.extend.core import Primitive, unmapped_aval
 from jax.interpreters import ad, batching, mlir
 
@@ -41,21 +41,20 @@ def differentiable(kernel: Function, definition: Function, operands: Any, option
             return jax.jvp(plain, ([known[0][i] for i in moving],), (tangents,))[1]
 
         # The next two are differentiated only for a second derivative, in which the kernel's residuals play no part.
-        forward = jax.custom_jvp(lambda primals: pulled_back(kernel, primals))
+        tied = jax.custom_jvp(lambda result, primals: result)
         pull_back = jax.custom_jvp(lambda known, cotangent: known[1](cotangent)[0])
 
-        @forward.defjvp
+        @tied.defjvp
         def _(arguments: Any, tangents: Any) -> Any:
-            result, residuals = forward(*arguments)
-            tangent = push_forward(arguments, [tangents[0][i] for i in moving])
-            return (result, residuals), (tangent, jax.tree.map(zero_from_primal, residuals))
+            return tied(*arguments), push_forward(arguments[1:], [tangents[1][i] for i in moving])
 
         @pull_back.defjvp
         def _(arguments: Any, tangents: Any) -> Any:
             return jax.jvp(lambda known, x: pulled_back(definition, known[0])[1](x)[0], arguments, tangents)
 
-        result, residuals = forward(primals)
-        return result, _linear(push_forward, pull_back, (primals, residuals), [tangents[i] for i in moving], result)
+        result, residuals = pulled_back(kernel, jax.lax.stop_gradient(primals))
+        tangent = _linear(push_forward, pull_back, (primals, residuals), [tangents[i] for i in moving], result)
+        return tied(result, primals), tangent
 
     call.defjvp(rule, symbolic_zeros=True)
     return call(*varying_alike(leaves))
@@ -80,11 +79,11 @@ def _linear(function: Function, transposed: Function, known: Any, tangents: list
         *constants,
         *tangents,
         count=len(constants),
-        function=lambda known, x: jax.tree.leaves(function(tree.unflatten(known), x)),
-        transposed=lambda known, x: transposed(tree.unflatten(known), result_tree.unflatten(x)),
+        function=lambda known, x: jax.tree.leaves(function(jax.tree.unflatten(tree, known), x)),
+        transposed=lambda known, x: transposed(jax.tree.unflatten(tree, known), jax.tree.unflatten(result_tree, x)),
         types=tuple(jax.typeof(x).to_tangent_aval() for x in results),
     )
-    return result_tree.unflatten(found)
+    return jax.tree.unflatten(result_tree, found)
 
 
 def _apply(*arguments: Any, count: int, function: Function, **_: Any) -> list[Any]:

@@ -50,8 +50,8 @@ def masked_attention(
     if distances is not None and distances.shape != shape:
         raise ValueError(f"distances must be {shape}, got {distances.shape}")
     dtype = jnp.result_type(queries, keys, values, float)
-    arrays = (x.astype(dtype) for x in (queries, keys, values))
-    operands = Operands(*arrays, broadcast_mask(mask, shape, "mask"), lax.stop_gradient(distances))
+    queries, keys, values = (x.astype(dtype) for x in (queries, keys, values))
+    operands = Operands(queries, keys, values, broadcast_mask(mask, shape, "mask"), lax.stop_gradient(distances))
     sizes = {"batch": batch, "steps": num_queries, "items": num_items, "width": width, "heads": num_heads}
     return run(BACKENDS, implementation, Call("masked_attention", dtype.name, sizes), operands, slopes)
 

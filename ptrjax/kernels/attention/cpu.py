@@ -20,7 +20,7 @@ PANEL = 64
 class Arguments(NamedTuple):
     """A task takes one panel of one example, and one of `splits` shares of its queries."""
 
-    count: int
+    steps: int
     items: int
     width: int
     head_size: int
@@ -52,8 +52,9 @@ def resize_heads(x: Array, num_heads: int, size: int) -> Array:
 
 def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
     size = operands.queries.shape[-1] // len(slopes)
-    padded = (resize_heads(x, len(slopes), padded_head_size(size)) for x in operands[:3])
-    return resize_heads(_fused(slopes, Operands(*padded, *operands[3:])), len(slopes), size)
+    queries, keys, values = (resize_heads(x, len(slopes), padded_head_size(size)) for x in operands[:3])
+    padded = operands._replace(queries=queries, keys=keys, values=values)
+    return resize_heads(_fused(slopes, padded), len(slopes), size)
 
 
 def _launch(slopes: tuple[float, ...], operands: Operands, d_out: Array | None = None) -> Arguments:

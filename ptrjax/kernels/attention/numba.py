@@ -53,8 +53,8 @@ def attention(a: Arguments, task: int, scratch: Any) -> None:
     _fetch(a.keys, a, example, column, keys)
     _fetch(a.values, a, example, column, tables[1])
     clear(tables[2], 2 * size if present(a.d_out) else 0)
-    end = example * a.count + a.count * (split + 1) // a.splits
-    for row in range(example * a.count + a.count * split // a.splits, end, 4):
+    end = example * a.steps + a.steps * (split + 1) // a.splits
+    for row in range(example * a.steps + a.steps * split // a.splits, end, 4):
         rows, real = quads.rows_from(row, end)
         listed, queries = _list(a, rows, real, room), _read(a.queries, a, rows, column)
         panels.store_panel(asked, queries)

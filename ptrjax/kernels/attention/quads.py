@@ -7,6 +7,7 @@ weights, lane 4g + i belongs to row i and to floats 16g to 16g + 15 of the panel
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -38,9 +39,9 @@ FORBIDDEN = -math.inf
 class Listed(NamedTuple):
     """The items that a quad visits."""
 
-    count: Any
+    length: Any
     items: Any
-    biases: Any  # [count, 4], by item and row; FORBIDDEN where the row does not allow the item
+    biases: Any  # [length, 4], by item and row; FORBIDDEN where the row does not allow the item
 
 
 @staged
@@ -77,7 +78,7 @@ def list_items(mask: Any, packed: Any, rows: Any, wanted: Any, items: Any, biase
             store(kept + 4 * place, load(room + 4 * item, 4))
             return [left[0] & left[0] - 1]
 
-        union = functools.reduce(Value.__or__, bits)
+        union = functools.reduce(operator.or_, bits)
         fold(minimum(items - first + 15, 64) >> 4, spread_out)
         fold(count_bits(union), append, [union])
         return [carried[0] + count_bits(union)]
@@ -116,7 +117,7 @@ def mix(table: Any, listed: Listed, factors: Callable[[Any], list[Any]]) -> list
         )
         return [fma(factor, x, y) for factor, row in rows for x, y in zip(panel, row, strict=True)]
 
-    return fold(listed.count, add, [splat(0)] * 16)
+    return fold(listed.length, add, [splat(0)] * 16)
 
 
 def scatter(table: Any, listed: Listed, factors: Callable[[Any], list[Any]], quad: list[Any]) -> None:
@@ -128,7 +129,7 @@ def scatter(table: Any, listed: Listed, factors: Callable[[Any], list[Any]], qua
             sums = [fma(factor, x, y) for x, y in zip(row, sums, strict=True)]
         panels.store_panel(place, sums)
 
-    fold(listed.count, add)
+    fold(listed.length, add)
 
 
 @staged
@@ -146,8 +147,8 @@ def weigh(queries: Any, keys: Any, listed: Any, head_size: Any, slopes: Any, wei
         store(weights + LANES * index, weight := exp(load(weights + LANES * index) - peak))
         return [total[0] + weight]
 
-    (peak,) = fold(listed.count, score, [splat(LOWEST)])
-    (total,) = fold(listed.count, exponentiate, [splat(0)])
+    (peak,) = fold(listed.length, score, [splat(LOWEST)])
+    (total,) = fold(listed.length, exponentiate, [splat(0)])
     return 1 / where(total == 0, 1.0, total)
 
 
@@ -167,7 +168,7 @@ def pull_back(d_out: Any, queries: Any, tables: Any, listed: Any, head_size: Any
     `queries` points to the quad. `weights` has room for as many vectors again, and does not keep its contents.
     """
     keys, values, d_keys, d_values = tables
-    d_out, d_weights = _normalised(d_out, inverse), weights + LANES * listed.count
+    d_out, d_weights = _normalised(d_out, inverse), weights + LANES * listed.length
 
     def to_weights(index: Any, total: Any) -> Any:
         store(d_weights + LANES * index, found := panels.by_head(products(d_out, values, listed, index), head_size))
@@ -177,7 +178,7 @@ def pull_back(d_out: Any, queries: Any, tables: Any, listed: Any, head_size: Any
         store(weights + LANES * index, load(weights + LANES * index) * (load(d_weights + LANES * index) - mean))
         return by_lane(weights)(index)
 
-    mean = fold(listed.count, to_weights, [splat(0)])[0] * inverse
+    mean = fold(listed.length, to_weights, [splat(0)])[0] * inverse
     scatter(d_values, listed, by_lane(weights), d_out)
     scatter(d_keys, listed, to_scores, load_quad(queries))
     return mix(keys, listed, by_lane(weights))

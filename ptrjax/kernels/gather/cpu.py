@@ -13,7 +13,7 @@ class Arguments(NamedTuple):
     """A task takes one example. The backward pass reads `rows` and writes `table`."""
 
     items: int
-    count: int
+    steps: int
     width: int
     index: Ints
     table: Floats

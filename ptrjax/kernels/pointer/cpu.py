@@ -72,7 +72,7 @@ def _plan(options: Options, operands: Operands, backward: bool) -> tuple[Argumen
     row_splits = 1 if by_item else num_splits(groups, work, group // (ROWS if backward else ROWS // 2))
     item_splits = num_splits(groups, work, items // BLOCK) if by_item else 1
     index, targets = (target, None) if target is None or target.ndim == 2 else (None, target)
-    record = Arguments(
+    fields: tuple[Any, ...] = (
         ("scores", "log_softmax", "target").index(options.mode),
         *(steps, group, items, width, row_splits, item_splits),
         *((0, 0) if bias is None else (bias.shape[1] * (len(bias) > 1), bias.shape[1] > 1)),
@@ -83,6 +83,7 @@ def _plan(options: Options, operands: Operands, backward: bool) -> tuple[Argumen
         *(queries, keys, score_vector, bias, bias_rows, mask, index, targets),
         Result((batch, steps, NUM_STATISTICS)),
     )
+    record = Arguments(*fields)
     scratch = ROWS * STRIDE + (width + 16) * (BLOCK + 1) + (group if backward and target is None else 0)
     return record, {"tasks": groups * row_splits * item_splits, "work": work, "scratch": scratch}
 
@@ -136,7 +137,7 @@ def _backward(options: Options, residuals: Any, cotangent: Any) -> tuple[Operand
     )
     if wants_bias_gradient is not None:
         shape = (groups, record.row_splits, items) if by_item else (*queries.shape[:2], items)
-        record = record._replace(**{"d_item_bias" if by_item else "d_bias": Result(shape)})
+        record = record._replace(d_item_bias=Result(shape)) if by_item else record._replace(d_bias=Result(shape))
     found = launch(_kernel(operands, "backward"), record, **sizes)
     d_bias = found.d_item_bias if by_item else found.d_bias
     if d_bias is not None and bias_rows is not None:

@@ -28,7 +28,7 @@ class Tile(NamedTuple):
     row: int
     rows: int
     first: int  # item
-    count: int
+    items: int
     keys: Any  # from item `first` on
     room: Any  # for the scorer's own use
 
@@ -53,8 +53,8 @@ def transpose_keys(a: Arguments, keys: Any, count: int, room: Any) -> None:
 
 @inlined
 def dot_scores(a: Arguments, tile: Tile) -> None:
-    for item in range(0, tile.count, _STRIP):
-        sizes = tile.rows, minimum(_STRIP, (tile.count - item + LANES - 1) & -LANES), a.width
+    for item in range(0, tile.items, _STRIP):
+        sizes = tile.rows, minimum(_STRIP, (tile.items - item + LANES - 1) & -LANES), a.width
         queries, keys = (a.queries + tile.row * a.width, a.width, 1), (tile.room + item * (a.width + LANES), _STRIP)
         multiply((tile.scores + item, STRIDE), queries, keys, sizes, False)
 
@@ -63,9 +63,9 @@ def dot_scores(a: Arguments, tile: Tile) -> None:
 def dot_gradients(a: Arguments, tile: Tile, sums: Sums) -> None:
     queries, keys = (a.queries + tile.row * a.width, a.width), (tile.keys, a.width)
     multiply(
-        (sums.queries, a.width), (tile.scores, STRIDE, 1), keys, (tile.rows, a.width, tile.count), sums.keep_queries
+        (sums.queries, a.width), (tile.scores, STRIDE, 1), keys, (tile.rows, a.width, tile.items), sums.keep_queries
     )
-    multiply((sums.keys, a.width), (tile.scores, 1, STRIDE), queries, (tile.count, a.width, tile.rows), sums.keep_keys)
+    multiply((sums.keys, a.width), (tile.scores, 1, STRIDE), queries, (tile.items, a.width, tile.rows), sums.keep_keys)
 
 
 @staged
@@ -78,7 +78,7 @@ def additive_scores(a: Arguments, tile: Tile) -> None:
     """Only those of allowed items."""
     for row in range(tile.rows):
         query = a.queries + (tile.row + row) * a.width
-        for start in range(0, tile.count, 64):
+        for start in range(0, tile.items, 64):
             bits = allowed_bits(a.mask, a.packed, tile.row + row, a.items, tile.first + start)
             while bits:
                 item, bits, score = start + lowest_bit(bits), bits & bits - 1, splat(0)
@@ -92,13 +92,13 @@ def additive_scores(a: Arguments, tile: Tile) -> None:
 @inlined
 def additive_gradients(a: Arguments, tile: Tile, sums: Sums) -> None:
     clear(sums.queries, 0 if sums.keep_queries else tile.rows * a.width)
-    clear(sums.keys, 0 if sums.keep_keys else tile.count * a.width)
+    clear(sums.keys, 0 if sums.keep_keys else tile.items * a.width)
     for row in range(tile.rows):
         d_scores = tile.scores + row * STRIDE
-        for start in range(0, tile.count, 64):
+        for start in range(0, tile.items, 64):
             wanted = 0
-            for item in range(start, minimum(start + 64, tile.count), LANES):
-                wanted |= to_bits(load_first(d_scores + item, tile.count - item) != 0) << item - start
+            for item in range(start, minimum(start + 64, tile.items), LANES):
+                wanted |= to_bits(load_first(d_scores + item, tile.items - item) != 0) << item - start
             for at in range(0, a.width, LANES):
                 left, bits, d_query, d_vector = a.width - at, wanted, splat(0), splat(0)
                 query, vector = (

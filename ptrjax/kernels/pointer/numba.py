@@ -72,10 +72,10 @@ def _to_logits(a: Arguments, tile: Tile) -> None:
         if present(a.bias_rows):
             bias_row = a.bias_rows[tile.row + row]  # at most the table's last row
         bias = a.bias + ((example * a.bias_by_example + bias_row * a.bias_by_step) * a.items + tile.first)
-        biased = tile.count if present(a.bias) and bias_row >= 0 else 0
-        for start in range(0, tile.count, 64):
+        biased = tile.items if present(a.bias) and bias_row >= 0 else 0
+        for start in range(0, tile.items, 64):
             bits = allowed_bits(a.mask, a.packed, tile.row + row, a.items, tile.first + start)
-            for at in range(start, minimum(start + 64, tile.count), LANES):
+            for at in range(start, minimum(start + 64, tile.items), LANES):
                 x = load(scores + at) * a.scale
                 if biased:
                     x += load_first(bias + at, biased - at)
@@ -86,9 +86,9 @@ def _to_logits(a: Arguments, tile: Tile) -> None:
 
 @inlined
 def _keep_targets(a: Arguments, tile: Tile, row: int, logits: Any, kept: Any) -> None:
-    for start in range(0, tile.count, 64):
+    for start in range(0, tile.items, 64):
         bits = allowed_bits(a.targets, a.targets_packed, tile.row + row, a.items, tile.first + start)
-        for at in range(start, minimum(start + 64, tile.count), LANES):
+        for at in range(start, minimum(start + 64, tile.items), LANES):
             store(kept + at, where(to_flags(bits >> at - start), load(logits + at), _FORBIDDEN))
 
 
@@ -98,7 +98,7 @@ def _summarise(tile: Tile, statistics: Any, peak_at: int, with_entropy: bool) ->
     for row in range(tile.rows):
         logits, own = tile.scores + row * STRIDE, statistics + (row * NUM_STATISTICS + peak_at)
         peak = splat(own[PEAK] if tile.first else LOWEST)
-        for at in range(0, tile.count, LANES):
+        for at in range(0, tile.items, LANES):
             peak = maximum(peak, load(logits + at))
         logits[BLOCK] = greatest(peak)
     for row in range(tile.rows):
@@ -109,7 +109,7 @@ def _summarise(tile: Tile, statistics: Any, peak_at: int, with_entropy: bool) ->
             weights = where(one_lane, exp(shift) * own[TOTAL], 0.0)
             if with_entropy:
                 weighted = where(one_lane, exp(shift) * fma(shift, own[TOTAL], own[WEIGHTED]), 0.0)
-        for at in range(0, tile.count, LANES):
+        for at in range(0, tile.items, LANES):
             shifted = maximum(load(logits + at) - peak, FAINT)
             weight = exp(shifted)
             weights, weighted = weights + weight, fma(weight, shifted, weighted)
@@ -129,12 +129,12 @@ def _take_in(a: Arguments, tile: Tile) -> None:
     """The forward pass's use of a tile of logits."""
     statistics = a.statistics + tile.row * NUM_STATISTICS
     for row in range(tile.rows if present(a.out) else 0):
-        for at in range(0, tile.count, LANES):
+        for at in range(0, tile.items, LANES):
             out = a.out + ((tile.row + row) * a.items + tile.first + at)
-            store_first(out, tile.count - at, load(tile.scores + (row * STRIDE + at)))
+            store_first(out, tile.items - at, load(tile.scores + (row * STRIDE + at)))
     for row in range(tile.rows if present(a.target) else 0):
         own, item = statistics + row * NUM_STATISTICS, a.target[tile.row + row] - tile.first
-        if 0 <= item < tile.count and tile.scores[row * STRIDE + item] != _FORBIDDEN:
+        if 0 <= item < tile.items and tile.scores[row * STRIDE + item] != _FORBIDDEN:
             own[TARGET_PEAK], own[TARGET_TOTAL] = tile.scores[row * STRIDE + item], 1
         elif tile.first == 0:
             own[TARGET_PEAK], own[TARGET_TOTAL] = LOWEST, 0
@@ -142,7 +142,7 @@ def _take_in(a: Arguments, tile: Tile) -> None:
         for row in range(tile.rows if of_targets else 0):
             _keep_targets(a, tile, row, tile.scores + row * STRIDE, tile.scores + row * STRIDE)
         _summarise(tile, statistics, TARGET_PEAK if of_targets else PEAK, not of_targets)
-    for row in range(tile.rows if a.mode == LOG_SOFTMAX and tile.first + tile.count == a.items else 0):
+    for row in range(tile.rows if a.mode == LOG_SOFTMAX and tile.first + tile.items == a.items else 0):
         own, out = statistics + row * NUM_STATISTICS, a.out + (tile.row + row) * a.items
         peak, log_total = own[PEAK], _log_total(own)
         for at in range(0, a.items, LANES):
@@ -186,8 +186,8 @@ def _to_gradients(a: Arguments, tile: Tile, totals: Any, d_item_bias: Any, keep_
                 totals[row] = total(constant)
             constant, offset = splat(totals[row]), _log_total(own) + peak if a.clipped else offset
         bits = 0
-        for at in range(0, tile.count, LANES):
-            left = tile.count - at
+        for at in range(0, tile.items, LANES):
+            left = tile.items - at
             if a.mode == TARGET:
                 logits = load(values + at)
                 shifted = maximum(logits - peak, FAINT)

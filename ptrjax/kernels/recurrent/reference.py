@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ptrjax.kernels.derivatives import varying_alike
+
 
 def recurrent_share(hidden: Array, kernel: Array, bias: Array) -> Array:
     return jnp.dot(hidden.astype(kernel.dtype), kernel, preferred_element_type=jnp.float32) + bias
@@ -27,7 +29,7 @@ def gru_cell(inputs: Array, hidden: Array, kernel: Array, bias: Array) -> Array:
 
 
 def gru(operands: tuple[Array, ...], _: None) -> Array:
-    inputs, initial, kernel, bias = operands
+    inputs, initial, kernel, bias = varying_alike(list(operands))
     wide = kernel.astype(jnp.float32)  # the gradient must not add up in bf16
 
     def step(hidden: Array, own_inputs: Array) -> tuple[Array, Array]:

@@ -14,9 +14,7 @@ from ptrjax.kernels.masks import num_words
 from ptrjax.kernels.rollout.base import Network, Settings
 from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, launch, num_splits
 
-BLOCK = 64  # items whose keys and values stay in the first-level cache
-STATE = PANEL + 32  # a rollout's softmax between blocks: its sum of values, its peak and its total
-CHUNK = 64  # rollouts that go through one table before the next
+CHUNK = 16  # rollouts that go through one stage before the next; a power of two
 
 
 class Arguments(NamedTuple):
@@ -94,6 +92,6 @@ def step(
         *(running, seeds, forced),
         *(Result(shape), Result(shape), Result((*shape, num_words(items)))),
     )
-    scratch = CHUNK * (STATE + panels * PANEL) + 4 * BLOCK + 2 * (items + 16)
+    scratch = CHUNK * (32 + panels * PANEL + 5 * (items + 47))
     found = launch("ptrjax.kernels.rollout.numba:step", record, tasks=batch * splits, work=work, scratch=scratch)
     return found.choices, found.log_probs, found.words.view(jnp.uint32)

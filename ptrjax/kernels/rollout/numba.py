@@ -1,19 +1,28 @@
-"""The loops of a decoding step on a CPU."""
+"""The loops of a decoding step on a CPU.
+
+Each stage goes through a chunk of rollouts before the next begins. A rollout's own work is one long chain of dependent
+instructions, and this lets the chains of neighbours overlap.
+"""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from ptrjax.base import NONE
 from ptrjax.kernels import noise
 from ptrjax.kernels.attention import panels
 from ptrjax.kernels.attention.cpu import PANEL
-from ptrjax.kernels.rollout.cpu import BLOCK, CHUNK, STATE, Arguments
-from ptrjax.kernels.simd.functions import exp, log, tanh
+from ptrjax.kernels.attention.panels import QUARTERS
+from ptrjax.kernels.rollout.cpu import CHUNK, Arguments
+from ptrjax.kernels.simd.functions import LOWEST, exp, log, tanh
 from ptrjax.kernels.simd.masks import allowed_bits
-from ptrjax.kernels.simd.staging import I8, I32, LANES, fold, inlined, staged
+from ptrjax.kernels.simd.staging import I32, I64, LANES, Value, convert, either, fold, staged, when
 from ptrjax.kernels.simd.vectors import (
+    across,
+    append_where,
+    constant,
     count_bits,
     fma,
+    gather,
     greatest,
     lane_numbers,
     load,
@@ -21,7 +30,6 @@ from ptrjax.kernels.simd.vectors import (
     minimum,
     present,
     reinterpret,
-    shuffle,
     splat,
     store,
     total,
@@ -31,10 +39,35 @@ from ptrjax.kernels.simd.vectors import (
 _NEVER = -math.inf
 
 
+class _Rollout(NamedTuple):
+    """Its part of the scratch memory."""
+
+    length: Any
+    peak: Any  # a vector; after the attention, one of the logits'
+    glimpse: Any
+    items: Any  # that it may choose, and then the first of them 16 times more, to fill a vector
+    scores: Any
+
+
 @staged
-def _recorded(a: Any) -> Any:
-    """The packed masks that this step has written."""
-    return reinterpret(a.words, I8.as_pointer())
+def _rollout(a: Any, scratch: Any, row: Any) -> Any:
+    room = (a.items + 47) & -LANES
+    start = scratch + (row & CHUNK - 1) * (2 * LANES + a.panels * PANEL + 5 * room)
+    items = start + (2 * LANES + a.panels * PANEL)
+    return _Rollout(_as_ints(start), start + LANES, start + 2 * LANES, _as_ints(items), items + room)
+
+
+def _as_ints(pointer: Any) -> Any:
+    return reinterpret(pointer, I32.as_pointer())
+
+
+def _groups(own: _Rollout, size: int) -> Any:
+    return (Value(convert(own.length[0], I64)) + (size - 1)) // size
+
+
+def _four(table: Any, own: _Rollout, group: Any) -> list[Any]:
+    """The panels of a group's items."""
+    return [panels.load_panel(table + Value(convert(own.items[4 * group + i], I64)) * PANEL) for i in QUARTERS]
 
 
 @staged
@@ -54,6 +87,82 @@ def query_of(a: Any, table: Any, panel: Any, row: Any) -> Any:
 
 
 @staged
+def _list(a: Any, row: Any, own: Any) -> None:
+    """Lists the allowed items, and records their mask."""
+    words = a.words + row * ((a.items + 31) >> 5)
+
+    def block(index: Any, listed: Any) -> Any:
+        first, length = 64 * index, listed[0]
+        bits = where(a.running[row] != 0, allowed_bits(a.allowed, Value(I64(0)), row, a.items, first), 0)
+        words[2 * index + (first + 32 < a.items)] = bits >> 32
+        words[2 * index] = bits
+        for at in range(0, 64, LANES):
+            append_where(own.items + length, bits >> at, first + at)
+            length += count_bits(bits >> at & 0xFFFF)
+        return [length]
+
+    (length,) = fold((a.items + 63) >> 6, block, [Value(I64(0))])
+    own.length[0] = length
+    store(own.items + length, constant([0] * LANES) + where(length > 0, own.items[0], 0))
+
+
+@staged
+def _score(a: Any, table: Any, panel: Any, row: Any, own: Any) -> None:
+    query = query_of(a, table, panel, row)
+
+    def score(group: Any, peak: Any) -> Any:
+        sums = [panels.add_products(None, query, x) for x in _four(a.keys + table, own, group)]
+        store(own.scores + LANES * group, found := panels.by_head(panels.by_item(sums), a.head_size))
+        return [maximum(peak[0], found)]
+
+    store(own.peak, across(maximum, fold(_groups(own, 4), score, [splat(LOWEST)])[0], (1, 2)))
+
+
+@staged
+def _attend(a: Any, table: Any, panel: Any, own: Any) -> None:
+    peak, length = load(own.peak), own.length[0]
+
+    def add(group: Any, sums: Any) -> Any:
+        real = constant([0, 1, 2, 3] * 4) < length - 4 * group
+        weights = where(real, exp(load(own.scores + LANES * group) - peak), 0.0)
+        factors, rows = [panels.spread(weights, i) for i in QUARTERS], _four(a.values + table, own, group)
+        return [*(panels.add_products(sums[j], factors, [x[j] for x in rows]) for j in QUARTERS), sums[4] + weights]
+
+    *sums, weights = fold(_groups(own, 4), add, [splat(0)] * 5)
+    inverse = 1 / across(Value.__add__, weights, (1, 2))
+    panels.store_panel(own.glimpse + panel * PANEL, [x * inverse for x in sums])
+
+
+@staged
+def _point(a: Any, table: Any, panel: Any, own: Any) -> None:
+    """Adds one panel's products with the pointer's keys to the scores, which have a vector for each group."""
+    glimpse = panels.load_panel(own.glimpse + panel * PANEL)
+
+    def add(group: Any, _: Any) -> None:
+        sums = [panels.add_products(None, glimpse, x) for x in _four(a.pointer + table, own, group)]
+        place = own.scores + LANES * group
+        store(place, panels.by_item(sums) + where(panel > 0, load(place), 0.0))
+
+    fold(_groups(own, 4), add)
+
+
+@staged
+def _to_logits(a: Any, example: Any, row: Any, own: Any) -> None:
+    """Each four vectors of scores become one of logits and one of scores, with a lane for each listed item."""
+    last = minimum(a.last[row], a.items - 1)
+    biases, biased = a.bias + (example * a.items + last) * a.items, present(a.bias) & (last >= 0)
+
+    def convert_16(index: Any, peak: Any) -> Any:
+        real = lane_numbers() < own.length[0] - LANES * index
+        x = panels.by_quarter(panels.load_panel(own.scores + 4 * LANES * index))
+        x = either(biased, lambda: x + gather(biases, own.items + LANES * index), lambda: x)
+        logits = where(real, either(a.clipped != 0, lambda: tanh(x), lambda: x) * a.gain, _NEVER)
+        panels.store_panel(own.scores + 4 * LANES * index, [logits, where(real, x, _NEVER)])
+        return [maximum(peak[0], logits)]
+
+    store(own.peak, across(maximum, fold(_groups(own, LANES), convert_16, [splat(_NEVER)])[0], (8, 4, 2, 1)))
+
+
 def _gumbel(seed: Any, items: Any) -> Any:
     """`noise.gumbel`, on a vector of items."""
     bits = noise.mix(items * noise.GOLDEN + seed, lambda x, shift: x >> shift) >> 9
@@ -61,102 +170,50 @@ def _gumbel(seed: Any, items: Any) -> Any:
 
 
 @staged
-def _as_ints(pointer: Any) -> Any:
-    return reinterpret(pointer, I32.as_pointer())
-
-
-@staged
-def _append(scores: Any, numbers: Any, sums: Any, bias: Any, items: Any, first: Any) -> None:
-    """Writes four items' scores and numbers at the ends of their lists."""
-    store(scores, shuffle(panels.by_head(panels.by_item(sums), 64) + bias, range(4)))
-    for i, item in enumerate(items):
-        numbers[i] = item + first
-
-
-@inlined
-def _glimpses(a: Arguments, example: int, start: int, end: int, states: Any, scores: Any, out: Any) -> None:
-    """Each rollout's attention over its allowed items."""
-    for panel in range(a.panels):
-        table = (example * a.panels + panel) * a.items * PANEL
-        for first in range(0, a.items, BLOCK):
-            block = a.keys + (table + first * PANEL), a.values + (table + first * PANEL)
-            for row in range(start, end):
-                query, memory = query_of(a, table, panel, row), states + (row - start) * STATE
-                bits = allowed_bits(_recorded(a), True, row, a.items, first)
-                state = panels.attend(panels.resume(memory, first), query, block, bits, a.head_size, scores)
-                if first + BLOCK < a.items:
-                    panels.suspend(memory, state)
-                else:
-                    panels.store_panel(out + ((row - start) * a.panels + panel) * PANEL, panels.conclude(state)[0])
-
-
-@inlined
-def _point(a: Arguments, example: int, row: int, glimpse: Any, scores: Any, numbers: Any) -> int:
-    """Lists the allowed items and their scores, and gives their number."""
-    count, last = 0, minimum(a.last[row], a.items - 1)
-    for first in range(0, a.items, BLOCK):
-        bits, table = (
-            allowed_bits(_recorded(a), True, row, a.items, first),
-            (example * a.panels * a.items + first) * PANEL,
-        )
-        end = count + count_bits(bits)
-        while bits:
-            items, _, bits = panels.next_four(bits)
-            sums, bias = panels.products(None, panels.load_panel(glimpse), a.pointer + table, items), splat(0)
-            for panel in range(1, a.panels):
-                keys = a.pointer + (table + panel * a.items * PANEL)
-                sums = panels.products(sums, panels.load_panel(glimpse + panel * PANEL), keys, items)
-            if present(a.bias) and last >= 0:
-                bias = panels.of_items(a.bias + ((example * a.items + last) * a.items + first), items)
-            _append(scores + count, numbers + count, sums, bias, items, first)
-            count += 4
-        count = end
-    return count
-
-
-@inlined
-def _choose(a: Arguments, row: int, scores: Any, numbers: Any, count: int) -> None:
+def _choose(a: Any, row: Any, own: Any) -> None:
     """The highest merit wins, and the lowest item on a tie. Each lane first finds its own best."""
-    forced = a.forced[row] if present(a.forced) else NONE
-    best, best_item, best_logit, peak, weights = splat(_NEVER), splat(0), splat(_NEVER), splat(_NEVER), splat(0)
-    for at in range(0, count, LANES):
-        merit, items, real = load(scores + at), load(numbers + at), lane_numbers() < count - at
-        logits = where(real, (tanh(merit) if a.clipped else merit) * a.gain, _NEVER)
-        if forced >= 0:
-            merit = where(items == forced, splat(0), _NEVER)
-        elif present(a.seeds):
-            merit = logits + _gumbel(a.seeds[row], items)
-        better = real & (merit > best)
-        best, best_item = where(better, merit, best), where(better, splat(items), best_item)
-        best_logit, peak = where(better, logits, best_logit), maximum(peak, logits)
-        store(scores + at, logits)
-    highest = greatest(peak)
-    for at in range(0, count, LANES):
-        weights += exp(load(scores + at) - highest)
-    winners = where(best == greatest(best), 0 - best_item, _NEVER)
-    negated, weight = greatest(winners), total(weights)
-    if weight > 0:  # and so not NaN
-        a.choices[row] = forced if forced >= 0 else -negated
-        a.log_probs[row] = greatest(where(winners == negated, best_logit, _NEVER) - highest - log(splat(weight)))
-    else:
-        a.choices[row], a.log_probs[row] = NONE, 0
+    forced = either(present(a.forced), lambda: a.forced[row], lambda: Value(I32(NONE)))
+    peak = load(own.peak)
+
+    def compare(index: Any, found: Any) -> Any:
+        logits, scores = (load(own.scores + (4 * LANES * index + at)) for at in (0, LANES))
+        items = load(own.items + LANES * index)
+
+        def free() -> Any:
+            return either(present(a.seeds), lambda: logits + _gumbel(a.seeds[row], items), lambda: scores)
+
+        merit = either(forced >= 0, lambda: where(items == forced, logits, _NEVER), free)
+        best = [where(merit > found[0], x, y) for x, y in zip((merit, 0 - splat(items), logits), found, strict=False)]
+        return [*best, found[3] + exp(logits - peak)]
+
+    best, negated, logits, weights = fold(_groups(own, LANES), compare, [splat(_NEVER)] * 3 + [splat(0)])
+    winners = where(best == greatest(best), negated, _NEVER)
+    winner, weight = greatest(winners), total(weights)
+    a.choices[row], a.log_probs[row] = NONE, 0
+
+    def record() -> None:
+        a.choices[row] = where(forced >= 0, forced, Value(convert(0 - maximum(winner, -(2.0**30)), I32)))
+        a.log_probs[row] = greatest(where(winners == winner, logits, _NEVER) - peak - log(splat(weight)))
+
+    when(weight > 0, record)  # and so not NaN
 
 
 def step(a: Arguments, task: int, scratch: Any) -> None:
-    example, split, words = task // a.splits, task % a.splits, (a.items + 31) >> 5
-    glimpses = scratch + CHUNK * STATE
-    scores = glimpses + CHUNK * a.panels * PANEL
-    numbers = _as_ints(scores + (4 * BLOCK + a.items + LANES))
+    example, split, size = task // a.splits, task % a.splits, a.items * PANEL
     last = example * a.rollouts + a.rollouts * (split + 1) // a.splits
     for start in range(example * a.rollouts + a.rollouts * split // a.splits, last, CHUNK):
         end = minimum(start + CHUNK, last)
         for row in range(start, end):
-            for first in range(0, a.items, BLOCK):
-                bits = allowed_bits(a.allowed, False, row, a.items, first) if a.running[row] else 0
-                a.words[row * words + (first >> 5)] = bits
-                if first + 32 < a.items:
-                    a.words[row * words + (first >> 5) + 1] = bits >> 32
-        _glimpses(a, example, start, end, scratch, scores, glimpses)
+            _list(a, row, _rollout(a, scratch, row))
+        for panel in range(a.panels):
+            for row in range(start, end):
+                _score(a, (example * a.panels + panel) * size, panel, row, _rollout(a, scratch, row))
+            for row in range(start, end):
+                _attend(a, (example * a.panels + panel) * size, panel, _rollout(a, scratch, row))
+        for panel in range(a.panels):
+            for row in range(start, end):
+                _point(a, (example * a.panels + panel) * size, panel, _rollout(a, scratch, row))
         for row in range(start, end):
-            count = _point(a, example, row, glimpses + (row - start) * a.panels * PANEL, scores, numbers)
-            _choose(a, row, scores, numbers, count)
+            _to_logits(a, example, row, _rollout(a, scratch, row))
+        for row in range(start, end):
+            _choose(a, row, _rollout(a, scratch, row))

@@ -89,7 +89,7 @@ def _launch(options: Options, head_size: int, tables: Network, position: Positio
         target,
     )
     for name, table in zip(_GRADIENTS, tables, strict=True):
-        if more.get(name):
+        if table is not None and more.get(name):
             more[name] = Result((batch, splits, *(table.shape if name == "d_state_table" else table.shape[1:])))
     scratch = panels * (8 * PANEL + 16 + 32 * items) + 21 * items + 384
     kernel = "ptrjax.kernels.scoring.numba:score"

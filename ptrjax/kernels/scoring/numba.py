@@ -48,10 +48,11 @@ def _kept(a: Any, scratch: Any, panel: Any) -> _Kept:
 def _list(a: Any, example: Any, rows: Any, real: Any, room: Any) -> Any:
     """The backward pass leaves out steps that have no cotangent."""
 
-    def matters(row: Any) -> Any:
-        return (a.d_log_prob[row] != 0) | (a.d_entropy[row] != 0)
+    def matters(row: Any, is_real: Any) -> Any:
+        backward = present(a.d_log_prob)
+        return either(backward, lambda: is_real & ((a.d_log_prob[row] != 0) | (a.d_entropy[row] != 0)), lambda: is_real)
 
-    wanted = [x & either(present(a.d_log_prob), lambda: matters(row), lambda: x) for row, x in zip(rows, real)]  # noqa: B023, B905
+    wanted = list(map(matters, rows, real))
     lasts = [minimum(a.last[row], a.items - 1) for row in rows]
     biases = [(a.bias + (example * a.items + x) * a.items, present(a.bias) & (x >= 0)) for x in lasts]
     return quads.list_items(a.allowed, a.packed, rows, wanted, a.items, biases, room)
@@ -70,17 +71,12 @@ def _point(a: Any, example: Any, panel: Any, rows: Any, listed: Any, scratch: An
         place = scores + LANES * index
         store(place, quads.products(glimpses, a.pointer + table, listed, index) + where(panel > 0, load(place), 0.0))
 
-    fold(listed.count, add)
-
-
-def _of_steps(array: Any, rows: Any) -> Any:
-    """Four entries of an array [B, T], each in its step's lanes."""
-    return panels.of_items(array, rows)
+    fold(listed.length, add)
 
 
 def _is_target(a: Any, rows: Any, listed: Any, index: Any) -> Any:
     items = shuffle(load(listed.items + 4 * index, 4), [lane // 4 for lane in range(LANES)])
-    return items == _of_steps(a.target, rows)
+    return items == panels.of_items(a.target, rows)
 
 
 @staged
@@ -88,12 +84,8 @@ def _softmax(a: Any, rows: Any, listed: Any, scores: Any) -> Any:
     """Replaces the scores by logits, and gives the pointer's statistics."""
 
     def to_logits(index: Any, peaks: Any) -> Any:
-        parts = panels.load_panel(scores + 4 * LANES * index)
-        for _ in range(2):  # adds up the four parts of each item's products
-            orders = [[8 * (lane // 4) + lane % 4 + odd for lane in range(LANES)] for odd in (0, 4)]
-            parts = [shuffle(x, orders[0], y) + shuffle(x, orders[1], y) for x, y in zip(parts[::2], parts[1::2])]  # noqa: B905
         biases = load(listed.biases + LANES * index)
-        x = parts[0] + biases
+        x = panels.by_quarter(panels.load_panel(scores + 4 * LANES * index)) + biases
         logits = where(biases == FORBIDDEN, FORBIDDEN, either(a.clipped != 0, lambda: tanh(x), lambda: x) * a.gain)
         store(scores + LANES * index, logits)
         return maximum(peaks[0], logits), maximum(peaks[1], where(_is_target(a, rows, listed, index), logits, LOWEST))
@@ -103,7 +95,7 @@ def _softmax(a: Any, rows: Any, listed: Any, scores: Any) -> Any:
         weights = exp(shifted)
         return sums[0] + weights, fma(weights, shifted, sums[1])
 
-    count = (listed.count + 3) >> 2
+    count = (listed.length + 3) >> 2
     peak, target = (across(maximum, x, (4, 8)) for x in fold(count, to_logits, [splat(LOWEST)] * 2))
     weights, weighted = (across(Value.__add__, x, (4, 8)) for x in fold(count, add_up, [splat(0)] * 2))
     return peak, weights, weighted, target, where(target > LOWEST, splat(1), 0.0)
@@ -121,8 +113,8 @@ def _report(a: Any, rows: Any, statistics: Any) -> None:
 def _to_gradients(a: Any, task: Any, rows: Any, listed: Any, statistics: Any, logits: Any) -> None:
     """Replaces the logits by the gradient of the scores."""
     peak, weights, weighted, _, has_target = statistics
-    of_target = where(has_target != 0, _of_steps(a.d_log_prob, rows), 0.0)
-    constant, slope = softmax_slopes(of_target, _of_steps(a.d_entropy, rows), weights, weighted)
+    of_target = where(has_target != 0, panels.of_items(a.d_log_prob, rows), 0.0)
+    constant, slope = softmax_slopes(of_target, panels.of_items(a.d_entropy, rows), weights, weighted)
 
     def replace(index: Any, _: Any) -> None:
         x = load(logits + LANES * index)
@@ -136,8 +128,8 @@ def _to_gradients(a: Any, task: Any, rows: Any, listed: Any, statistics: Any, lo
             place = a.d_bias + ((task * a.items + maximum(last, 0)) * a.items + listed.items[index])
             place[0] += where(last >= 0, logits[4 * index + i], 0.0)
 
-    fold((listed.count + 3) >> 2, replace)
-    fold(where(present(a.d_bias), listed.count, 0), add_to_bias)
+    fold((listed.length + 3) >> 2, replace)
+    fold(where(present(a.d_bias), listed.length, 0), add_to_bias)
 
 
 def _add(place: Any, panel: Any, factor: Any) -> None:
@@ -146,14 +138,17 @@ def _add(place: Any, panel: Any, factor: Any) -> None:
 
 def _through_query(a: Any, own: Any, task: Any, panel: Any, row: Any, d_query: Any) -> None:
     """The transpose of `query_of`."""
-    for sums, item in (a.d_first_table, a.first[row]), (a.d_last_table, a.last[row]):
-        when(item >= 0, lambda: _add(sums + (own + minimum(item, a.items - 1) * PANEL), d_query, 1))  # noqa: B023
+
+    def through_table(sums: Any, item: Any) -> None:
+        when(item >= 0, lambda: _add(sums + (own + minimum(item, a.items - 1) * PANEL), d_query, 1))
 
     def through_state(index: Any, _: Any) -> None:
         place, weights = row * a.num_states + index, (panel * a.num_states + index) * PANEL
         _add(a.d_state_table + (task * a.panels * a.num_states * PANEL + weights), d_query, a.state[place])
         a.d_state[place] += total(panels.add_products(None, d_query, panels.load_panel(a.state_table + weights)))
 
+    through_table(a.d_first_table, a.first[row])
+    through_table(a.d_last_table, a.last[row])
     fold(a.num_states, through_state)
 
 
@@ -193,12 +188,12 @@ def score(a: Arguments, task: int, scratch: Any) -> None:
     for row in range(start, end, 4):
         rows, real = quads.rows_from(row, end)
         listed = _list(a, example, rows, real, scores + LANES * (a.items + 4))
-        for panel in range(a.panels if listed.count else 0):
+        for panel in range(a.panels if listed.length else 0):
             _point(a, example, panel, rows, listed, scratch, scores)
         statistics = _softmax(a, rows, listed, scores)
         if not backward:
             _report(a, rows, statistics)
-        elif listed.count:
+        elif listed.length:
             _to_gradients(a, task, rows, listed, statistics, scores)
             for panel in range(a.panels):
                 _pull_back(a, task, example, panel, rows, listed, scratch, scores)

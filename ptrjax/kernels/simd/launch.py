@@ -84,7 +84,7 @@ def launch(kernel: str, record: RecordT, *, tasks: int, work: int, scratch: int 
                 inputs[name] = x if dtype == "mask" else jnp.asarray(x, dtype)
     places = {name: place for place, name in enumerate([*inputs, *results], 1)}
     threads, scratch = _threads(tasks, work), 16 * max(1, -(-scratch // 16))
-    header = [tasks, threads, scratch]
+    header: list[Any] = [tasks, threads, scratch]
     for name, x in fields.items():
         header.append(
             np.float32(x).view(np.int32) if hints[name] is float else x if hints[name] is int else places.get(name, 0)

@@ -69,7 +69,12 @@ def machine_code(name: str) -> bytes:
     for each in module.functions:
         if not each.is_declaration and each.name != "exported":
             each.linkage = "internal"
-    target = machine.target_machine()
+    return emit(module)
+
+
+def emit(module: Any) -> bytes:
+    """Nothing in a module is particular to one instruction set."""
+    module, target = module.clone(), machine.target_machine()
     module.triple, module.data_layout = target.triple, str(target.target_data)
     passes = binding.create_new_module_pass_manager()
     passes.add_global_dead_code_eliminate_pass()

@@ -1,6 +1,7 @@
 """Reads a mask, boolean or packed, 64 items at a time."""
 
 import functools
+import operator
 from typing import Any
 
 from ptrjax.kernels.simd.staging import I32, I64, LANES, Value, convert, either, staged
@@ -22,7 +23,7 @@ def allowed_bits(mask: Any, packed: Any, row: Any, items: Any, first: Any) -> An
 
         def many() -> Any:
             starts = [minimum(count - LANES, start) for start in range(0, 64, LANES)]
-            return functools.reduce(Value.__or__, (to_bits(load(flags + x) != 0) << x for x in starts))
+            return functools.reduce(operator.or_, (to_bits(load(flags + x) != 0) << x for x in starts))
 
         return either(count < LANES, lambda: to_bits(load_first(flags, count) != 0), many)
 

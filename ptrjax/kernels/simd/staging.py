@@ -20,7 +20,8 @@ from numba.extending import lower_builtin, models, register_model
 LANES = 16
 F32, BIT, I8, I32, I64 = ir.FloatType(), ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined = numba.njit(forceinline=True, **OPTIONS, **_NO_WRAPPERS)
 
 _SCALARS = {F32: types.float32, BIT: types.boolean, I8: types.uint8, I32: types.int32, I64: types.int64}
 _builders: list[ir.IRBuilder] = []
@@ -62,6 +63,8 @@ def convert(x: Any, kind: Any) -> Any:
     source, target = element(value.type), element(kind)
     if target == F32:
         return build.sitofp(value, kind) if isinstance(source, ir.IntType) else build.fptrunc(value, kind)
+    if source == F32:
+        return build.fptosi(value, kind)
     if source.width > target.width:
         return build.trunc(value, kind)
     return build.sext(value, kind) if source == I32 else build.zext(value, kind)
@@ -162,10 +165,10 @@ def call(name: str, returns: Any, *arguments: Any) -> Value:
 def _wrapped(kind: Any, llvm: Any) -> Any:
     if kind == types.none:
         return None
-    if not isinstance(kind, types.BaseTuple):
+    if not hasattr(kind, "types"):  # as a tuple has
         return Value(llvm)
     members = [_wrapped(member, builder().extract_value(llvm, i)) for i, member in enumerate(kind)]
-    return kind.instance_class(*members) if isinstance(kind, types.BaseNamedTuple) else members
+    return kind.instance_class(*members) if hasattr(kind, "fields") else members
 
 
 def _type_of(result: Any) -> Any:

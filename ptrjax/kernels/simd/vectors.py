@@ -167,13 +167,31 @@ def lowest_bit(bits: Any) -> Any:
 
 
 @staged
-def highest_bit(bits: Any) -> Any:
-    return 63 - call("llvm.ctlz.i64", I64, bits.llvm, BIT(0))
-
-
-@staged
 def count_bits(bits: Any) -> Any:
     return call("llvm.ctpop.i64", I64, bits.llvm)
+
+
+def append_where(pointer: Any, bits: Any, first: Any) -> None:
+    """Writes `first + i` for each of the lowest 16 bits that is set, one after another. It may write 16 integers."""
+    if machine.has_avx512():
+        numbers = (lane_numbers() + first).llvm
+        store(pointer, call("llvm.experimental.vector.compress.v16i32", INTS, numbers, to_flags(bits).llvm, INTS(None)))
+        return
+    for i in range(LANES):
+        pointer[count_bits(bits & (1 << i) - 1)] = first + i
+
+
+def gather(pointer: Any, indices: Any) -> Any:
+    """The floats at the 16 indices that `indices` points to."""
+    quarters = []
+    for start in range(0, LANES, 4):  # four short chains
+        found = ir.VectorType(F32, 4)(None)
+        for i in range(4):
+            found = builder().insert_element(found, pointer[indices[start + i]].llvm, I32(i))
+        quarters.append(Value(found))
+    return shuffle(
+        shuffle(quarters[0], range(8), quarters[1]), range(LANES), shuffle(quarters[2], range(8), quarters[3])
+    )
 
 
 @staged
