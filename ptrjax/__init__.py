@@ -1,4 +1,4 @@
-"""Pointer networks in JAX and Flax, with fused Pallas kernels."""
+"""Pointer networks in JAX and Flax, with fused kernels for CPUs and GPUs."""
 
 import lazy_loader
 

@@ -90,3 +90,14 @@ def test_two_processes_train_as_one_and_write_one_log(alone, tmp_path):
 def test_solving_on_four_devices_gives_the_same_tours():
     here = ptrjax.solve(np.random.default_rng(0).random((3, 20, 2)), polish=False)
     assert json.loads(finish(start(4, "-c", SOLVE))) == pytest.approx([x.cost for x in here])
+
+
+@pytest.mark.parametrize(("flags", "count"), [("", 3), ("--xla_force_host_platform_device_count=5", 5)])
+def test_a_plain_script_gets_a_device_for_each_core_unless_it_sets_their_number(flags, count):
+    script = """
+import jax, ptrjax, ptrjax.training.sharding
+ptrjax.training.sharding.num_cores = lambda: 3
+ptrjax.pretrained("tsp")
+print(jax.device_count())
+"""
+    assert int(finish(start(-1, "-c", script, XLA_FLAGS=flags))) == count

@@ -9,7 +9,7 @@ from ptrjax.formats.text import PathLike, reading
 from ptrjax.kernels import Implementation
 from ptrjax.nets import PointerNet, SummaryNet
 from ptrjax.tasks.task import Settings
-from ptrjax.training import Run
+from ptrjax.training import Run, use_all_cores
 from ptrjax.training.run_folder import RunFolder, parse_settings
 from ptrjax.training.settings import changed_task
 from ptrjax.training.systems import blank_run, check_params
@@ -41,6 +41,7 @@ def load(
 
 
 def _open(path: Path, task: Settings | type[Settings] | None, net: Net | None, implementation: Implementation) -> Any:
+    use_all_cores()
     if path.is_file():
         params, texts = read_weights(path)
         settings = parse_settings(texts["settings.json"], path, task, net is not None)

@@ -17,7 +17,7 @@ from ptrjax.formats.examples import read_examples
 from ptrjax.formats.text import PathLike
 from ptrjax.tasks import Summarize, Task
 from ptrjax.tasks.task import Settings
-from ptrjax.training import Trainer, default_recipe, identity, unused
+from ptrjax.training import Trainer, default_recipe, identity, unused, use_all_cores
 from ptrjax.training.budget import BudgetError
 from ptrjax.training.checkpoints import with_structure
 from ptrjax.training.recipes import OF_OUR_OPTIMIZER, OWN
@@ -60,6 +60,7 @@ def train(
             would have no effect is refused. Where both have a field, `task.NAME` and `recipe.NAME` tell them apart.
     """
     started = time.monotonic()
+    use_all_cores()
     if not isinstance(task, Settings):
         raise TypeError(f"task must be an instance of a Task, such as ptrjax.tasks.Sort(), not {task!r}")
     if resume and out is None:

@@ -1,4 +1,4 @@
-"""Fused operations on arrays. Each has a jax.numpy definition that runs everywhere, and a Pallas kernel."""
+"""Fused operations on arrays. Each has a jax.numpy definition that runs everywhere, and kernels for CPUs and GPUs."""
 
 from ptrjax.kernels.attention.api import masked_attention
 from ptrjax.kernels.dispatch import Implementation, offline, pallas_obstacle

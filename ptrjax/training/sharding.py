@@ -1,6 +1,7 @@
 """Spreading instances over devices, in chunks that fit."""
 
 import contextlib
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -23,11 +24,13 @@ _ASSUMED_BYTES = 6 * 10**9  # for an allocator that reports no limit
 
 
 def use_all_cores() -> None:
-    """Makes each CPU core a JAX device, which is much faster for these small operations than one threaded device.
+    """Makes each CPU core a JAX device, which is faster for these small operations than one threaded device.
 
-    Call it before JAX computes anything; later it has no effect. The command line calls it itself.
+    It has no effect once JAX has computed anything, or if the number of devices is set. The commands, `train`, `load`
+    and `solve` call it themselves.
     """
-    if jax.config.values["jax_num_cpu_devices"] < 0:
+    is_set = "xla_force_host_platform_device_count" in os.environ.get("XLA_FLAGS", "")
+    if jax.config.values["jax_num_cpu_devices"] < 0 and not is_set:
         with contextlib.suppress(RuntimeError):
             jax.config.update("jax_num_cpu_devices", min(num_cores(), _MOST_CPU_DEVICES))
 

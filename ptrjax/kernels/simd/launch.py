@@ -16,6 +16,8 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
 
 from ptrjax.base import num_cores
 from ptrjax.kernels import dispatch
@@ -96,7 +98,8 @@ def launch(kernel: str, record: RecordT, *, tasks: int, work: int, scratch: int 
 
 
 def call_handler(kernel: str, operands: list[Any], shapes: list[Any]) -> Any:
-    return jax.ffi.ffi_call(_registered(kernel), shapes, vmap_method="sequential")(*operands)
+    header = _needs.bind(operands[0], kernel=kernel)
+    return jax.ffi.ffi_call(_target(kernel), shapes, vmap_method="sequential")(header, *operands[1:])
 
 
 @functools.cache
@@ -111,11 +114,25 @@ def _threads(tasks: int, work: int) -> int:
     return max(1, min(num_cores() // max(1, devices), tasks, work // _WORK_PER_THREAD))
 
 
+def _target(kernel: str) -> str:
+    return kernel.replace(".kernels", "").replace(".numba:", "_").replace(".", "_")
+
+
 @functools.cache
-def _registered(kernel: str) -> str:
+def _register(kernel: str) -> None:
     from ptrjax.kernels.simd import library
 
-    target = kernel.replace(".kernels", "").replace(".numba:", "_").replace(".", "_")
     handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(library.handler_address(kernel))
-    jax.ffi.register_ffi_target(target, jax.ffi.pycapsule(handler), platform="cpu")
-    return target
+    jax.ffi.register_ffi_target(_target(kernel), jax.ffi.pycapsule(handler), platform="cpu")
+
+
+def _with_kernel(header: Any, *, kernel: str) -> Any:
+    _register(kernel)
+    return header
+
+
+# The identity. It compiles a kernel only as a call is lowered, since many are traced and then found to be unused.
+_needs = Primitive("needs_kernel")
+_needs.def_impl(_with_kernel)
+_needs.def_abstract_eval(lambda header, kernel: header)
+mlir.register_lowering(_needs, lambda _, header, kernel: [_with_kernel(header, kernel=kernel)])
