@@ -11,8 +11,8 @@ from tests.support import kernels_in
 
 MULTIPROCESSORS = 132
 DEFAULTS = (  # the calls of the default recipes on a GPU
-    RolloutCase(TSP(100), 64, 100, True, width=128, num_heads=8),
-    RolloutCase(CVRP(100), 1024, 100, False, width=128, num_heads=8),
+    RolloutCase(TSP(100), 64, 100, True, width=128, num_heads=8, num_layers=0),
+    RolloutCase(CVRP(100), 1024, 100, False, width=128, num_heads=8, num_layers=0),
     GlimpseCase(1, 10_000, 100, 128, 8, gathered=False),
     GatherCase(1, 10_000, 100, 128),
     PointerCase("dot", "index", 1, 10_000, 100, 128, bias="table", clip=10.0, dtype="bfloat16"),
@@ -28,7 +28,9 @@ def first_call(case):
     return backends[0].trial_for(call, arguments), call.sizes
 
 
-@pytest.mark.parametrize("case", [*DEFAULTS, *CHECKS[1:5], CHECKS[8], RolloutCase(Sequencer(), 8, 8, True)], ids=str)
+@pytest.mark.parametrize(
+    "case", [*DEFAULTS, *CHECKS[1:5], CHECKS[8], RolloutCase(Sequencer(), 8, 8, True, num_layers=0)], ids=str
+)
 def test_a_trial_is_of_the_class_that_it_stands_for_and_fills_the_gpu(case):
     trial, _ = first_call(case)
     again, sizes = first_call(trial.case)
