@@ -39,7 +39,8 @@ def cases(setup):
             name = f"kernel: {subject}, {'with backward' if backward else 'forward'}"
             if setup.tiny and type(subject) is PointerCase:
                 name += f", bias {subject.bias}"
-            yield case(name, measure, setup, subject, backward, quick=quick and backward)
+            speed_up = (1.5 if isinstance(subject, GRUCase) else 2.5) if backward and on_cpu() else None
+            yield case(name, measure, setup, subject, backward, quick=quick and backward, speed_up=speed_up)
 
 
 def work(subject, backward, moved):

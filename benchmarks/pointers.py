@@ -41,7 +41,7 @@ def cases(setup):
             setup.pick(2, 200, 1000),
             ("training", "decoding") if name == "tsp" else (),
             setup.pick((None, None), (None, None), targets),
-            setup.pick((None, None), (1.5, 2) if name == "tsp" else (1, 1), (30, 30)),
+            setup.pick((None, None), (7, 8) if name == "tsp" else (5, 7), (30, 30)),
             name,
         )
     sort = Sort(setup.pick(4, 12))
