@@ -7,6 +7,8 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax import lax
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ptrjax.base import Instance, Params, num_cores
@@ -57,6 +59,14 @@ def _place(tree: Any, sharding: NamedSharding) -> Any:
     return jax.tree.map(lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), jax.device_get(tree))
 
 
+def mean_over_devices(tree: Any) -> Any:
+    """Under `shard_map`. CPU devices wait for each other once for each array, so they get a single one."""
+    if jax.default_backend() != "cpu" or lax.axis_size(AXIS) == 1:
+        return lax.pmean(tree, AXIS)
+    flat, restore = ravel_pytree(tree)
+    return restore(lax.pmean(flat, AXIS))
+
+
 def decoding_chunk(num_rollouts: int, num_items: int) -> int:
     """How many instances a device decodes at once: what stays in a CPU's cache, or in a GPU's memory."""
     if jax.default_backend() == "cpu":
@@ -69,7 +79,7 @@ def training_chunk(num_rollouts: int, num_items: int) -> int:
     """The same for training, where all steps are scored at once."""
     scores = num_rollouts * num_items**2
     if jax.default_backend() == "cpu":
-        return max(1, min(2**19 // scores, 2**10 // num_items))
+        return max(1, min(2**20 // scores, 2**10 // num_items))
     instance_bytes = (num_rollouts + _ENCODER_ROLLOUTS) * num_items * (_SCORE_BYTES * num_items + _STEP_BYTES)
     return max(1, min(2**27 // scores, _memory_for_a_chunk() // instance_bytes))
 

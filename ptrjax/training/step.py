@@ -15,7 +15,7 @@ from ptrjax.training.lessons import Lesson
 from ptrjax.training.objectives import FOR_BASELINE, Metrics
 from ptrjax.training.optimizers import rate_factor
 from ptrjax.training.recipes import Schedule
-from ptrjax.training.sharding import AXIS, largest_divisor
+from ptrjax.training.sharding import AXIS, largest_divisor, mean_over_devices
 
 
 class TrainState(NamedTuple):
@@ -64,7 +64,7 @@ def make_train_steps(
                 lambda chunk, sums: jax.tree.map(jnp.add, sums, chunk_gradient(state, first_chunk + chunk, data)),
                 zeros,
             )
-            loss, gradient = jax.tree.map(lambda x: x / num_chunks, lax.pmean((loss, gradient), AXIS))
+            loss, gradient = jax.tree.map(lambda x: x / num_chunks, mean_over_devices((loss, gradient)))
             # Flax's other collections, such as frozen batch statistics, are not learnt.
             frozen = {name: x for name, x in state.params.items() if name != "params"}
             gradient = {**gradient, **optax.tree.zeros_like(frozen)}
