@@ -71,6 +71,12 @@ def facts(problem):
         ("x,y,demand_lbs,capacity_kg\n0,0,0,2\n1,0,1,2", {"capacity": 4.4}, "capacity", 4.4),
         ("lat,lon\n52.52,13.4\n0,0\n52.5,13.45", {"zeros": "real"}, "size", 3),
         ("lat,lon\n52.52,13.4\n0,13.4\n52.5,13.45", {"zeros": "real"}, "size", 3),
+        ("0,0,0,0\n0,0,4,5\n0,4,0,6\n0,5,6,0", {"zeros": "real"}, "from first", [0, 0, 0, 0]),
+        ("0,0,0,0\n7,0,4,5\n8,4,0,6\n9,5,6,0", {"zeros": "real"}, "from first", [0, 0, 0, 0]),
+        ("0,7,8,9\n0,0,4,5\n0,4,0,6\n0,5,6,0", {"zeros": "real"}, "from first", [0, 7, 8, 9]),
+        ("0,3,4,7\n3,0,5,8\n4,5,0,9\n7,8,9,-", {"layout": "matrix"}, "from first", [0, 3, 4, 7]),
+        ("name,x,y\nPlzeň,0,0".encode("cp1250"), {"encoding": "cp1250"}, "labels", ["Plzeň"]),
+        ("name,x,y\nPřerov,0,0".encode("cp1250"), {"encoding": "cp1250"}, "labels", ["Přerov"]),
         (ROADS, {"zeros": "real"}, "from first", [0, 4, 0, 8]),
         (ROADS, {"zeros": "missing"}, "from first", [0, 4, 72, 8]),
         ("name,x,y\nŁódź,0,0".encode("cp1250"), {"encoding": "cp1250"}, "labels", ["Łódź"]),
@@ -93,8 +99,8 @@ def test_it_asks_and_the_option_that_it_names_settles_it(tmp_path, content, opti
 @pytest.mark.parametrize(
     "content",
     [
-        "0,0,0,0\n0,0,4,5\n0,4,0,6\n0,5,6,0",  # a dummy node
-        "0,7,8,9\n0,0,4,5\n0,4,0,6\n0,5,6,0",  # a free way back
+        "0,1,1,2\n1,0,1,2\n1,1,0,2\n2,2,2,0",  # equal costs, which sum up by chance
+        "name,x,y\nTønder,0,0\nBøe,1,1\nCantù,2,2\nSan Niccolò,3,3".encode("cp1252"),
         "0,0,7,9\n0,0,7,9\n7,7,0,6\n9,9,6,0",  # two nodes at one place
         "lat,lon\n51.5,0\n51.4,-0.1\n51.6,0.2\n51.3,0.1",
         CITY + "48.14,11.58",  # a stop that is only far away
@@ -106,6 +112,28 @@ def test_it_asks_and_the_option_that_it_names_settles_it(tmp_path, content, opti
 )
 def test_what_has_one_reading_is_not_asked(tmp_path, content):
     assert len(read(tmp_path, content)) == 4
+
+
+@pytest.mark.parametrize(("demand", "capacity"), [("Menge", "Kapazität"), ("Pallets", "Max pallets")])
+def test_unknown_numbers_are_first_offered_as_loads(tmp_path, demand, capacity):
+    text = f"x,y,{demand},{capacity}\n0,0,0,10\n1,1,4,10\n2,0,5,10"
+    with pytest.raises(ValueError, match=f"--column demand='{demand}' --column capacity='{capacity}'.*ignore="):
+        read(tmp_path, text)
+    problem = read(tmp_path, text, columns={"demand": demand, "capacity": capacity})
+    assert (problem.demands.tolist(), problem.capacity) == ([0, 4, 5], 10)
+
+
+@pytest.mark.parametrize(
+    ("text", "start"),
+    [
+        ("name,x,y,demand,is_depot\nA,0,0,0,0\nB,1,1,0,1\nC,2,0,5,0", "'B'"),
+        ("id,x,y,demand,is_depot\n7,0,0,0,no\n8,1,1,0,yes\n9,2,0,5,no", "number=8"),
+    ],
+)
+def test_a_flag_for_the_depot_gets_the_start_that_it_marks(tmp_path, text, start):
+    with pytest.raises(ValueError, match=f"--start {start} --column ignore='is_depot'"):
+        read(tmp_path, text)
+    assert read(tmp_path, text, columns={"ignore": "is_depot"}).stated(capacity=9, start=start.strip("'")).start == 1
 
 
 def test_an_array_asks_only_if_it_is_full_of_zeros():

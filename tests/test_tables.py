@@ -100,7 +100,19 @@ def test_a_start_is_found_by_whatever_names_it(tmp_path):
     [
         ("name,x,y,demand\nClosed shop,5,5,0\nA,9,0,3\nDepot,0,0,0", 2),
         ("name,type,x,y,demand\nHome Depot,shop,5,5,0\nB,Warehouse,9,0,0\nC,shop,0,0,3", 1),
-        ("name,x,y,demand\nA,5,5,3\nB,9,0,0\nHub,0,0,5", 1),
+        ("name,x,y,demand\nA,5,5,3\nB,9,0,0\nHub,0,0,5", None),
+        ("name,x,y,demand\nDepot Berlin,0,0,13\nB,3,0,4\nC,9,9,0", None),
+        ("name,x,y,demand\nBerlin Depot,0,0,13\nB,3,0,4\nC,9,9,0", None),
+        ("name,x,y,demand\nA,9,9,0\nMain Depot,0,0,13\nB,3,0,4", None),
+        ("name,x,y,demand\nA,9,9,0\nLager,0,0,13\nB,3,0,4", None),
+        ("name,x,y,demand\nB,3,0,4\nC,9,9,\nD,0,4,9", None),
+        ("name,x,y,demand\nYard,0,0,0\nHome Depot,9,9,0\nB,3,0,4", None),
+        ("name,x,y,demand\nYard,0,0,0\nDepot Road,9,9,0\nB,3,0,4", None),
+        ("name,x,y,demand\nC,9,9,0\nB,3,0,4\nDepot Berlin,0,0,0", 2),
+        ("name,x,y,demand\nC,9,9,0\nB,3,0,4\nDepot,0,0,", 2),
+        ("name,x,y,demand\nA,5,5,3\nB,9,0,0\nC,0,0,5", 1),
+        ("name,x,y,demand\nYard,0,0,\nHome Depot,9,9,2\nB,3,0,4", 0),
+        ("name,x,y,demand\nPlant,0,0,0\nWarehouse 1,9,9,2\nWarehouse 2,3,0,4", 0),
         ("x,y,demand\n5,5,0\n9,0,3\n0,0,0\n1,1,1", 0),
         ("name,x,y,demand\nCancelled,5,5,0\nA,9,0,3\nYard,0,0,0", None),
         ("name,x,y,demand\nDepot,5,5,1\nCancelled,9,0,0", None),
@@ -115,6 +127,31 @@ def test_the_depot_is_plain_or_is_asked_for(tmp_path, text, depot):
             problem.stated(capacity=9)
     else:
         assert problem.stated(capacity=9).start == depot
+
+
+@pytest.mark.parametrize("options", [{}, {"layout": "matrix"}])
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (",a,b,c\na,0,1,2\nb,3,0,4\nc,5,6,0\nSource: a map,,,", "the row 'Source: a map' on line 5 has no column"),
+        (",Köln,b,c\nKoeln,0,1,2\nb,3,0,4\nc,5,6,0", "'Koeln' on line 2 has no column, and the column 'Köln' has no"),
+        (",a,b,c,demand\na,0,1,2,0\nb,3,0,4,6\nc,5,6,0,6", "the column 'demand' has no row"),
+        ("from,to,km\na,b,3\na,c,4\na,d,5\nb,c,5\nb,d,4\nc,d,3", "line 2 looks like one road of a list"),
+        (",a,b,c\na,0,,\nb,3,0,\nc,4,5,0", "both directions"),
+        (",a,b,c\na,,3,4\nb,,,5\nc,,,", "both directions"),
+        ("0\n3,0\n4,5,0\n6,7,8,0", "both directions"),
+    ],
+)
+def test_the_fault_of_a_matrix_is_named(tmp_path, text, message, options):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    with pytest.raises(ValueError, match=message):
+        read_problem(tmp_path / "a.csv", **options)
+
+
+@pytest.mark.parametrize("heading", ["Kunde", "Client"])
+def test_german_and_french_headings(tmp_path, heading):
+    problem = read(tmp_path, f"{heading};Längengrad;Breitengrad\nMüller;13,4;52,5")
+    assert (problem.labels, problem.coordinates.tolist()) == (("Müller",), [[52.5, 13.4]])
 
 
 def test_unused_columns_are_named(tmp_path, caplog):
@@ -173,10 +210,18 @@ def test_a_symmetric_matrix_does_not_lose_its_first_row_as_names(tmp_path, diago
         ("x,y,demand,notes\n0,0,0,\n1,1,1,200,\n2,2,5,", "line 3 has 5 columns"),
         (",a,b,Total\na,0,1,1\nb,2,0,2\nTotal,2,1,3", "row of totals"),
         (",a,b,a\na,0,1,2\na,3,0,4\nb,5,6,0", "same name"),
-        ("x,y,demand\n0,0,\n1,1,\n2,2,3", "line 2: expected a number"),
+        ("x,y,demand\n0,0,\n1,1,\n2,2,3", "line 3: expected a number"),
+        ("name,x,y,demand\nB,3,0,4\nDepot,0,0,\nC,9,9,", r"line 4: .* demand of node 3 \(C\)"),
+        ("name,x,y,demand\nC,9,9,\nB,3,0,4\nYard,0,0,0", r"line 2: .* demand of node 1 \(C\)"),
+        ("Lieux;a;b;c;Tout\na;;3;4;7\nb;3;;5;8\nc;4;5;;9\nTout;7;8;9;24", "line 5 looks like a row of totals"),
+        (",a,b,c,All\na,0,3,4,7\nb,3,0,5,8\nc,4,5,0,9\nAll,7,8,9,", "line 5 looks like a row of totals"),
+        (",All,a,b,c\nAll,24,7,8,9\na,7,0,3,4\nb,8,3,0,5\nc,9,4,5,0", "line 2 looks like a row of totals"),
+        (",a,b,c,All\na,,30,40,35\nb,30,,50,40\nc,40,50,,45\nAll,35,40,45,40", "row of totals"),
+        (",a,b,c,All\na,0,30,40,23.3\nb,30,0,50,26.7\nc,40,50,0,30\nAll,23.3,26.7,30,26.7", "row of totals"),
+        (",a,b,c\na,0,0,0\nb,3,0,0\nc,4,5,0", "half of the cost matrix"),
         ("x,y,demand\n0,0,0\n1,1,\n2,2,3", "line 3: expected a number"),
         ("x,y,service_time_min\n1,2,3", "is not supported"),
-        ("from,to,cost\n1,2,5\n2,3,6\n1,3,7", "Name the columns"),
+        ("from,to,cost\n1,2,5\n2,3,6\n1,3,7", "line 2 looks like one road"),
         ("0,1,2,3\n0,0,4,5\n0,0,0,6\n0,0,0,0", "half of the cost matrix"),
         ("0;1.250;980\n1.250;0;5\n980;5;0", "'1.250' is ambiguous"),
         (b"\x28\xb5\x2f\xfd damaged", "damaged"),
@@ -187,7 +232,7 @@ def test_a_symmetric_matrix_does_not_lose_its_first_row_as_names(tmp_path, diago
         ("x,y,lat,lon\n1,2,3,4", "both"),
         ("a,b\n1,2\n3,4\n5,6", "Name the columns"),
         ("4,5,6\n7,8,9\n1,2,3\n5,5,5", "Name the columns"),
-        (",a,b,d\na,0,1,2\nb,3,0,4\nc,5,6,0", "Name the columns"),
+        (",a,b,d\na,0,1,2\nb,3,0,4\nc,5,6,0", "the column 'd' has no row"),
         ("id,x,y\n1,1,2\n2,3,4\nTotal,4,6", "line 4 looks like a row of totals"),
         ("0,1,2\n3,0,-4\n5,6,0", "node 2: its costs"),
         ("x,y\n" + "1,2\n" * 5000, "4,096"),

@@ -12,23 +12,26 @@ from ptrjax.formats.options import Options, Question
 _ROLES = {
     "x": r"x|xcoord(inate)?|coordx|xpos|posx|easting",
     "y": r"y|ycoord(inate)?|coordy|ypos|posy|northing",
-    "latitude": r"(stop)?lat(itude)?(deg(rees)?)?",
-    "longitude": r"(stop)?(lon|lng|long|longitude)(deg(rees)?)?",
+    "latitude": r"(stop)?lat(itude)?(deg(rees)?)?|breitengrad",
+    "longitude": r"(stop)?(lon|lng|long|longitude)(deg(rees)?)?|l(ä|ae?)ngengrad",
     "capacity": r".*capacity.*",
     "demand": r".*(demand|quantity|qty).*|load(kg)?",
     "id": r"(node|stop|city|cust|customer|location)?(id|no|nr|number)|node|index",
-    "name": r"(node|stop|city|customer|location|place)?name|label",
+    "name": r"(node|stop|city|customer|client|kunden|location|place)?name|label",
 }
 PLANE, GLOBE = ("x", "y"), ("latitude", "longitude")
 _MAY_REPEAT = ("id", "name", "place", "ignore")
-_PLACES = ("customer", "stop", "site", "place", "location", "city", "town", "address")  # the best name comes first
+# The best name comes first.
+_PLACES = ("customer", "client", "cliente", "kunde", "stop", "site", "place", "location", "city", "town", "address")
 _AMOUNT = re.compile(r".*(weight|volume|pallet).*|kg|mass")
+_DEPOT_FLAG = re.compile(r"(is)?depot(flag)?")
+_UNMARKED = re.compile(r"|0([.,]0+)?|-|no?|non|nein|f|false|falsch|faux", re.IGNORECASE)
 _CONSTRAINT = re.compile(
     r".*(window|earliest|latest|deadline|pickup|hours|timeslot|appointment).*|tw(start|end|early|late|open|close|from|to).*"
     r"|(ready|due|service|start|end|open|close|stop|delivery|unload(ing)?)(time|date|duration|min).*"
     r"|max(imum)?(distance|duration|length|time).*|(opens|closes|opening|closing)(at|time.*)?"
     r"|(deliver|visit|arrive|not|open|available)(by|before|after|from|to|until)|until|duration"
-    r"|ready|due|service|open|close|delivery|priority|prize|vehicles?|(is)?depot|z|zcoord"
+    rf"|ready|due|service|open|close|delivery|priority|prize|vehicles?|{_DEPOT_FLAG.pattern}|z|zcoord"
 )
 _CLOCK = re.compile(r"(?<![\d:])[0-2]?\d(:[0-5]\d|h[0-5]\d\b|\s?([ap]\.?m|uhr)\b)", re.IGNORECASE)
 _HOURS = re.compile(r"([\d.]{1,5}) ?(?:[-\u2013]|to) ?([\d.]{1,5}) ?h?")
@@ -179,8 +182,8 @@ def _may_be_degrees(columns: list[list[str]], decimal: str) -> bool:
     return smaller <= 90 and larger <= 180 and any(size % 1 for column in sizes for size in column)
 
 
-def check_roles(nodes: Nodes, options: Options) -> None:
-    """Asks about each column that may change the answer, unless the user has given it a role."""
+def check_roles(nodes: Nodes, options: Options, starts: list[str]) -> None:
+    """Asks about each column that may change the answer and has no role. `starts` names each row for --start."""
     roles, chosen = nodes.roles, options.columns or {}
     if {*PLANE, *GLOBE} <= set(roles):
         raise Question(
@@ -198,12 +201,38 @@ def check_roles(nodes: Nodes, options: Options) -> None:
                 f"the columns {a!r} and {b!r} may both give the {role}", f"Choose, as with --column {role}={a!r}"
             )
     guessed = [index for role in ("demand", "capacity") if role not in chosen for index in roles.get(role, ())]
-    if constraints := [nodes.heading(index) for index in unused + guessed if _is_constraint(nodes, index)]:
+    if constraints := [index for index in unused + guessed if _is_constraint(nodes, index)]:
+        first, ignore = constraints[0], " ".join(f"--column ignore={nodes.heading(index)!r}" for index in constraints)
+        for index in constraints:
+            if (row := _flagged_depot(nodes, index)) is not None:
+                line = nodes.rows[row].line
+                raise Question(
+                    f"the column {nodes.heading(index)!r} is not read, and marks line {line} as the depot",
+                    f"Give --start {starts[row]} {ignore}",
+                )
+        loads = " ".join(f"--column {role}={nodes.heading(index)!r}" for role, index in _possible_loads(nodes).items())
         raise Question(
-            f"the column {constraints[0]!r} is not supported, and may state a constraint",
-            "To solve without it, give " + " ".join(f"--column ignore={heading!r}" for heading in constraints),
+            f"the column {nodes.heading(first)!r} is not supported, and may state a constraint",
+            (f"If the table has loads, name them, as with {loads}. " if loads else "")
+            + f"To solve without it, give {ignore}",
         )
     _check_units(nodes, options)
+
+
+def _flagged_depot(nodes: Nodes, index: int) -> int | None:
+    """The one row that a column such as is_depot marks."""
+    marked = [row for row, cell in enumerate(nodes.column(index)) if not _UNMARKED.fullmatch(cell)]
+    return marked[0] if len(marked) == 1 and _DEPOT_FLAG.fullmatch(_simplified(nodes.heading(index))) else None
+
+
+def _possible_loads(nodes: Nodes) -> dict[str, int]:
+    """Of the numbers under unknown headings, those that vary may be demands, and those that do not a capacity."""
+    found: dict[str, int] = {}
+    for index in nodes.unused():
+        cells = set(nodes.column(index)) - {""}
+        if all(map(is_number, cells)) and not _CONSTRAINT.fullmatch(_simplified(nodes.heading(index))):
+            found.setdefault("demand" if len(cells) > 1 else "capacity", index)
+    return {role: index for role, index in found.items() if role not in nodes.roles}
 
 
 def _is_constraint(nodes: Nodes, index: int) -> bool:

@@ -14,6 +14,7 @@ _SIGN, _LETTER = "[£¥¼¾¯±¹³ƒ†‡ˆ‰‚¤¦¨¬¸¢]", "[A-Za-zÀ-Ö
 _GARBLED = re.compile(
     rf"[\ufffdŸ]|{_SIGN}{_LETTER}|{_LETTER}{{2}}{_SIGN}|[a-zß-öø-ÿ][À-ÖØ-ÞŠŽŒ]|[ìòù][a-z]|{_LETTER}[„“”]{_LETTER}"
     r"|[À-ÖØ-öø-ÿ¡-¿]{4}|[ýÝþÞðÐ]|ñ(?![aeiouáéíóú])|õ(?!e)|[œŒ](?![uil])|È[a-z]"
+    r"|øí|[áí]è|[PT]øe|eò\b"
 )
 
 
@@ -40,6 +41,13 @@ def with_zeros_settled(problem: Problem, options: Options, is_table: bool) -> Pr
     if options.zeros == "missing":
         no_road = min(LARGEST, 2 * len(problem) * (problem.matrix.max() or 1))  # more than any answer without one
         return dataclasses.replace(problem, matrix=np.where(zeros, no_road, problem.matrix), no_road=no_road)
+    if is_table and not options.zeros and len(problem) > 1:
+        for axis, way in (1, "from"), (0, "to"):
+            if len(empty := np.flatnonzero(~problem.matrix.any(axis))):
+                raise Question(
+                    f"every cost {way} {problem.describe(empty[0])} is 0, as if they had not been found",
+                    "Fill them in; or, if they are free, as a dummy node's are, give --zeros real",
+                )
     # In TSPLIB's files and in arrays, a few zeros are common and meant.
     least = 1 if is_table else max(5, zeros.size // 5)
     if not options.zeros and zeros.sum() >= least and (pair := _free_road(problem.matrix, zeros)):

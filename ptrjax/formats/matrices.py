@@ -1,5 +1,6 @@
 """Cost matrices in tables."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from ptrjax.formats.cells import Row, Table, refuse_totals, without_titles
 from ptrjax.formats.names import folded, to_names
 from ptrjax.formats.numerals import counts, is_number, is_zero, whole_numbers
 from ptrjax.formats.options import Question
-from ptrjax.formats.problem import Column, Problem
+from ptrjax.formats.problem import HALF_FILLED, Column, Problem
 
 
 class Square(NamedTuple):
@@ -35,7 +36,7 @@ def find_square(table: Table) -> Square | None:
     is_heading = not any(map(is_number, top)) or (counts(top) and len(top) > 2)
     above = both or (len(top) == len(rows) - 1 > 1 and is_heading if header is None else header)
     is_named = both or not any(map(is_number, beside)) or (is_certain and len(top) == len(rows) + 1)
-    if above and is_named and not both:
+    if is_named and not both and (above or not any(map(is_number, top))):
         return None
     labels = beside[above:] if is_named else top if above else []
     rows = [Row(row.line, row.cells[is_named:]) for row in rows[above:]]
@@ -62,18 +63,88 @@ def matrix_problem(table: Table, square: Square, name: str) -> Problem:
         if len(set(sources)) < size:
             raise ValueError("two nodes have the same name, so the columns cannot be matched with the rows")
         order = list(map(targets.index, sources))
-    rows = []
+    if _is_triangle(square.rows):
+        raise ValueError(HALF_FILLED)
+    rows, diagonal = [], []
     for row, own in zip(square.rows, order, strict=True):
         if not size - 1 <= len(row.cells) <= size:
             raise ValueError(f"line {row.line} has {len(row.cells)} costs, not {size}")
         cells = [*row.cells, ""]
+        diagonal.append(cells[own])
         cells[own] = "0"
         rows.append(Row(row.line, [cells[column] for column in order]))
+    matrix = table.numbers(rows)
+    _check_totals(matrix, diagonal, square, is_confirmed=table.options.layout == "matrix")
     numbered = whole_numbers(square.labels)
     if numbered and len(set(numbered)) == size:
-        return Problem(name, np.array(numbered), matrix=table.numbers(rows), columns=square.remarks)
-    labels = to_names(square.labels)
-    return Problem(name, np.arange(1, size + 1), matrix=table.numbers(rows), labels=labels, columns=square.remarks)
+        return Problem(name, np.array(numbered), matrix=matrix, columns=square.remarks)
+    return Problem(name, np.arange(1, size + 1), matrix=matrix, labels=to_names(square.labels), columns=square.remarks)
+
+
+def _check_totals(matrix: np.ndarray, diagonal: list[str], square: Square, is_confirmed: bool) -> None:
+    """A pivot table's last or first row and column hold the sums or means of the rest, under a name in any language."""
+    size = len(matrix)
+    for own in (size - 1, 0) if size > 2 and np.isfinite(matrix).all() else ():
+        rest = np.delete(np.arange(size), own)
+        inner, margins = matrix[np.ix_(rest, rest)], np.append(matrix[own, rest], matrix[rest, own])
+        sums = np.append(inner.sum(0), inner.sum(1))
+        is_odd = diagonal.count(diagonal[own]) == 1
+        if is_odd and not is_zero(diagonal[own]):  # a grand total
+            fits = any(np.allclose(margins, sums / count, 0.02, 0.5) for count in (1, size - 1, size - 2))
+            remedy = "make its cost to itself 0"
+        else:
+            is_telling = size > (3 if is_odd else 4) and np.ptp(sums) > 0  # few or equal costs may add up by chance
+            fits = is_telling and not is_confirmed and np.allclose(margins, sums, 1e-3, 0)
+            remedy = "give --layout matrix"
+        if fits:
+            raise Question(
+                f"line {square.rows[own].line} looks like a row of totals: it and its column sum up the other costs",
+                f"Remove both; or, if it is a place, {remedy}",
+            )
+
+
+def _is_triangle(rows: list[Row]) -> bool:
+    """Whether each row has one number more than the row before, or each one fewer."""
+    filled = (sum(map(is_number, row.cells)) for row in rows)
+    steps = (b - a for a, b in itertools.pairwise(filled))
+    return len(rows) > 2 and (first := next(steps)) in (1, -1) and all(step == first for step in steps)
+
+
+def likely_fault(table: Table) -> str | None:
+    """What keeps a table from being a matrix, if it seems meant as one."""
+    if len(rows := without_titles(table.rows)) < 3:
+        return None
+    top, body = rows[0], rows[1:]
+    above, beside = set(map(folded, top.cells)), {folded(row.cells[0]) for row in body}
+    if _is_triangle(body) and len(rows) <= max(len(row.cells) for row in rows) + 2:
+        return HALF_FILLED
+    if not is_number(top.cells[0]) and len(above & beside) > max(1, len(top.cells) // 2 - 1):
+        strays = [row for row in body if folded(row.cells[0]) not in above]
+        faults = [f"the row {row.cells[0][:40]!r} on line {row.line} has no column" for row in strays[:1]]
+        faults += [f"the column {cell[:40]!r} has no row" for cell in top.cells[1:] if folded(cell) not in beside][:1]
+        if faults:
+            return f"{', and '.join(faults)}. A matrix has only costs, with the same names above it and beside it"
+    pairs = {(folded(row.cell(0)), folded(row.cell(1))) for row in body}
+    is_list = all(len(row.cells) == 3 and is_number(row.cells[2]) for row in body)
+    if (
+        is_list
+        and not any(map(is_number, top.cells))
+        and len(pairs) == len(body) >= len(set(itertools.chain(*pairs))) > 2
+    ):
+        return (
+            f"line {body[0].line} looks like one road of a list, from {body[0].cells[0][:40]!r} to "
+            f"{body[0].cells[1][:40]!r}. Pivot the list into a square, with a row and a column for each place; "
+            "or, if its rows are points, give --column x=HEADING --column y=HEADING"
+        )
+    return None
+
+
+def shape_fault(table: Table) -> str:
+    """For a table that must be a matrix, and shows no likelier fault."""
+    rows = without_titles(table.rows)
+    odd = max(rows, key=lambda row: abs(len(row.cells) - len(rows)), default=None)
+    found = f": it has {len(rows)} rows, and line {odd.line} has {len(odd.cells)} cells" if odd else ""
+    return f"it is no square of costs, with the same names above it and beside it or with none{found}"
 
 
 def _same_names(a: Sequence[str], b: Sequence[str]) -> bool:

@@ -7,8 +7,11 @@ from collections.abc import Sequence
 
 from ptrjax.formats.text import composed, printable
 
-DEPOT = re.compile(r"d[eé]p[oô]t")
-BASE = re.compile(rf"(main |central |the )?({DEPOT.pattern}|warehouse|hub|base|lager)( ?\d+)?")
+_STORE, _MAIN = "d[eé]p[oô]t|warehouse|lager", "(main |central |the |haupt|zentral)?"
+_STREET = r"\b(road|rd|street|st|lane|avenue|ave|way|drive)\b"
+BASE = re.compile(rf"{_MAIN}({_STORE}|hub|base)( ?\d+)?")
+BASE_AT = re.compile(rf"{_MAIN}({_STORE})[\W_](?!{_STREET}).*")  # Depot Berlin, but not Depot Road
+MAYBE_BASE = re.compile(rf".*({_STORE})\b.*")  # Berlin Depot, but also Home Depot
 
 
 def to_names(cells: Sequence[str] | None) -> tuple[str, ...] | None:

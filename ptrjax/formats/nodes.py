@@ -1,11 +1,13 @@
 """A table with a row for each node -> a problem."""
 
+import collections
+
 import numpy as np
 
 from ptrjax.formats.cells import Row, Table, refuse_totals, which_decimal
 from ptrjax.formats.columns import GLOBE, PLANE, Nodes, check_roles
 from ptrjax.formats.names import to_names
-from ptrjax.formats.numerals import is_ambiguous, is_zero, to_numbers, whole_numbers
+from ptrjax.formats.numerals import is_ambiguous, to_numbers, whole_numbers
 from ptrjax.formats.options import Question
 from ptrjax.formats.problem import Column, Problem, check_size
 
@@ -14,7 +16,8 @@ def nodes_problem(table: Table, nodes: Nodes, name: str) -> Problem:
     check_size(len(nodes.rows))
     refuse_totals(nodes.rows[-1])
     _check_widths(nodes, table.delimiter)
-    check_roles(nodes, table.options)
+    node_ids, labels, aliases = _identities(nodes, "name" in (table.options.columns or ()))
+    check_roles(nodes, table.options, _start_words(node_ids, labels))
     on_globe = set(GLOBE) <= set(nodes.roles)
     if on_globe != (table.options.metric == "GREAT_CIRCLE") and table.options.metric:
         raise ValueError("--metric GREAT_CIRCLE goes with latitude and longitude, and any other with x and y")
@@ -22,9 +25,9 @@ def nodes_problem(table: Table, nodes: Nodes, name: str) -> Problem:
     capacities = set(values[~np.isnan(values[:, 3]), 3].tolist())
     if len(capacities) > 1:
         raise ValueError("vehicles of different capacities are not supported. Give one for all with --capacity")
-    node_ids, labels, aliases = _identities(nodes, "name" in (table.options.columns or ()))
     unused = nodes.unused()
-    return Problem(
+    demands = nodes.column(nodes.roles["demand"][0]) if "demand" in nodes.roles else []
+    problem = Problem(
         name,
         node_ids,
         values[:, :2],
@@ -37,7 +40,30 @@ def nodes_problem(table: Table, nodes: Nodes, name: str) -> Problem:
             Column(heading, tuple("".join(row.written[x : x + 1]) for row in nodes.rows), x in unused)
             for x, heading in enumerate(nodes.headings)
         ),
+        blank_demands=tuple(row for row, cell in enumerate(demands) if not cell),
     )
+    _check_blanks(problem, nodes)
+    return problem
+
+
+def _start_words(node_ids: np.ndarray, labels: tuple[str, ...] | None) -> list[str]:
+    """What to give --start for each node."""
+    uses = collections.Counter(labels or ())
+    return [
+        repr(name) if uses[name] == 1 and name and not name.isdecimal() else f"number={number}"
+        for name, number in zip(labels or [""] * len(node_ids), node_ids, strict=True)
+    ]
+
+
+def _check_blanks(problem: Problem, nodes: Nodes) -> None:
+    """A blank demand is how people mark the depot. Beside another blank or a 0, a customer's is a gap."""
+    if not problem.blank_demands or np.count_nonzero(problem.demands == 0) == 1:
+        return
+    called = problem.called_depot()
+    if gaps := [row for row in problem.blank_demands if row not in called]:
+        row = gaps[1] if gaps[0] == 0 and len(gaps) > 1 else gaps[0]  # the first row is the likeliest depot
+        line = nodes.rows[row].line
+        raise ValueError(f"line {line}: expected a number as the demand of {problem.describe(row)}, found a blank")
 
 
 def _check_widths(nodes: Nodes, delimiter: str) -> None:
@@ -57,9 +83,7 @@ def _numbers(table: Table, nodes: Nodes, pair: tuple[str, str]) -> np.ndarray:
     first, second, demands, capacities = (
         nodes.column(nodes.roles[role][0]) if role in nodes.roles else blank for role in (*pair, "demand", "capacity")
     )
-    # A blank demand is how people mark the depot. Beside another blank or a 0, it is a gap.
-    if demands is blank or sum(map(is_zero, demands)) <= 1:
-        demands = [cell or "0" for cell in demands]
+    demands = [cell or "0" for cell in demands]
     capacities = [cell or "nan" for cell in (capacities if table.options.capacity is None else blank)]
     rows = [Row(row.line, cells) for row, *cells in zip(nodes.rows, first, second, demands, capacities, strict=True)]
     places, loads = ([Row(row.line, row.cells[part]) for row in rows] for part in (slice(2), slice(2, 4)))

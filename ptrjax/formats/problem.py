@@ -1,6 +1,7 @@
 """A routing problem in its own units."""
 
 import dataclasses
+import re
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from ptrjax.formats.text import printable
 
 MAX_NODES = 4096
 LARGEST = 1e11  # beyond it, a sum of rounded distances would no longer be exact
+HALF_FILLED = "half of the cost matrix is 0 or blank. Fill in the costs of both directions"
 
 
 def check_size(count: int) -> None:
@@ -59,6 +61,7 @@ class Problem:
     no_road: float | None = None  # the cost in the matrix that stands for a road that does not exist
     aliases: tuple[tuple[str, ...], ...] = ()  # other names for each node, by which `row_of` also finds it
     columns: tuple[Column, ...] = ()  # of the table that it was read from, to be carried to the answer
+    blank_demands: tuple[int, ...] = ()  # the rows whose demand of 0 was a blank cell
 
     def __post_init__(self) -> None:
         check_size(len(self))
@@ -74,8 +77,8 @@ class Problem:
         if self.matrix is not None:
             usable = (self.matrix >= 0) & (self.matrix <= LARGEST)
             self._require(usable, "its costs must be from 0 to 1e11; give a missing road a large cost")
-            if len(self) > 3 and np.triu(self.matrix).any() != np.tril(self.matrix).any():
-                raise ValueError("half of the cost matrix is 0. Fill in the costs of both directions")
+            if len(self) > 2 and np.triu(self.matrix).any() != np.tril(self.matrix).any():
+                raise ValueError(HALF_FILLED)
         if self.demands is not None:
             if self.demands.shape != (len(self),):
                 raise ValueError(
@@ -172,21 +175,41 @@ class Problem:
         problem._require(problem.demands <= problem.capacity, f"its demand is above the capacity, {problem.capacity:g}")
         return dataclasses.replace(problem, start=depot)
 
+    def called_depot(self) -> list[int]:
+        """The rows with a cell such as Depot, or a name such as Depot Berlin."""
+        texts = [cells for cells in (self.labels, *(column.cells for column in self.columns)) if cells]
+        rows = {row for cells in texts for row, cell in enumerate(cells) if names.BASE.fullmatch(names.folded(cell))}
+        return sorted(rows.union(self._named(names.BASE_AT)))
+
+    def _named(self, pattern: re.Pattern[str]) -> list[int]:
+        return [row for row, name in enumerate(self.labels or ()) if pattern.fullmatch(names.folded(name))]
+
     def _depot(self) -> int:
         """The node that is called the depot, or the only one without a demand; among nameless nodes, else the first."""
         assert self.demands is not None
-        free = np.flatnonzero(self.demands == 0).tolist()
-        texts = [self.labels or (), *(column.cells for column in self.columns)]
-        words = [{names.folded(cells[row]) for cells in texts if cells} for row in range(len(self))]
-        bases = [row for row in free if any(map(names.BASE.fullmatch, words[row]))]
-        depots = [row for row in range(len(self)) if any(map(names.DEPOT.fullmatch, words[row]))]
-        choices = bases or (depots if len(depots) == 1 else free)
+        free, called = np.flatnonzero(self.demands == 0).tolist(), self.called_depot()
+        if not free:
+            return (called or [0])[0]
+        bases = [row for row in called if row in free]
+        # Several loaded warehouses are the customers of a first row that has no demand.
+        rivals = called + self._named(names.MAYBE_BASE) if free[0] else called if len(called) == 1 else []
+        if not bases and (loaded := [row for row in rivals if row not in free]):
+            raise Question(
+                f"{self.describe(loaded[0])} is called a depot but has a demand, and {self.describe(free[0])} has none",
+                "Name the depot with --start, and make its demand 0",
+            )
+        choices = bases or free
         if len(choices) > 1 and (self.labels or bases or self.node_ids.argmin() or 0 not in choices):
             raise Question(
                 f"{' and '.join(map(self.describe, choices[:2]))} have no demand, so either may be the depot",
                 "Name it with --start",
             )
-        return choices[0] if choices else 0
+        if not bases and choices[0] and choices[0] in self.blank_demands:
+            raise Question(
+                f"the demand of {self.describe(choices[0])} is blank, so it may be the depot or have been left out",
+                "If it is the depot, name it with --start; if not, fill in its demand and add a row for the depot",
+            )
+        return choices[0]
 
     def chains(self) -> list[list[int]]:
         """Runs of rows that a tour must have. Row N stands for the gap in an open path, which leads to its start."""

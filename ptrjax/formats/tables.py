@@ -4,7 +4,7 @@ import numpy as np
 
 from ptrjax.formats import columns
 from ptrjax.formats.cells import Table, one_reading
-from ptrjax.formats.matrices import find_square, matrix_problem
+from ptrjax.formats.matrices import find_square, likely_fault, matrix_problem, shape_fault
 from ptrjax.formats.nodes import nodes_problem
 from ptrjax.formats.options import Options, Question
 from ptrjax.formats.problem import Problem
@@ -28,18 +28,29 @@ def _problem(table: Table, name: str) -> Problem:
     if options.layout == "matrix":
         options.refuse("a matrix", "columns")
         if not (square := find_square(table)):
-            raise ValueError("it is no square of costs, with the same names above it and beside it or with none")
+            raise ValueError(likely_fault(table) or shape_fault(table))
         return matrix_problem(table, square, name)
     square = None if options.layout or options.columns else find_square(table)
     nodes = columns.headed(table)
     if nodes and square and not square.targets and (len(square.rows) <= 3 or not nodes.unused()):
         square = None  # its headings are roles, and not the names of nodes
     if not square:
-        return nodes_problem(table, nodes or columns.unheaded(table), name)
+        return nodes_problem(table, nodes or _unheaded(table), name)
     matrix = matrix_problem(table, square, name)
     if not (square.targets and nodes) and _fits_as_nodes(table, nodes):
         raise Question("it can be read as points or as a matrix of costs", "Give --layout points or --layout matrix")
     return matrix
+
+
+def _unheaded(table: Table) -> columns.Nodes:
+    """A table that is no list of nodes may be a matrix with a fault."""
+    try:
+        return columns.unheaded(table)
+    except ValueError as error:
+        is_settled = isinstance(error, Question) or table.options.layout or table.options.columns
+        if is_settled or not (fault := likely_fault(table)):
+            raise
+        raise ValueError(fault) from None
 
 
 def _fits_as_nodes(table: Table, nodes: columns.Nodes | None) -> bool:
