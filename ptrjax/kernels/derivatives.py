@@ -50,7 +50,8 @@ def differentiable(kernel: Function, definition: Function, operands: Any, option
 
         @pull_back.defjvp
         def _(arguments: Any, tangents: Any) -> Any:
-            return jax.jvp(lambda known, x: pulled_back(definition, known[0])[1](x)[0], arguments, tangents)
+            _, tangent = jax.jvp(lambda known, x: pulled_back(definition, known[0])[1](x)[0], arguments, tangents)
+            return pull_back(*arguments), tangent  # `vmap` assumes that a rule's value is batched as the function's is
 
         result, residuals = pulled_back(kernel, jax.lax.stop_gradient(primals))
         tangent = _linear(push_forward, pull_back, (primals, residuals), [tangents[i] for i in moving], result)

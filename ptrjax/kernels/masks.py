@@ -31,11 +31,12 @@ def unpack_mask(mask: Array, num_items: int) -> Array:
 
 def broadcast_mask(mask: Array, shape: tuple[int, ...], name: str) -> Array:
     """Broadcasts a mask, packed or not, to stand for `shape`."""
-    if mask.dtype not in (jnp.bool_, jnp.uint32):
-        raise ValueError(f"{name} must be boolean or come from pack_mask, got {mask.dtype}")
+    if mask is None or mask.dtype not in (jnp.bool_, jnp.uint32):
+        raise ValueError(f"{name} must be boolean or come from pack_mask, got {getattr(mask, 'dtype', None)}")
     if mask.dtype == jnp.uint32:
         shape = (*shape[:-1], num_words(shape[-1]))
     fits = all(got in (1, want) for got, want in zip(mask.shape[::-1], shape[::-1], strict=False))
     if not fits or mask.ndim > len(shape) or (mask.dtype == jnp.uint32 and mask.shape[-1:] != shape[-1:]):
-        raise ValueError(f"{name} must broadcast to {shape}, got {mask.shape}")
+        packed = ", since uint32 means that it comes from pack_mask" if mask.dtype == jnp.uint32 else ""
+        raise ValueError(f"{name} must broadcast to {shape}{packed}; got {mask.shape}")
     return jnp.broadcast_to(mask, shape)

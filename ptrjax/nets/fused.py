@@ -44,7 +44,7 @@ def fused_score(net: Any, memory: Any, position: Position, target: Array, temper
     states = position.state.shape[-1:] if network.state is None else network.state.shape[:1]
     shapes = [(batch, target.shape[1], *x) for x in ((), (), (words,), states, ())]
     usual = [x.shape for x in (*position, target)] == shapes and position.allowed.dtype in ("bool", "uint32")
-    if not usual or target.dtype.kind != "i" or not temperature > 0:
+    if not usual or target.dtype.kind != "i" or not (isinstance(temperature, int | float) and temperature > 0):
         return None  # the layers broadcast these, or say what is wrong
     options = Options(net.decoder.num_heads, net.pointer.clip, temperature)
     return run(BACKENDS, net.decoder.implementation, call, (network, position, target), options)

@@ -139,6 +139,17 @@ def test_forward_mode_and_second_derivatives(implementation, kind, order):
     check_against_xla(make, kind, implementation)
 
 
+@pytest.mark.parametrize("implementation", ["numba"], indirect=True)
+def test_a_hessian_keeps_its_axes_apart(implementation):
+    """All axes are of one size, so that only the values can show a mix-up."""
+    queries, keys = np.random.default_rng(0).standard_normal((2, 2, 2, 2), np.float32)
+
+    def hessian(implementation):
+        return jax.hessian(lambda x: kernels.pointer_log_softmax(x, keys, implementation=implementation)[:, 0, 0])
+
+    np.testing.assert_allclose(*(jax.jit(hessian(x))(queries) for x in (implementation, "xla")), atol=1e-5)
+
+
 @pytest.mark.parametrize("kind", ["dot", "additive", "attention"])
 @pytest.mark.parametrize("transform", [under_vmap, under_scan, under_shard_map])
 def test_transformations_lower(lowering, transform, kind):

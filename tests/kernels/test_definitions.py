@@ -104,6 +104,8 @@ QUERIES, KEYS = np.ones((2, 3, 4), np.float32), np.ones((2, 5, 4), np.float32)
         ({"score_vector": np.ones(5)}, "score_vector"),
         ({"target": np.ones((2, 3))}, "target"),
         ({"temperature": 0}, "temperature"),
+        ({"clip": 0}, "clip"),
+        ({"scale": np.ones(()), "implementation": "numba"}, "scale"),
         ({"implementation": "triton"}, "implementation"),
     ],
 )
@@ -111,6 +113,15 @@ def test_bad_arguments_are_named(change, named):
     arguments = {"queries": QUERIES, "keys": KEYS, "target": np.zeros((2, 3), int)} | change
     with pytest.raises(ValueError, match=named):
         kernels.pointer_target_log_prob(**arguments)
+
+
+def test_a_scale_may_be_learnt():
+    assert jax.grad(lambda x: kernels.pointer_scores(QUERIES, KEYS, scale=x).mean())(2.0) == pytest.approx(4)
+
+
+def test_a_gather_refuses_float_indices():
+    with pytest.raises(ValueError, match="index must be integers"):
+        kernels.take_rows(KEYS, np.ones((2, 1)))
 
 
 @pytest.mark.skipif(not kernels.pallas_obstacle(), reason="the kernels can run here")

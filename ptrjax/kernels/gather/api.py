@@ -8,13 +8,15 @@ from ptrjax.kernels.simd.launch import numba_backend
 
 
 def take_rows(table: Array, index: Array, *, implementation: Implementation = "auto") -> Array:
-    """Rows of `table` [B, N, D] at `index` [B, Q], and zeros for -1.
+    """Rows of `table` [B, N, D] at `index` [B, Q], and zeros for -1. An index past the end takes the last row.
 
     The kernel is the gradient: it sums on the matrix units, in float32, where XLA's scatter makes one contended
     atomic addition per element.
     """
     if table.ndim != 3 or index.ndim != 2 or len(table) != len(index):
         raise ValueError(f"table must be [batch, items, width] and index [batch, n], got {table.shape}, {index.shape}")
+    if not jnp.issubdtype(index.dtype, jnp.integer):
+        raise ValueError(f"index must be integers, got {index.dtype}")
     batch, num_items, width = table.shape
     sizes = {"batch": batch, "steps": index.shape[1], "items": num_items, "width": width}
     operands = table, jnp.minimum(index, num_items - 1)

@@ -1,5 +1,7 @@
 """The public pointer operations: argument checks and dispatch."""
 
+import math
+import numbers
 from typing import Any
 
 import jax.numpy as jnp
@@ -40,8 +42,8 @@ def pointer_log_softmax(
         score_vector: [D]. Giving it selects the additive pointer.
         bias: finite; broadcasts to [B, T, N]. One without a step axis is never expanded.
         bias_rows: integers [B, T]. With them `bias` is a table [B, M, N], and each step takes its row; none for -1.
-        scale, clip, temperature: Python numbers, as above.
-        implementation: "xla", "pallas", or "auto" for the kernel wherever it was measured to be faster.
+        scale, clip, temperature: Python numbers, as above. Only XLA takes an array as `scale`.
+        implementation: "xla", "numba", "pallas", or "auto" for a kernel wherever one is trusted.
 
     Returns:
         float32 [B, T, N]: exactly -inf where forbidden, so all -inf in a row with nothing allowed.
@@ -70,7 +72,8 @@ def pointer_target_log_prob(
     """As `pointer_log_softmax`, but gives per step only a target's log-probability and the entropy, each [B, T].
 
     `target` is an integer index [B, T], with -1 for none, or a set of items in the form of a mask with three axes.
-    The kernel stores no float per step and item, forward or backward.
+    `TargetOutput` says what a step without an allowed target gives. The kernel stores no float per step and item,
+    forward or backward.
     """
     operands = Operands(queries, keys, score_vector, bias, bias_rows, mask, target)
     return _dispatch(operands, Options("target", scale, clip, temperature), implementation)
@@ -95,6 +98,12 @@ def pointer_scores(
 def _dispatch(operands: Operands, options: Options, implementation: Implementation) -> Any:
     if options.temperature <= 0:
         raise ValueError(f"temperature must be positive, not {options.temperature}")
+    if isinstance(options.clip, numbers.Real) and not 0 < float(options.clip) < math.inf:
+        raise ValueError(f"clip must be positive and finite, or None; not {options.clip}")
+    if not all(x is None or isinstance(x, numbers.Real) for x in (options.scale, options.clip, options.temperature)):
+        if implementation in ("numba", "pallas"):
+            raise ValueError("A kernel takes scale, clip and temperature as Python numbers, not as arrays")
+        implementation = "xla" if implementation == "auto" else implementation
     operands = _checked(operands)
     batch, steps, width = operands.queries.shape
     operation = f"{'dot' if operands.score_vector is None else 'additive'}_pointer_{options.mode}"
@@ -122,8 +131,9 @@ def _checked(operands: Operands) -> Operands:
     if queries is None or queries.ndim != 3 or not queries.size:
         raise ValueError(f"queries must be [batch, steps, width] and not empty, got {jnp.shape(operands.queries)}")
     batch, steps, width = queries.shape
+    got = jnp.shape(operands.keys)
     if keys is None or keys.shape[:-2] not in ((), (1,), (batch,)) or keys.shape[1:][-1:] != (width,) or not keys.size:
-        raise ValueError(f"keys must be [{batch}, items, {width}] or [items, {width}], got {jnp.shape(operands.keys)}")
+        raise ValueError(f"keys must be [{batch}, items, {width}] or [items, {width}] and not empty, got {got}")
     shape = (batch, steps, keys.shape[-2])
     if score_vector is not None and score_vector.shape != (width,):
         raise ValueError(f"score_vector must be [{width}], got {score_vector.shape}")

@@ -35,7 +35,8 @@ def gru(
     """
     width = len(kernel)
     if kernel.shape != (width, 3 * width) or inputs.ndim != 3 or inputs.shape[2] != 3 * width or not inputs.size:
-        raise ValueError(f"inputs must be [batch, steps, 3H] and kernel [H, 3H], got {inputs.shape} and {kernel.shape}")
+        shapes = f"{inputs.shape} and {kernel.shape}"
+        raise ValueError(f"inputs must be [batch, steps, 3H] and not empty, and kernel [H, 3H]; got {shapes}")
     batch, steps, _ = inputs.shape
     for name, x, shape in (
         ("bias", bias, (3 * width,)),
