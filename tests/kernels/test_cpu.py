@@ -20,10 +20,7 @@ from ptrjax.tasks import CVRP, TSP, Hull, Knapsack
 from ptrjax.training import Recipe, build_net, pointer_lesson
 from tests.kernels import guarded
 
-pytestmark = [
-    pytest.mark.kernels,
-    pytest.mark.skipif(jax.default_backend() != "cpu", reason="they run on a CPU only"),
-]
+pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="they run on a CPU only")
 ERROR = 2e-5
 
 
@@ -122,6 +119,7 @@ def test_forbidden_and_wild_forced_choices_end_their_rollouts(guards):
     assert paths.choices[0, 0].tolist() == [2, 2, -1, -1]
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize(("task", "bonus"), [(TSP(7), 0.0), (CVRP(6, capacity=12), 0.1)], ids=["tsp", "cvrp"])
 def test_training_takes_the_kernels_by_default_and_has_xlas_gradient(task, bonus):
     def gradient(implementation):
@@ -139,6 +137,7 @@ def test_training_takes_the_kernels_by_default_and_has_xlas_gradient(task, bonus
         assert (f'"ptrjax_{name}"' in text) == machine.was_tried()
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize(
     "case",
     [
