@@ -9,6 +9,7 @@ from ptrjax.base import Position
 from ptrjax.kernels import TargetOutput
 from ptrjax.kernels.attention.api import numba_objection
 from ptrjax.kernels.dispatch import Backend, Call, choose, run
+from ptrjax.kernels.masks import num_words
 from ptrjax.kernels.rollout.base import Network
 from ptrjax.kernels.scoring.cpu import Options
 from ptrjax.kernels.simd.launch import numba_backend
@@ -40,7 +41,7 @@ def fused_score(net: Any, memory: Any, position: Position, target: Array, temper
     if not (call := fused_call(BACKENDS, "path_scores", net, memory, target.shape[1])):
         return None
     network, (batch, items, _) = Network(*memory.decoder, *memory.pointer), memory.decoder.keys.shape
-    words = -(-items // 32) if position.allowed.dtype == "uint32" else items
+    words = num_words(items) if position.allowed.dtype == "uint32" else items
     states = position.state.shape[-1:] if network.state is None else network.state.shape[:1]
     shapes = [(batch, target.shape[1], *x) for x in ((), (), (words,), states, ())]
     usual = [x.shape for x in (*position, target)] == shapes and position.allowed.dtype in ("bool", "uint32")

@@ -31,6 +31,7 @@ from ptrjax.kernels.simd.vectors import (
     store,
     to_flags,
     where,
+    zipped,
 )
 
 FORBIDDEN = -math.inf
@@ -67,10 +68,7 @@ def list_items(mask: Any, packed: Any, rows: Any, wanted: Any, items: Any, biase
             # A load from a null pointer is slow even if it takes no lane.
             found = [load_first(where(y, x + (first + at), room), where(y, items - first - at, 0)) for x, y in biases]
             found = [where(to_flags(y >> at), maximum(x, LOWEST), FORBIDDEN) for x, y in zip(found, bits, strict=True)]
-            zips = [[half + i // 2 + i % 2 * LANES for i in range(LANES)] for half in (0, 8)]
-            for _ in range(2):
-                found = [shuffle(found[i], order, found[i + 2]) for i in range(2) for order in zips]
-            panels.store_panel(room + 4 * at, found)
+            panels.store_panel(room + 4 * at, zipped(found))
 
         def append(index: Any, left: Any) -> Any:
             item, place = lowest_bit(left[0]), carried[0] + index

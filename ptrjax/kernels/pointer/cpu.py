@@ -62,6 +62,11 @@ def pointer(operands: Operands, options: Options) -> Array | TargetOutput:
     return _fused(options, operands._replace(**jax.tree.map(jnp.float32, floats)))
 
 
+def clipped_and_gain(clip: float | None, temperature: float) -> tuple[bool, float]:
+    """The two fields by which a CPU kernel makes logits of scores."""
+    return clip is not None, (1 if clip is None else clip) / temperature
+
+
 def _plan(options: Options, operands: Operands, backward: bool) -> tuple[Arguments, dict[str, int]]:
     queries, keys, score_vector, bias, bias_rows, mask, target = operands
     (batch, steps, width), (groups, items, _) = queries.shape, keys.shape
@@ -78,8 +83,7 @@ def _plan(options: Options, operands: Operands, backward: bool) -> tuple[Argumen
         *((0, 0) if bias is None else (bias.shape[1] * (len(bias) > 1), bias.shape[1] > 1)),
         *(x is not None and x.dtype == jnp.uint32 for x in (mask, targets)),
         options.scale,
-        options.clip is not None,
-        (1 if options.clip is None else options.clip) / options.temperature,
+        *clipped_and_gain(options.clip, options.temperature),
         *(queries, keys, score_vector, bias, bias_rows, mask, index, targets),
         Result((batch, steps, NUM_STATISTICS)),
     )

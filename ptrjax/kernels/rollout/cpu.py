@@ -3,7 +3,7 @@
 It visits only the items that a rollout may choose. The rule is not in it, so it serves any task.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -11,6 +11,7 @@ from jax import Array
 from ptrjax.base import Position
 from ptrjax.kernels.attention.cpu import PANEL, padded_head_size, resize_heads
 from ptrjax.kernels.masks import num_words
+from ptrjax.kernels.pointer.cpu import clipped_and_gain
 from ptrjax.kernels.rollout.base import Network, Settings
 from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, launch, num_splits
 
@@ -21,11 +22,11 @@ class Arguments(NamedTuple):
     """A task takes one of `splits` shares of an instance's rollouts. The tables are [B, panels, N, 64]."""
 
     rollouts: int
+    splits: int
     items: int
     panels: int
     head_size: int
     num_states: int
-    splits: int
     clipped: int
     gain: float
     first_table: Floats
@@ -59,6 +60,16 @@ def in_panels(network: Network, num_heads: int) -> Network:
     return Network(*(None if x is None else arranged(x) for x in network[:-1]), network.bias)  # type: ignore[arg-type, call-arg]
 
 
+def network_fields(
+    tables: Network, head_size: int, clip: float | None, temperature: float, position: Position
+) -> tuple[Any, ...]:
+    """The fields from `items` to `state`, which a step and the scoring of paths share."""
+    _, panels, items, _ = tables.keys.shape
+    state = None if tables.state is None else position.state
+    sizes = items, panels, head_size, 0 if state is None else state.shape[-1]
+    return *sizes, *clipped_and_gain(clip, temperature), *tables, *position[:3], state
+
+
 def step(
     tables: Network,
     settings: Settings,
@@ -75,23 +86,14 @@ def step(
     (batch, panels, items, _), shape = tables.keys.shape, running.shape
     work = 3 * running.size * items * panels * PANEL
     splits = num_splits(batch, 4 * work, shape[1] // 8)
-    record = Arguments(
-        *(
-            shape[1],
-            items,
-            panels,
-            padded_head_size(head_size),
-            0 if tables.state is None else position.state.shape[-1],
-            splits,
-        ),
-        settings.clip is not None,
-        (1 if settings.clip is None else settings.clip) / settings.temperature,
-        *tables,
-        *position[:3],
-        None if tables.state is None else position.state,
+    fields: tuple[Any, ...] = (
+        shape[1],
+        splits,
+        *network_fields(tables, padded_head_size(head_size), settings.clip, settings.temperature, position),
         *(running, seeds, forced),
         *(Result(shape), Result(shape), Result((*shape, num_words(items)))),
     )
+    record = Arguments(*fields)
     scratch = CHUNK * (32 + panels * PANEL + 5 * (items + 47))
     found = launch("ptrjax.kernels.rollout.numba:step", record, tasks=batch * splits, work=work, scratch=scratch)
     return found.choices, found.log_probs, found.words.view(jnp.uint32)

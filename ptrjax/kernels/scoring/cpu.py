@@ -16,7 +16,7 @@ from ptrjax.kernels.attention.cpu import PANEL, padded_head_size
 from ptrjax.kernels.derivatives import materialised
 from ptrjax.kernels.pointer.cpu import NUM_STATISTICS, from_statistics
 from ptrjax.kernels.rollout.base import Network
-from ptrjax.kernels.rollout.cpu import in_panels
+from ptrjax.kernels.rollout.cpu import in_panels, network_fields
 from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, launch, num_splits
 from ptrjax.kernels.softmax import TargetOutput
 
@@ -31,12 +31,12 @@ class Arguments(NamedTuple):
     """A task takes one of `splits` shares of an instance's steps. The tables are [B, panels, N, 64]."""
 
     steps: int
+    splits: int
+    packed: int
     items: int
     panels: int
     head_size: int
     num_states: int
-    splits: int
-    packed: int
     clipped: int
     gain: float
     first_table: Floats
@@ -78,14 +78,11 @@ def _launch(options: Options, head_size: int, tables: Network, position: Positio
     (batch, panels, items, _), steps = tables.keys.shape, target.shape[1]
     work = 8 * target.size * items * panels * PANEL
     splits = num_splits(batch, work, steps // 1024 + (steps >= 64))
-    record = Arguments(
-        *(steps, items, panels, head_size, 0 if tables.state is None else position.state.shape[-1], splits),
+    fields: tuple[Any, ...] = (
+        steps,
+        splits,
         position.allowed.dtype == jnp.uint32,
-        options.clip is not None,
-        (1 if options.clip is None else options.clip) / options.temperature,
-        *tables,
-        *position[:3],
-        None if tables.state is None else position.state,
+        *network_fields(tables, head_size, options.clip, options.temperature, position),
         target,
     )
     for name, table in zip(_GRADIENTS, tables, strict=True):
@@ -93,7 +90,7 @@ def _launch(options: Options, head_size: int, tables: Network, position: Positio
             more[name] = Result((batch, splits, *(table.shape if name == "d_state_table" else table.shape[1:])))
     scratch = panels * (8 * PANEL + 16 + 32 * items) + 21 * items + 384
     kernel = "ptrjax.kernels.scoring.numba:score"
-    return launch(kernel, record._replace(**more), tasks=batch * splits, work=work, scratch=scratch)
+    return launch(kernel, Arguments(*fields, **more), tasks=batch * splits, work=work, scratch=scratch)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))

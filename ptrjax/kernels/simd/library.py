@@ -18,6 +18,7 @@ from llvmlite import binding
 
 from ptrjax.base import cache_folder
 from ptrjax.kernels.simd import machine
+from ptrjax.kernels.sources import source_digest
 
 # Functions that are compiled once, and that others call by the symbol `ptrjax_NAME`; each needs those before it.
 SHARED = {
@@ -94,9 +95,8 @@ def _load(name: str) -> int:
 @functools.cache
 def _version() -> str:
     """A hash of all that the machine code depends on."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    facts = repr((machine.description(), llvmlite.__version__)).encode()
-    return hashlib.sha256(facts + b"".join(x.read_bytes() for x in sources)).hexdigest()[:20]
+    facts = repr((machine.description(), llvmlite.__version__, source_digest()))
+    return hashlib.sha256(facts.encode()).hexdigest()[:20]
 
 
 def _cached(name: str, make: Callable[[str], bytes]) -> bytes:

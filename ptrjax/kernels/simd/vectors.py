@@ -194,14 +194,20 @@ def gather(pointer: Any, indices: Any) -> Any:
     )
 
 
+def zipped(vectors: list[Any]) -> list[Any]:
+    """The first lane of each vector, then the second of each, and so on. Their number is a power of two."""
+    zips = [[half + i // 2 + i % 2 * LANES for i in range(LANES)] for half in (0, 8)]
+    half = len(vectors) // 2
+    for _ in range(half.bit_length()):
+        vectors = [shuffle(vectors[i], order, vectors[i + half]) for i in range(half) for order in zips]
+    return vectors
+
+
 @staged
 def transpose(source: Any, stride: Any, rows: Any, columns: Any, target: Any, target_stride: Any) -> None:
     """Writes 16 x 16 floats: the transpose of up to that many rows and columns, and zeros."""
     block = [load_first(source + stride * i, where(rows > i, columns, 0)) for i in range(LANES)]
-    zips = [[half + i // 2 + i % 2 * LANES for i in range(LANES)] for half in (0, 8)]
-    for _ in range(4):
-        block = [shuffle(block[i], order, block[i + 8]) for i in range(8) for order in zips]
-    for i, x in enumerate(block):
+    for i, x in enumerate(zipped(block)):
         store(target + target_stride * i, x)
 
 

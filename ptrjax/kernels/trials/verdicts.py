@@ -16,6 +16,7 @@ import jaxlib
 
 import ptrjax
 from ptrjax.base import cache_folder
+from ptrjax.kernels.sources import source_digest
 from ptrjax.kernels.trials import child
 from ptrjax.kernels.trials.base import NO_START, Trial, Verdict
 
@@ -71,14 +72,8 @@ def _announce() -> None:
 
 
 def _key(backend: str, shape_class: str) -> str:
-    versions = f"jax {jax.__version__}, jaxlib {jaxlib.__version__}, ptrjax {ptrjax.__version__} {_source_digest()}"
+    versions = f"jax {jax.__version__}, jaxlib {jaxlib.__version__}, ptrjax {ptrjax.__version__} {source_digest()}"
     return f"{jax.local_devices()[0].device_kind}; {versions}; {backend}; {shape_class}"
-
-
-@functools.cache
-def _source_digest() -> str:
-    """In a checkout the kernels change while the version does not."""
-    return _digest(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
 def _digest(content: bytes) -> str:
