@@ -8,12 +8,12 @@ import jax
 
 from examples.time_windows import TimeWindows
 from ptrjax import decoding, nets
-from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase
-from ptrjax.kernels.cases import GlimpseCase, GRUCase, PointerCase
+from ptrjax.decoding.selftest import ROLLOUT_CHECKS, RolloutCase
+from ptrjax.kernels.selftest import GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Sequencer
 from ptrjax.training import Recipe, build_net
-from ptrjax.training.baselines import Shared
-from ptrjax.training.objectives import build_objective
+from ptrjax.training.algorithms.baselines import Shared
+from ptrjax.training.algorithms.objectives import build_objective
 
 RECIPE = Recipe(implementation="pallas", width=128, num_heads=8, num_layers=6)
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ptrjax.kernels import TargetOutput, unpack_mask
-from ptrjax.kernels.cases import GlimpseCase, GRUCase, PointerCase, relative_error
+from ptrjax.kernels.selftest import GlimpseCase, GRUCase, PointerCase, relative_error
 
 
 def error(case, variables, constants, cotangent, found):

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from benchmarks.suite import on_cpu
 from benchmarks.timing import timed
 from ptrjax.api.selftest import environment
-from ptrjax.base import num_cores
+from ptrjax.devices.machine import num_cores
 
 
 def description():

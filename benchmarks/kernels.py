@@ -10,8 +10,8 @@ from benchmarks import exact, hardware
 from benchmarks.suite import case, compiled, on_cpu
 from benchmarks.timing import peer, timed
 from ptrjax import decoding
-from ptrjax.decoding.cases import RolloutCase
-from ptrjax.kernels.cases import TOLERANCES, GlimpseCase, GRUCase, PointerCase
+from ptrjax.decoding.selftest import RolloutCase
+from ptrjax.kernels.selftest import TOLERANCES, GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP
 
 

@@ -10,10 +10,15 @@ import numpy as np
 from benchmarks.suite import case, training_step
 from benchmarks.timing import peer, timed
 from ptrjax import decoding
+from ptrjax.devices import sharding
+from ptrjax.devices.memory import decoding_chunk
 from ptrjax.formats import read_examples
+from ptrjax.pointing import datasets
+from ptrjax.pointing.setup import pointer_setup
+from ptrjax.recipes.defaults import SORTING
 from ptrjax.tasks import BUILT_IN, TSP, Labelled, Sort
-from ptrjax.training import Recipe, Trainer, build_net, datasets, default_recipe, pointer_lesson, sharding
-from ptrjax.training.defaults import SORTING
+from ptrjax.training import Recipe, build_net, default_recipe
+from ptrjax.training.trainer import Trainer
 
 _TINY = {"width": 32, "num_heads": 2, "num_layers": 0, "batch_size": 2, "optimizer": "sgd"}
 # The network and batch that landoskape/dominoes sorts with.
@@ -81,7 +86,7 @@ def training(setup, task, recipe, batch, peer_task):
     task, dataset, _ = _with_data(setup, task, batch)
     for name in setup.implementations():
         own = dataclasses.replace(recipe, implementation=name, seed=setup.seed)
-        yield {"by": name} | training_step(setup, Trainer(pointer_lesson(build_net(own), task, own, dataset), own))
+        yield {"by": name} | training_step(setup, Trainer(pointer_setup(build_net(own), task, own, dataset), own))
     yield from peer(peer_task and setup.peer_python, "routing", "train", peer_task, getattr(task, "size", 0), batch)
 
 
@@ -90,7 +95,7 @@ def decode(setup, task, recipe, count, peer_task):
     task, _, instances = _with_data(setup, task, count)
     size = getattr(task, "size", 20)
     starts = decoding.affordable_starts(size) if task.multi_start else 1
-    chunk = min(sharding.decoding_chunk(starts, size), -(-count // jax.device_count()))
+    chunk = min(decoding_chunk(starts, size), -(-count // jax.device_count()))
     plain = build_net(dataclasses.replace(recipe, implementation="xla"))
     params = decoding.init_params(plain, task, jax.random.key(0), instances)
     for name in setup.implementations():
@@ -99,7 +104,7 @@ def decode(setup, task, recipe, count, peer_task):
         def best_path(params, instances, net=net):
             return decoding.best_path(net, params, task, instances, num_starts=starts)
 
-        solve, start = sharding.over_instances(best_path, chunk), time.perf_counter()
+        solve, start = sharding.sharded_map(best_path, chunk), time.perf_counter()
         best = solve(params, instances)
         first_seconds = time.perf_counter() - start
         assert np.isfinite(best.cost).all()

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.timing import timed
 from ptrjax import kernels
-from ptrjax.training import sharding
+from ptrjax.devices import sharding
 
 PATHS = ("pallas", "numba", "xla")
 OURS = (*PATHS, "auto", "ptrjax")  # a row by any other name is a peer's

@@ -10,10 +10,12 @@ from benchmarks.timing import peer, timed
 from ptrjax import decoding, nets
 from ptrjax.base import END
 from ptrjax.corpus import Corpus, Vocabulary
-from ptrjax.training import SummaryRecipe, Trainer, sharding
-from ptrjax.training.defaults import FUNCOM
-from ptrjax.training.networks import build_summary_net
-from ptrjax.training.summaries import summary_lesson
+from ptrjax.devices import sharding
+from ptrjax.recipes.defaults import FUNCOM
+from ptrjax.recipes.networks import build_summary_net
+from ptrjax.summarization.setup import summary_setup
+from ptrjax.training import SummaryRecipe
+from ptrjax.training.trainer import Trainer
 
 
 def cases(setup):
@@ -42,7 +44,7 @@ def rows(setup, work, measure, recipe, sizes):
     for name in setup.implementations():
         own = dataclasses.replace(recipe, implementation=name)
         net = build_summary_net(own, vocabulary)
-        trainer = Trainer(summary_lesson(net, corpus, batch), own)
+        trainer = Trainer(summary_setup(net, corpus, batch), own)
         yield {"by": name} | measure(setup, trainer, net, corpus.arrays(np.arange(batch)))
     yield from (times[work] for times in _keras(setup.peer_python, sizes))
 
@@ -60,6 +62,6 @@ def greedy(setup, trainer, net, batch):
     params, count = trainer.initial_state().params, len(batch.source)
     params["params"]["output_bias"] = params["params"]["output_bias"].at[END].set(-1e3)  # no summary ends early
     params, devices = sharding.replicate(params, trainer.mesh), trainer.mesh.size
-    write = sharding.over_instances(lambda *x: decoding.write_summaries(net, *x).words, count // devices, devices)
+    write = sharding.sharded_map(lambda *x: decoding.write_summaries(net, *x).words, count // devices, devices)
     assert write(params, batch).shape == (count, 1, net.summary_length)
     return timed(lambda: write(params, batch), setup.pick(0, 1.5))

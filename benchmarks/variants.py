@@ -3,8 +3,8 @@
 import dataclasses
 
 from benchmarks.suite import case, on_cpu
-from ptrjax.decoding.cases import ROLLOUT_CHECKS
-from ptrjax.kernels.cases import CHECKS
+from ptrjax.decoding.selftest import ROLLOUT_CHECKS
+from ptrjax.kernels.selftest import CHECKS
 from ptrjax.kernels.trials import child
 
 

@@ -14,12 +14,12 @@ from .api import score_predictions as score_predictions
 from .api import solve as solve
 from .api import summarize as summarize
 from .api import train as train
+from .devices.machine import use_all_cores as use_all_cores
 from .formats import Problem as Problem
+from .pointing.predictions import Prediction as Prediction
+from .pointing.run import Run as Run
 from .solver import Solution as Solution
-from .training import Prediction as Prediction
-from .training import Run as Run
-from .training import Summarizer as Summarizer
-from .training import Summary as Summary
-from .training import use_all_cores as use_all_cores
+from .summarization.summarizer import Summarizer as Summarizer
+from .summarization.summarizer import Summary as Summary
 
 __version__: str

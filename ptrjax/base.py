@@ -1,8 +1,5 @@
 """The records and helpers that the layers share. A mask is true where allowed."""
 
-import os
-import tempfile
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -67,18 +64,3 @@ def take_items(table: Array, index: Array) -> Array:
     """Rows of `table` [B, N, D] at `index` [B, Q]; zeros for NONE."""
     rows = jnp.take_along_axis(table, jnp.maximum(index, 0)[..., None], axis=1, mode="clip")
     return jnp.where(index[..., None] >= 0, rows, 0)
-
-
-def num_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def cache_folder() -> Path | None:
-    """ptrjax's folder in `$XDG_CACHE_HOME` or `~/.cache`, made if need be. None if it cannot be written."""
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "ptrjax").expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except (OSError, RuntimeError):  # the second is for a user who has no home
-        return None
-    return folder

@@ -11,7 +11,7 @@ import numpy as np
 
 from ptrjax.base import NONE, Features, Instance, Mean
 from ptrjax.decoding import Decoded, Step, Stepper, Walker, rollout_seeds, run_loop, teach
-from ptrjax.decoding.fused import why_not_fused
+from ptrjax.decoding.fused_rollout import why_not_fused
 from ptrjax.kernels import unpack_mask
 from ptrjax.tasks import ElementwiseRule, Task, Walk
 

@@ -8,9 +8,9 @@ import pytest
 import ptrjax
 from ptrjax.base import Mean
 from ptrjax.tasks import TSP
-from ptrjax.training import Recipe, Trainer, trainer
-from ptrjax.training.lessons import Lesson
-from ptrjax.training.step import TrainState
+from ptrjax.training import Recipe, trainer
+from ptrjax.training.base import Setup, TrainState
+from ptrjax.training.trainer import Trainer
 from tests.support import TINY
 
 
@@ -24,7 +24,7 @@ def test_at_least_half_of_the_minutes_are_left_for_training(monkeypatch, caplog,
         clock[0] += 0.125 * num_steps if history else compiling
         return state, {"loss": Mean(1.0, 1.0)}
 
-    teacher = Trainer(Lesson(None, None, None, 1, lambda _: {}), Recipe(minutes=1))
+    teacher = Trainer(Setup(None, None, None, 1, lambda _: {}), Recipe(minutes=1))
     teacher.train_steps = train_steps
     teacher.fit(TrainState({}, (), np.zeros(2), np.int32(0)), history, 0.0, progress_bar=False)
     assert (history[-1]["seconds"], history[-1]["step"]) == (seconds, 1 + 8 * (seconds - compiling))

@@ -1,6 +1,6 @@
 """ptrjax's cache folder, and doing without one."""
 
-from ptrjax.base import cache_folder
+from ptrjax.devices.machine import cache_folder
 
 
 def test_the_cache_folder_is_made_where_the_user_keeps_caches(tmp_path, monkeypatch):

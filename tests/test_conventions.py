@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from ptrjax.formats import read_examples
+from ptrjax.pointing import datasets
 from ptrjax.tasks import Labelled
-from ptrjax.training import datasets
-from ptrjax.training.evaluation import means
+from ptrjax.training.base import means
 
 LENGTHS = np.tile([2, 3, 4, 5], 25)
 ITEMS = [np.random.default_rng(row).random(length) + 1 for row, length in enumerate(LENGTHS)]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import ptrjax
+from ptrjax.devices.machine import cache_folder
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and permissions")
 RUNS = Path(__file__).parent / "runs"
@@ -29,7 +30,7 @@ def contents(folder):
 def test_a_limit_on_file_size_gives_one_line_and_leaves_nothing_half_written(tmp_path):
     run = shutil.copytree(RUNS / "1-stopped", tmp_path / "run")
     before = contents(run / "checkpoints")
-    kernels = os.environ.get("NUMBA_CACHE_DIR") or str(ptrjax.base.cache_folder() or tmp_path)
+    kernels = os.environ.get("NUMBA_CACHE_DIR") or str(cache_folder() or tmp_path)
     places = {"XDG_CACHE_HOME": str(tmp_path), "NUMBA_CACHE_DIR": kernels}
     result = command(tmp_path, RESUME, 4, PYTHONPATH=str(Path(ptrjax.__file__).parents[1]), **places)
     said = [line for line in result.stderr.splitlines() if line.strip() and "%|" not in line]

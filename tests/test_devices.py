@@ -95,8 +95,8 @@ def test_solving_on_four_devices_gives_the_same_tours():
 @pytest.mark.parametrize(("flags", "count"), [("", 3), ("--xla_force_host_platform_device_count=5", 5)])
 def test_a_plain_script_gets_a_device_for_each_core_unless_it_sets_their_number(flags, count):
     script = """
-import jax, ptrjax, ptrjax.training.sharding
-ptrjax.training.sharding.num_cores = lambda: 3
+import jax, ptrjax, ptrjax.devices.sharding
+ptrjax.devices.sharding.num_cores = lambda: 3
 ptrjax.pretrained("tsp")
 print(jax.device_count())
 """

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 import ptrjax
 from examples.precedence import Jobs
 from examples.time_windows import TimeWindows
+from ptrjax.pointing import datasets
 from ptrjax.tasks import BUILT_IN, CVRP, TSP, Hull, Knapsack, Labelled, Sequencer, Sort
 from ptrjax.testing import check_task
-from ptrjax.training import Recipe, datasets
+from ptrjax.training import Recipe
 from tests.support import TINY, tiny_model
 
 PAIRS = {"mean": (0.0, 0.0), "scale": (1.0, 1.0)}

@@ -12,9 +12,10 @@ import jax
 import pytest
 
 import ptrjax
+from ptrjax.runs import checkpoints
+from ptrjax.runs.folder import RunFolder
 from ptrjax.tasks import Sort
-from ptrjax.training import checkpoints, trainer
-from ptrjax.training.run_folder import RunFolder
+from ptrjax.training import trainer
 from tests.support import TINY
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU's sums are not reproducible")

@@ -5,8 +5,10 @@ import types
 import jax
 import pytest
 
-from ptrjax.training import Recipe, hosts, sharding
-from ptrjax.training.networks import compute_dtype
+from ptrjax.devices import hosts
+from ptrjax.devices.memory import decoding_chunk, training_chunk
+from ptrjax.recipes.networks import compute_dtype
+from ptrjax.training import Recipe
 
 TSP100_BYTES = 7.5e9 / 64  # an instance with 100 rollouts in training, through XLA compiled for an H100
 
@@ -27,20 +29,20 @@ def gpus(monkeypatch):
 @pytest.mark.parametrize("limit", [1e9, 3e9, 6e9, 12e9])
 def test_a_training_chunk_fits_the_gpu_and_uses_it(gpus, limit):
     gpus(limit)
-    assert limit / 4 < sharding.training_chunk(100, 100) * TSP100_BYTES < limit / 2
+    assert limit / 4 < training_chunk(100, 100) * TSP100_BYTES < limit / 2
 
 
 def test_chunks_follow_the_smallest_gpu_of_any_host(gpus, monkeypatch):
     def chunks(*limits):
         gpus(*limits)
-        return sharding.training_chunk(100, 100), sharding.decoding_chunk(100, 100)
+        return training_chunk(100, 100), decoding_chunk(100, 100)
 
     small = chunks(3e9)
     assert chunks(60e9) == (134, 1024)
     assert small == chunks(60e9, 3e9) == (10, 585)
     assert chunks(None) == chunks(6e9)
     assert chunks(1e6) == (1, 1)
-    monkeypatch.setattr(hosts, "agreed", lambda value: max(value, -3e9))
+    monkeypatch.setattr(hosts, "max_over_hosts", lambda value: max(value, -3e9))
     assert chunks(60e9) == small
 
 

@@ -12,12 +12,15 @@ from scipy import stats
 
 import ptrjax
 from ptrjax import decoding
+from ptrjax.devices import sharding
+from ptrjax.pointing.setup import pointer_setup
 from ptrjax.tasks import TSP, Sort
-from ptrjax.training import Recipe, Trainer, build_net, pointer_lesson, sharding
-from ptrjax.training.baselines import Shared, p_value
-from ptrjax.training.objectives import build_objective
+from ptrjax.training import Recipe, build_net
+from ptrjax.training.algorithms.baselines import Shared, p_value
+from ptrjax.training.algorithms.objectives import build_objective
+from ptrjax.training.algorithms.returns import costs_to_go
 from ptrjax.training.optimizers import build_optimizer
-from ptrjax.training.returns import costs_to_go
+from ptrjax.training.trainer import Trainer
 from tests.support import TINY, draw, tiny_model, with_rule
 from tests.test_decoding import POINTERS, Rising
 
@@ -63,7 +66,7 @@ def test_the_paired_t_test_is_scipy_s(shift):
 def test_the_rollout_baseline_is_replaced_only_by_a_better_network():
     settings = {"objective": "reinforce", "baseline": "rollout", "baseline_interval": 1, "num_rollouts": 1}
     recipe = Recipe(batch_size=2, learning_rate=1e-12, **settings, **TINY | {"num_layers": 0})
-    trainer = Trainer(pointer_lesson(build_net(recipe), TSP(5), recipe), recipe)
+    trainer = Trainer(pointer_setup(build_net(recipe), TSP(5), recipe), recipe)
     start = jax.device_get(trainer.initial_state())
     greedy, wild = (jax.tree.map(lambda x, scale=scale: x * scale, start.params) for scale in (0, 30))
     for learner, frozen, replacements in ((greedy, wild, 1), (wild, greedy, 0)):

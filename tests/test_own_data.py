@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import ptrjax
 from ptrjax.formats.examples import format_examples, read_examples
+from ptrjax.pointing import datasets, holdout
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Labelled, Task
 from ptrjax.tasks.examples import padded
-from ptrjax.training import datasets, identity
 from tests.support import TINY
 
 RECORDS = [{"items": [[0.5, 1], [2, 3]], "output": [1, 0]}, {"items": [[4, 5]], "output": [0]}]
@@ -100,7 +100,7 @@ def test_every_field_counts_in_the_fingerprint_and_one_that_is_not_read_is_named
     records = [{"items": [[1, 2]], "capacity": x, "score": np.nan, "tags": [["a"], []]} for x in (1, 2)]
     examples = read_examples(records)
     assert len({datasets.split(Knapsack(), [x]).fingerprint for x in examples}) == 2
-    assert identity.fields_read(Knapsack(), examples) == ("capacity", "items")
+    assert holdout.fields_read(Knapsack(), examples) == ("capacity", "items")
     assert caplog.text.endswith("does not read: score\n")
 
 
@@ -149,8 +149,8 @@ def test_examples_are_told_apart_by_all_that_the_task_reads_and_nothing_else():
     days = [{"items": points, "demands": [0, *map(int, f"{day:05}")], "capacity": 9, "id": day} for day in range(250)]
     dataset = datasets.split(CVRP(), read_examples(days[:200]))
     assert len(dataset.held_out) == 20
-    seen = identity.from_json(json.loads(json.dumps(identity.to_json(dataset.seen))))
+    seen = holdout.from_json(json.loads(json.dumps(holdout.to_json(dataset.seen))))
     copies = [x | {"id": -1, "demands": [*x["demands"], 0]} for x in days]
-    trained_on = identity.was_trained_on(read_examples(copies), seen)
+    trained_on = holdout.was_trained_on(read_examples(copies), seen)
     assert set(np.flatnonzero(~trained_on)) == {int(x["id"]) for x in dataset.held_out} | set(range(200, 250))
-    assert not identity.was_trained_on(read_examples([x | {"capacity": 10} for x in days]), seen).any()
+    assert not holdout.was_trained_on(read_examples([x | {"capacity": 10} for x in days]), seen).any()

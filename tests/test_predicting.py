@@ -88,7 +88,7 @@ def test_count_symmetries_and_a_reference_change_what_is_measured(command, run, 
 
 
 def test_quick_measures_fewer_large_instances(run, monkeypatch):
-    monkeypatch.setattr("ptrjax.training.run.measure", lambda *_: {})
+    monkeypatch.setattr("ptrjax.pointing.run.measure", lambda *_: {})
     large = dataclasses.replace(run, task=run.task.stating(size=256), fingerprint=None)
     assert (large.evaluate(quick=True), large.evaluate()) == ({"instances": 64}, {"instances": 1000})
 

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import ptrjax
+from ptrjax.runs import checkpoints
 from ptrjax.tasks import TSP, Sort
-from ptrjax.training import Recipe, checkpoints
-from ptrjax.training.step import TrainState
+from ptrjax.training import Recipe
+from ptrjax.training.base import TrainState
 from tests.support import TINY, tiny_model
 
 SETTINGS = {"steps": 12, "batch_size": 4, "progress_bar": False, **TINY}

@@ -10,8 +10,8 @@ from flax.traverse_util import flatten_dict
 
 import ptrjax
 from ptrjax.formats import read_examples
+from ptrjax.pointing import datasets
 from ptrjax.tasks import TSP
-from ptrjax.training import datasets
 
 RUNS = Path(__file__).parent / "runs"
 ANSWERS = json.loads((RUNS / "answers.json").read_text())
@@ -56,4 +56,4 @@ def test_format_1_s_training_data_is_never_measured_on():
     run = ptrjax.load(UNBROKEN)
     expected = {"instances": 3, "cost": 2.296309, "feasible_fraction": 1, "gap_percent": -2.097058, "loss": 1.640308}
     assert run.evaluate(TOURS) == pytest.approx(expected, rel=1e-4)
-    assert [x["id"] for x in datasets.split(run.task, read_examples(TOURS), run.seen).held_out] == HELD_OUT
+    assert [x["id"] for x in datasets.split(run.task, read_examples(TOURS), run.train_hashes).held_out] == HELD_OUT

@@ -12,12 +12,14 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import cli
+from ptrjax.recipes.settings import with_settings
 from ptrjax.tasks import BUILT_IN, CVRP, TSP, Knapsack, Sort
 from ptrjax.testing import check_task
-from ptrjax.training import Recipe, Trainer, build_net, default_recipe, optimizers, with_settings
-from ptrjax.training.baselines import build_baseline
-from ptrjax.training.lessons import Lesson
-from ptrjax.training.objectives import build_objective
+from ptrjax.training import Recipe, build_net, default_recipe, optimizers
+from ptrjax.training.algorithms.baselines import build_baseline
+from ptrjax.training.algorithms.objectives import build_objective
+from ptrjax.training.base import Setup
+from ptrjax.training.trainer import Trainer
 from tests.support import TINY
 
 
@@ -104,7 +106,7 @@ def test_seed_steps_batch_size_and_chunk_size():
         chunks.append(len(instances))
         return params["params"].sum(), {"loss": ptrjax.tasks.Mean.of(instances)}
 
-    lesson = Lesson(
+    lesson = Setup(
         lambda key: {"params": jax.random.uniform(key, (2,))}, lambda _, slot: slot.row, objective, 64, lambda _: {}
     )
     recipe = Recipe(steps=3, minutes=None, batch_size=12, chunk_size=3, optimizer="sgd")

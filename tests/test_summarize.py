@@ -13,9 +13,9 @@ import ptrjax
 from ptrjax import decoding, nets
 from ptrjax.base import END
 from ptrjax.cli import app
+from ptrjax.runs.folder import RunFolder
 from ptrjax.tasks import Summarize
 from ptrjax.training.epochs import shuffled
-from ptrjax.training.run_folder import RunFolder
 from tests.java import write_project
 from tests.support import kernels_in
 

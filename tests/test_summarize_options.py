@@ -13,11 +13,11 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import decoding
+from ptrjax.api.systems import plan_course
 from ptrjax.cli import app
 from ptrjax.corpus import Pair, Vocabulary, read_pairs
 from ptrjax.tasks import Summarize
 from ptrjax.training import SummaryRecipe
-from ptrjax.training.systems import plan_course
 from tests.java import write_project
 
 RUNS = Path(__file__).parent / "runs"

@@ -9,12 +9,16 @@ import pytest
 
 import ptrjax
 from ptrjax import decoding
+from ptrjax.devices import sharding
+from ptrjax.pointing.setup import pointer_setup
+from ptrjax.recipes.settings import with_settings
 from ptrjax.tasks import CVRP, TSP, Sort
-from ptrjax.training import Recipe, Trainer, build_net, default_recipe, pointer_lesson, sharding, with_settings
-from ptrjax.training.baselines import Shared
+from ptrjax.training import Recipe, build_net, default_recipe
+from ptrjax.training.algorithms.baselines import Shared
+from ptrjax.training.algorithms.objectives import build_objective, preference_loss
 from ptrjax.training.muon import scale_by_muon
-from ptrjax.training.objectives import build_objective, preference_loss
 from ptrjax.training.optimizers import rate_factor
+from ptrjax.training.trainer import Trainer
 from tests.support import TINY, draw, kernels_in, tiny_model
 from tests.windows import TimeWindows
 
@@ -47,7 +51,7 @@ def test_policy_gradients_approach_optimal_tours():
 def test_chunks_and_dispatches_do_not_change_training():
     def trained(dispatches, **settings):
         recipe = Recipe(steps=4, minutes=None, batch_size=4, warmup_steps=0, **TINY | settings)
-        trainer = Trainer(pointer_lesson(build_net(recipe), TSP(6), recipe), recipe)
+        trainer = Trainer(pointer_setup(build_net(recipe), TSP(6), recipe), recipe)
         state = sharding.replicate(trainer.initial_state(), trainer.mesh)
         for steps in dispatches:
             state, _ = trainer.train_steps(state, steps, 0.0, 0.25, ())
@@ -200,6 +204,6 @@ def test_a_task_that_can_strand_learns_not_to():
 
 def test_the_whole_sharded_loop_lowers_with_the_kernels(lowering):
     recipe = Recipe(implementation="pallas", width=32, num_heads=2, num_layers=1, batch_size=4)
-    trainer = Trainer(pointer_lesson(build_net(recipe), TSP(20), recipe), recipe)
+    trainer = Trainer(pointer_setup(build_net(recipe), TSP(20), recipe), recipe)
     state = jax.eval_shape(trainer.initial_state)
     assert kernels_in(trainer.train_steps, state, 1, 0.0, 0.0, ()) == SCORING | {"rollout"}

@@ -5,15 +5,16 @@ import json
 from pathlib import Path
 from typing import Any
 
+from ptrjax.api.systems import blank_run, check_params
+from ptrjax.devices.machine import use_all_cores
 from ptrjax.formats.text import PathLike, reading
 from ptrjax.kernels import Implementation
 from ptrjax.nets import PointerNet, SummaryNet
-from ptrjax.tasks.task import Settings
-from ptrjax.training import Run, use_all_cores
-from ptrjax.training.run_folder import RunFolder, parse_settings
-from ptrjax.training.settings import changed_task
-from ptrjax.training.systems import blank_run, check_params
-from ptrjax.training.weights import read_weights
+from ptrjax.pointing.run import Run
+from ptrjax.recipes.settings import changed_task
+from ptrjax.runs.folder import RunFolder, parse_settings
+from ptrjax.runs.weights import read_weights
+from ptrjax.tasks.task import TaskConfig
 
 Net = PointerNet | SummaryNet
 
@@ -21,7 +22,7 @@ Net = PointerNet | SummaryNet
 def load(
     path: PathLike,
     *,
-    task: Settings | type[Settings] | None = None,
+    task: TaskConfig | type[TaskConfig] | None = None,
     net: Net | None = None,
     implementation: Implementation = "auto",
 ) -> Any:
@@ -40,7 +41,9 @@ def load(
     return run
 
 
-def _open(path: Path, task: Settings | type[Settings] | None, net: Net | None, implementation: Implementation) -> Any:
+def _open(
+    path: Path, task: TaskConfig | type[TaskConfig] | None, net: Net | None, implementation: Implementation
+) -> Any:
     use_all_cores()
     if path.is_file():
         params, texts = read_weights(path)
@@ -51,7 +54,7 @@ def _open(path: Path, task: Settings | type[Settings] | None, net: Net | None, i
         settings, texts = folder.settings(task, net is not None), folder.attachments()
         (params, *_), history = folder.restore()
     saved_task, recipe = settings
-    if isinstance(task, Settings):
+    if isinstance(task, TaskConfig):
         saved_task = changed_task(saved_task, task.differences_from(saved_task))
     run = blank_run(saved_task, recipe, net, texts, implementation)
     return dataclasses.replace(run, params=params, history=history, path=path)

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import jax
 
 import ptrjax
-from ptrjax.decoding.cases import PathScoresCase, RolloutCase
+from ptrjax.decoding.selftest import PathScoresCase, RolloutCase
+from ptrjax.devices.machine import device_dtype
 from ptrjax.kernels import pallas_obstacle
-from ptrjax.kernels.cases import TOLERANCES, GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase
 from ptrjax.kernels.dispatch import Call, choices_in
 from ptrjax.kernels.gather import api as gather
+from ptrjax.kernels.selftest import TOLERANCES, GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase
 from ptrjax.kernels.trials import child
 from ptrjax.kernels.trials.base import Outcome, Subject
 from ptrjax.kernels.trials.verdicts import verdict_on
 from ptrjax.tasks import TSP
-from ptrjax.training.networks import device_dtype
 
 _PATIENT_SECONDS = 300  # for a back end that `auto` takes in any case, so that a slow machine does not fail it
 

@@ -16,9 +16,9 @@ from ptrjax.formats.options import Columns, Decimal, Layout, Options, Zeros
 from ptrjax.formats.problem import is_frame
 from ptrjax.formats.text import PathLike, reading
 from ptrjax.kernels import Implementation
+from ptrjax.pointing.run import Run
+from ptrjax.runs.base import Trained
 from ptrjax.tasks import BUILT_IN
-from ptrjax.training import Run
-from ptrjax.training.run import Trained
 
 if TYPE_CHECKING:
     from ptrjax.solver import Solution

@@ -9,7 +9,7 @@ from ptrjax.corpus.java import open_java, parse_java
 from ptrjax.corpus.predictions import score_predictions as score_predictions
 from ptrjax.formats.files import write_atomically
 from ptrjax.formats.text import PathLike, check_new, plain_name
-from ptrjax.training.summarizer import Summarizer, Summary
+from ptrjax.summarization.summarizer import Summarizer, Summary
 
 _MOST_TESTED = 2000  # methods, at the end of training
 

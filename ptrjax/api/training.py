@@ -12,21 +12,25 @@ import jax
 import optax
 
 from ptrjax.api.runs import Net, load
+from ptrjax.api.systems import blank_run, plan_course
 from ptrjax.base import Example
+from ptrjax.devices.machine import use_all_cores
 from ptrjax.formats.examples import read_examples
 from ptrjax.formats.text import PathLike
+from ptrjax.pointing import holdout
+from ptrjax.recipes import unused
+from ptrjax.recipes.base import OF_OUR_OPTIMIZER, OWN
+from ptrjax.recipes.settings import changed_recipe, changed_task, hashable, split_settings
+from ptrjax.runs.base import Trained
+from ptrjax.runs.checkpoints import with_structure
+from ptrjax.runs.folder import RunFolder
+from ptrjax.summarization.preparation import OF_THE_VOCABULARY
 from ptrjax.tasks import Summarize, Task
-from ptrjax.tasks.task import Settings
-from ptrjax.training import Trainer, default_recipe, identity, unused, use_all_cores
+from ptrjax.tasks.task import TaskConfig
+from ptrjax.training import default_recipe
+from ptrjax.training.base import TrainState
 from ptrjax.training.budget import BudgetError
-from ptrjax.training.checkpoints import with_structure
-from ptrjax.training.recipes import OF_OUR_OPTIMIZER, OWN
-from ptrjax.training.run import Trained
-from ptrjax.training.run_folder import RunFolder
-from ptrjax.training.settings import changed_recipe, changed_task, hashable, split_settings
-from ptrjax.training.step import TrainState
-from ptrjax.training.summary_data import OF_THE_VOCABULARY
-from ptrjax.training.systems import blank_run, plan_course
+from ptrjax.training.trainer import Trainer
 
 
 class _Given(NamedTuple):
@@ -39,7 +43,7 @@ class _Given(NamedTuple):
 
 
 def train(
-    task: Settings,
+    task: TaskConfig,
     *,
     out: PathLike | None = None,
     resume: bool = False,
@@ -61,7 +65,7 @@ def train(
     """
     started = time.monotonic()
     use_all_cores()
-    if not isinstance(task, Settings):
+    if not isinstance(task, TaskConfig):
         raise TypeError(f"task must be an instance of a Task, such as ptrjax.tasks.Sort(), not {task!r}")
     if resume and out is None:
         raise ValueError("To resume, give the run's folder as out")
@@ -96,7 +100,7 @@ def train(
     return run
 
 
-def _given(task: Settings, net: Net | None, settings: dict[str, Any], has_folder: bool) -> tuple[Settings, _Given]:
+def _given(task: TaskConfig, net: Net | None, settings: dict[str, Any], has_folder: bool) -> tuple[TaskConfig, _Given]:
     """The task with its settings, and all the rest."""
     kind = type(default_recipe(task))
     settings = {name: os.fspath(x) if isinstance(x, os.PathLike) else x for name, x in settings.items()}
@@ -117,7 +121,7 @@ def _given(task: Settings, net: Net | None, settings: dict[str, Any], has_folder
     return changed_task(task, for_task), _Given(net, optimizer if is_own else None, examples, settings)
 
 
-def _begin(task: Settings, init: PathLike | Trained | None, given: _Given) -> tuple[Trained, Trainer, TrainState]:
+def _begin(task: TaskConfig, init: PathLike | Trained | None, given: _Given) -> tuple[Trained, Trainer, TrainState]:
     source = init if init is None or isinstance(init, Trained) else load(init, task=type(task), net=given.net)
     if source and isinstance(source.task, Task) != isinstance(task, Task):
         raise ValueError("A pointer network and a summariser cannot start from each other")
@@ -132,7 +136,7 @@ def _begin(task: Settings, init: PathLike | Trained | None, given: _Given) -> tu
     if isinstance(task, Task) and given.examples and "output" in given.examples[0] and task.defines("targets"):
         implied = {"objective": "supervised"}
 
-    def recipe_for(task: Settings) -> Any:
+    def recipe_for(task: TaskConfig) -> Any:
         default = default_recipe(task, implied | given.settings)
         default = default.with_network_of(source.recipe) if source else default
         recipe = changed_recipe(default, given.settings).as_used(given.net is not None)
@@ -153,7 +157,7 @@ def _fitted(task: Any, seed: int, examples: list[Example] | None, source: Traine
     return fitted.after(source.task, task) if source and type(source.task) is type(task) else fitted
 
 
-def _resume(task: Settings, folder: RunFolder, given: _Given) -> tuple[Trained, Trainer, TrainState]:
+def _resume(task: TaskConfig, folder: RunFolder, given: _Given) -> tuple[Trained, Trainer, TrainState]:
     saved_task, recipe = folder.settings(task, given.net is not None)
     if given.net is not None and not recipe.has_own_net:
         raise ValueError(f"{folder.path} was not trained with a network of your own. Resume it without net.")
@@ -171,7 +175,7 @@ def _resume(task: Settings, folder: RunFolder, given: _Given) -> tuple[Trained, 
     if examples is None and isinstance(task, Task) and earlier.fingerprint is not None:
         raise ValueError(f"{folder.path} was trained on examples from Python. Pass them again as data=.")
     other_data = ValueError(f"The data is not what {folder.path} was trained on. Start a run from it with init.")
-    if examples and identity.fingerprint(examples) != earlier.fingerprint:
+    if examples and holdout.fingerprint(examples) != earlier.fingerprint:
         raise other_data
     run, lesson = plan_course(saved_task, recipe, given.net, earlier, examples, is_resumed=True)
     if run.attachments() != earlier.attachments():

@@ -17,7 +17,7 @@ import typer
 import ptrjax
 
 if TYPE_CHECKING:
-    from ptrjax.tasks.task import Settings
+    from ptrjax.tasks.task import TaskConfig
 
 USER_ERRORS = (ValueError, OSError, FloatingPointError, NotImplementedError, MemoryError)
 ImplementationOption = Annotated[
@@ -31,8 +31,7 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object pe
 def start_jax(hosts: str | None = None) -> None:
     import jax
 
-    from ptrjax.base import cache_folder
-    from ptrjax.training import use_all_cores
+    from ptrjax.devices.machine import cache_folder, use_all_cores
 
     use_all_cores()
     if hosts == "auto":
@@ -57,7 +56,7 @@ def _drop_cut_programs(folder: Path, show_warning: Callable[..., None], message:
         show_warning(message, *where)
 
 
-def find_task(name: str) -> type["Settings"]:
+def find_task(name: str) -> type["TaskConfig"]:
     from ptrjax.tasks import BY_NAME, Task
 
     if name in BY_NAME:

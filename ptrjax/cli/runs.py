@@ -33,7 +33,7 @@ def train(
     """Train a network, save it with its learning curves, and test it."""
     start_jax(hosts)
     from ptrjax.api.summarizing import closing_scores
-    from ptrjax.training.hosts import is_leader
+    from ptrjax.devices.hosts import is_leader
 
     kind = find_task(task)
     options = {"task.size": size, "recipe.steps": steps, "recipe.minutes": minutes, "recipe.seed": seed}
@@ -98,7 +98,7 @@ def _refuse(options: dict[str, Any], what: str) -> None:
 
 def _settings(task: Any, options: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
     """Each is named `task.NAME` or `recipe.NAME`, so that none can be taken for an argument of `ptrjax.train`."""
-    from ptrjax.training.settings import split_settings
+    from ptrjax.recipes.settings import split_settings
 
     settings = {name: x for name, x in options.items() if x is not None}
     assigned = dict(map(_parse_assignment, assignments or []))

@@ -2,10 +2,10 @@
 
 from ptrjax.decoding.beam import beam_search
 from ptrjax.decoding.loop import Decoded, Step, Stepper, run_loop
-from ptrjax.decoding.paths import Paths, decode, encode, init_params, roll_out, teach
+from ptrjax.decoding.rollout import Paths, decode, encode, init_params, roll_out, teach
 from ptrjax.decoding.search import Best, affordable_starts, best_path
 from ptrjax.decoding.summaries import Written, write_summaries
-from ptrjax.decoding.walks import Walker
+from ptrjax.decoding.walker import Walker
 from ptrjax.kernels.noise import rollout_seeds
 
 __all__ = [

@@ -14,7 +14,7 @@ from ptrjax.kernels.softmax import masked_log_softmax, to_logits
 class _Beams(NamedTuple):
     state: Any
     running: Array  # [B, K]
-    merit: Array  # [B, K]; -inf for an empty beam
+    total: Array  # [B, K]; -inf for an empty beam
     choices: Array  # [B, K, T]
     log_probs: Array
 
@@ -45,19 +45,19 @@ def beam_search(
         gains = jnp.take_along_axis(log_probs, offers, axis=-1)
         # A finished path stays as one offer of its own.
         staying = jnp.where(jnp.arange(offers.shape[-1]) == 0, 0, -jnp.inf)
-        merits = beams.merit[..., None] + jnp.where(beams.running[..., None], gains + length_bonus, staying)
-        merit, picked = lax.top_k(merits.reshape(batch, -1), width)
+        totals = beams.total[..., None] + jnp.where(beams.running[..., None], gains + length_bonus, staying)
+        total, picked = lax.top_k(totals.reshape(batch, -1), width)
         rows, parents = jnp.arange(batch)[:, None], picked // offers.shape[-1]
         choice, gain = (x.reshape(batch, -1)[rows, picked] for x in (offers, gains))
         beams = jax.tree.map(lambda x: x[rows, parents], beams)
-        moves = beams.running & (merit > -jnp.inf)
+        moves = beams.running & (total > -jnp.inf)
         state = where_rows(moves, stepper.advance(beams.state, jnp.where(moves, choice, 0)), beams.state)
         choices = beams.choices.at[:, :, index].set(jnp.where(moves, choice, NONE))
         log_probs = beams.log_probs.at[:, :, index].set(jnp.where(moves, gain, 0))
-        return index + 1, _Beams(state, moves & ~stepper.done(state), merit, choices, log_probs)
+        return index + 1, _Beams(state, moves & ~stepper.done(state), total, choices, log_probs)
 
-    merit = jnp.full(running.shape, -jnp.inf).at[:, 0].set(0)
+    total = jnp.full(running.shape, -jnp.inf).at[:, 0].set(0)
     shape = (batch, width, num_steps)
-    start = _Beams(state, running, merit, jnp.full(shape, NONE, jnp.int32), jnp.zeros(shape))
+    start = _Beams(state, running, total, jnp.full(shape, NONE, jnp.int32), jnp.zeros(shape))
     _, end = lax.while_loop(lambda carry: (carry[0] < num_steps) & carry[1].running.any(), step, (jnp.int32(0), start))
-    return Decoded(end.choices, end.log_probs, ~end.running & (end.merit > -jnp.inf), None)
+    return Decoded(end.choices, end.log_probs, ~end.running & (end.total > -jnp.inf), None)

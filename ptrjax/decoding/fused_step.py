@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptrjax.decoding.loop import Chosen
-from ptrjax.decoding.walks import Walker
+from ptrjax.decoding.walker import Walker
 from ptrjax.kernels.attention.api import numba_objection
 from ptrjax.kernels.dispatch import Backend
 from ptrjax.kernels.rollout import cpu

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.base import Instance, Params
-from ptrjax.decoding.paths import decode
+from ptrjax.decoding.rollout import decode
 from ptrjax.nets import PointerNet
 from ptrjax.tasks import Task
 

@@ -1,10 +1,8 @@
 """Flax Linen modules. They know no task."""
 
 from ptrjax.base import Features, Methods, Position
-from ptrjax.nets.attendgru import AttendGRU
 from ptrjax.nets.decoders import Decoder, GlimpseDecoder, GRUDecoder, TransformerDecoder
 from ptrjax.nets.encoders import RoutingEncoder, TransformerEncoder
-from ptrjax.nets.luong import LuongSummarizer
 from ptrjax.nets.pointer_net import Memory, PointerNet
 from ptrjax.nets.pointers import (
     AdditivePointer,
@@ -14,9 +12,11 @@ from ptrjax.nets.pointers import (
     Pointer,
     TransformerPointer,
 )
-from ptrjax.nets.recurrent import GRU
 from ptrjax.nets.scores import DenseScores, FusedScores
-from ptrjax.nets.summary_net import SummaryNet
+from ptrjax.nets.seq2seq.attendgru import AttendGRU
+from ptrjax.nets.seq2seq.base import SummaryNet
+from ptrjax.nets.seq2seq.gru import GRU
+from ptrjax.nets.seq2seq.luong import LuongSummarizer
 
 __all__ = [
     "GRU",

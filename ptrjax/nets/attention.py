@@ -17,7 +17,7 @@ from ptrjax.kernels.softmax import masked_softmax
 from ptrjax.nets.layers import Dense, layer_norm
 
 
-class Group(NamedTuple):
+class KeyValues(NamedTuple):
     """Tokens that can be attended to."""
 
     keys: Array  # [B, Q or 1, n, H, d]
@@ -45,17 +45,17 @@ class MultiContextAttention(nn.Module):
     def _heads(self, x: Array) -> Array:
         return x.reshape(*x.shape[:-1], self.num_heads, -1)
 
-    def ask(self, tokens: Array) -> Array:
+    def project_query(self, tokens: Array) -> Array:
         # The published model divides by the root of the whole width, not the head's.
         return self.query_norm(self._heads(self.query(tokens))) * self.width**-0.5
 
-    def offer(self, tokens: Array, context: int | None = None) -> Group:
+    def project_kv(self, tokens: Array, context: int | None = None) -> KeyValues:
         """Keys and values by the main weights, or by those of one context."""
         prefix = "" if context is None else f"context_{context}_"
         key, value, norm = (getattr(self, prefix + name) for name in ("key", "value", "key_norm"))
-        return Group(norm(self._heads(key(tokens))), self._heads(value(tokens)))
+        return KeyValues(norm(self._heads(key(tokens))), self._heads(value(tokens)))
 
-    def __call__(self, queries: Array, groups: Sequence[Group]) -> Array:
+    def __call__(self, queries: Array, groups: Sequence[KeyValues]) -> Array:
         masks = [jnp.ones((1, 1, g.keys.shape[2]), bool) if g.mask is None else g.mask for g in groups]
         scores = [self._product("bqnhd,bqmhd->bqhnm", queries, group.keys) for group in groups]
         weights = masked_softmax(_joined(scores), _joined(masks)[:, :, None, None])
@@ -88,9 +88,9 @@ class Block(nn.Module):
         self.mlp_in = Dense(self.expansion * self.width, dtype=self.dtype)
         self.mlp_out = Dense(self.width, dtype=self.dtype)
 
-    def __call__(self, tokens: Array, mask: Array | None, contexts: Sequence[Group]) -> Array:
-        own = self.attention.offer(tokens)._replace(mask=mask)
-        return self.finish(tokens, self.attention(self.attention.ask(tokens), [own, *contexts]))
+    def __call__(self, tokens: Array, mask: Array | None, contexts: Sequence[KeyValues]) -> Array:
+        own = self.attention.project_kv(tokens)._replace(mask=mask)
+        return self.finish(tokens, self.attention(self.attention.project_query(tokens), [own, *contexts]))
 
     def finish(self, tokens: Array, attended: Array) -> Array:
         tokens = self.norm_1(tokens + attended)

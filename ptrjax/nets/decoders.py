@@ -9,7 +9,7 @@ from jax import Array
 from ptrjax.base import Position, take_items
 from ptrjax.kernels import Implementation, masked_attention, take_rows, unpack_mask
 from ptrjax.kernels.recurrent.reference import next_state
-from ptrjax.nets.attention import Block, Group
+from ptrjax.nets.attention import Block, KeyValues
 from ptrjax.nets.layers import Dense, mean_of_real, uniform
 
 
@@ -55,13 +55,13 @@ class TransformerDecoder(Decoder):
     def setup(self) -> None:
         self.block = Block(self.width, self.num_heads, self.expansion, num_contexts=2, dtype=self.dtype)
 
-    def prepare(self, encoded: Array, num_states: int) -> tuple[Array, Group]:
-        return encoded, self.block.attention.offer(encoded[:, None], 0)
+    def prepare(self, encoded: Array, num_states: int) -> tuple[Array, KeyValues]:
+        return encoded, self.block.attention.project_kv(encoded[:, None], 0)
 
-    def __call__(self, prepared: tuple[Array, Group], hidden: Array, position: Position) -> Array:
+    def __call__(self, prepared: tuple[Array, KeyValues], hidden: Array, position: Position) -> Array:
         encoded, items = prepared
         items = items._replace(mask=unpack_mask(position.allowed, encoded.shape[1]))
-        last = self.block.attention.offer(take_items(encoded, position.last)[:, :, None], 1)
+        last = self.block.attention.project_kv(take_items(encoded, position.last)[:, :, None], 1)
         return self.block(hidden[:, :, None], None, [items, last])[:, :, 0]
 
 

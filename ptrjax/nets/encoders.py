@@ -36,7 +36,7 @@ class TransformerEncoder(nn.Module):
         separate = context is not None and self.conditioning == "separate"
         for layer in range(self.num_layers):
             block = Block(self.width, self.num_heads, self.expansion, int(separate), self.dtype, name=f"block_{layer}")
-            contexts = [] if context is None else [block.attention.offer(context, 0 if separate else None)]
+            contexts = [] if context is None else [block.attention.project_kv(context, 0 if separate else None)]
             tokens = block(tokens, features.mask[:, None], contexts)
         return tokens[:, 0]
 

@@ -8,7 +8,7 @@ from jax import Array
 
 from ptrjax.base import Features, Position, take_items
 from ptrjax.kernels import Implementation, unpack_mask
-from ptrjax.nets.attention import Block, Group, MultiContextAttention
+from ptrjax.nets.attention import Block, KeyValues, MultiContextAttention
 from ptrjax.nets.encoders import in_spacings
 from ptrjax.nets.layers import Dense, layer_norm, uniform
 from ptrjax.nets.scores import DenseScores, FusedScores, Scores
@@ -104,13 +104,13 @@ class AttentionPointer(Pointer):
         self.attention = MultiContextAttention(self.width, self.num_heads, num_contexts=1, dtype=self.dtype)
         self.score_vector = self._score_vector()
 
-    def prepare(self, encoded: Array, features: Features) -> tuple[Array, Array, Group]:
-        return encoded, self.attention.ask(encoded[:, None]), self.attention.offer(encoded[:, None])
+    def prepare(self, encoded: Array, features: Features) -> tuple[Array, Array, KeyValues]:
+        return encoded, self.attention.project_query(encoded[:, None]), self.attention.project_kv(encoded[:, None])
 
-    def __call__(self, prepared: tuple[Array, Array, Group], states: Array, position: Position) -> Scores:
+    def __call__(self, prepared: tuple[Array, Array, KeyValues], states: Array, position: Position) -> Scores:
         encoded, queries, items = prepared
         allowed = unpack_mask(position.allowed, encoded.shape[1])
-        context = self.attention.offer(jnp.stack([take_items(encoded, position.last), states], axis=2), 0)
+        context = self.attention.project_kv(jnp.stack([take_items(encoded, position.last), states], axis=2), 0)
         hidden = self._finish(encoded[:, None], self.attention(queries, [items._replace(mask=allowed), context]))
         return DenseScores((jnp.tanh(hidden.astype(jnp.float32)) * self.score_vector).sum(-1), allowed, self.clip)
 

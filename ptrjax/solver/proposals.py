@@ -11,23 +11,25 @@ import numpy as np
 
 from ptrjax import decoding
 from ptrjax.base import Instance, Params
+from ptrjax.devices import hosts, memory
+from ptrjax.devices.memory import decoding_chunk
+from ptrjax.devices.sharding import largest_divisor, sharded_map
 from ptrjax.formats.plane import in_plane
 from ptrjax.formats.problem import Problem
 from ptrjax.nets import PointerNet
+from ptrjax.pointing.run import Run
 from ptrjax.solver.loads import whole_loads
 from ptrjax.tasks import Task
 from ptrjax.tasks.cvrp import Deliveries
 from ptrjax.tasks.examples import padded
 from ptrjax.tasks.tsp import Cities
-from ptrjax.training import Run, datasets, hosts
-from ptrjax.training.sharding import decoding_chunk, largest_divisor, over_instances
 
 _VIEWS = 8
 _FARTHEST = 4.0  # the cost that the network sees of a missing road, where the unit square's side is 1
 
 
 def bucket(problem: Problem) -> int:
-    return datasets.bucket(len(problem))
+    return memory.bucket(len(problem))
 
 
 def propose(
@@ -56,7 +58,7 @@ def propose(
             started, some = time.monotonic(), jobs[start : start + per_call]
             # Sampling is another program, so its first call may have to compile as the very first one did.
             like_this_one = 0 if len(durations) == math.ceil(len(jobs) / per_call) else -1
-            if deadline and durations and hosts.agreed(started + durations[like_this_one] > deadline):
+            if deadline and durations and hosts.max_over_hosts(started + durations[like_this_one] > deadline):
                 return found
             batch = jax.tree.map(lambda *x: np.stack(x), *((instances[index], view) for index, view in some))
             seeds = random.integers(2**31, size=len(some), dtype=np.int32) if sampled else None
@@ -116,4 +118,4 @@ def _searcher(
         views = jax.vmap(in_view)(instances, views)
         return decoding.best_path(net, params, task, views, num_starts=num_starts, key=keys)
 
-    return over_instances(search, chunk_size, devices)
+    return sharded_map(search, chunk_size, devices)

@@ -9,7 +9,7 @@ from ptrjax.tasks.rules import ElementwiseRule, Rule, Walk
 from ptrjax.tasks.sequencer import Sequencer
 from ptrjax.tasks.sort import Sort
 from ptrjax.tasks.summarize import Summarize
-from ptrjax.tasks.task import Settings, Task
+from ptrjax.tasks.task import Task, TaskConfig
 from ptrjax.tasks.tsp import TSP
 
 BUILT_IN: dict[str, type[Task]] = {
@@ -20,7 +20,7 @@ BUILT_IN: dict[str, type[Task]] = {
     "cvrp": CVRP,
     "knapsack": Knapsack,
 }
-BY_NAME: dict[str, type[Settings]] = {**BUILT_IN, "labelled": Labelled, "summarize": Summarize}
+BY_NAME: dict[str, type[TaskConfig]] = {**BUILT_IN, "labelled": Labelled, "summarize": Summarize}
 
 __all__ = [
     "BUILT_IN",

@@ -3,11 +3,11 @@
 import dataclasses
 import os
 
-from ptrjax.tasks.task import Settings
+from ptrjax.tasks.task import TaskConfig
 
 
 @dataclasses.dataclass(frozen=True)
-class Summarize(Settings):
+class Summarize(TaskConfig):
     """Write a sentence for each method, as the corpus at `data` does. docs/summarizing.md lists its formats."""
 
     data: str | None = None

@@ -22,7 +22,7 @@ def fixed_batch(sample: Callable[[Array], Instance], count: int) -> Instance:
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class TaskConfig:
     """Anything that can be trained on. Its fields are JSON values, which a run folder records."""
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -44,7 +44,7 @@ class Settings:
 
     def differences_from(self, saved: Self) -> dict[str, Any]:
         """The stated settings that differ from a saved run's. None does not, in a task whose runs fill values in."""
-        fills = type(self).for_run is not Settings.for_run or (isinstance(self, Task) and self.defines("for_data"))
+        fills = type(self).for_run is not TaskConfig.for_run or (isinstance(self, Task) and self.defines("for_data"))
         return {name: x for name, x in self.stated().items() if x != getattr(saved, name) and not (fills and x is None)}
 
     def for_run(self, seed: int) -> Self:
@@ -61,7 +61,7 @@ class Settings:
 
 
 @dataclasses.dataclass(frozen=True)
-class Task(Settings):
+class Task(TaskConfig):
     """A problem, as pure functions on one instance; the library adds the batch axes.
 
     Define `sample`, `features`, and `targets` (to learn from a teacher) or `cost` or `rewards` (by reinforcement).

@@ -1,27 +1,8 @@
-"""Objectives, the jitted loop, sharding, checkpoints and recipes."""
+"""The training loop and the algorithms that it runs. The recipes are offered here too."""
 
-from ptrjax.training.defaults import default_recipe
-from ptrjax.training.lessons import pointer_lesson
-from ptrjax.training.networks import build_net
-from ptrjax.training.predictions import Prediction
-from ptrjax.training.recipes import Recipe, SummaryRecipe
-from ptrjax.training.run import Run
-from ptrjax.training.settings import with_settings
-from ptrjax.training.sharding import use_all_cores
-from ptrjax.training.summarizer import Summarizer, Summary
-from ptrjax.training.trainer import Trainer
+from ptrjax.recipes.defaults import default_recipe
+from ptrjax.recipes.networks import build_net
+from ptrjax.recipes.pointing import Recipe
+from ptrjax.recipes.summarization import SummaryRecipe
 
-__all__ = [
-    "Prediction",
-    "Recipe",
-    "Run",
-    "Summarizer",
-    "Summary",
-    "SummaryRecipe",
-    "Trainer",
-    "build_net",
-    "default_recipe",
-    "pointer_lesson",
-    "use_all_cores",
-    "with_settings",
-]
+__all__ = ["Recipe", "SummaryRecipe", "build_net", "default_recipe"]

@@ -3,7 +3,7 @@
 import logging
 import math
 
-from ptrjax.training.recipes import Schedule
+from ptrjax.recipes.base import TrainConfig
 
 _FEWEST_STEPS = 10  # that count as training, in a budget that was mostly spent on starting
 
@@ -15,7 +15,7 @@ class BudgetError(ValueError):
 class Budget:
     """Minutes include compilation, but it may take at most half of what is left: any more is not counted."""
 
-    def __init__(self, recipe: Schedule, history: list[dict[str, float]]) -> None:
+    def __init__(self, recipe: TrainConfig, history: list[dict[str, float]]) -> None:
         self.steps, self.seconds = recipe.steps, 60 * (recipe.minutes or math.inf)
         self.uncounted = 0.0
         if history:

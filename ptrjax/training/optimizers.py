@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from ptrjax.recipes.base import OWN, TrainConfig
+from ptrjax.recipes.networks import compute_dtype
 from ptrjax.training.muon import scale_by_muon
-from ptrjax.training.networks import compute_dtype
-from ptrjax.training.recipes import OWN, Schedule
 
 
-def build_optimizer(recipe: Schedule, axis_name: str | None = None) -> optax.GradientTransformation:
+def build_optimizer(recipe: TrainConfig, axis_name: str | None = None) -> optax.GradientTransformation:
     """At the peak rate; the loop scales its updates by `rate_factor`. Devices along `axis_name` share the work."""
     return optax.chain(
         optax.clip_by_global_norm(recipe.max_gradient_norm),
@@ -22,7 +22,7 @@ def build_optimizer(recipe: Schedule, axis_name: str | None = None) -> optax.Gra
     )
 
 
-def _direction(recipe: Schedule, axis_name: str | None) -> optax.GradientTransformation:
+def _direction(recipe: TrainConfig, axis_name: str | None) -> optax.GradientTransformation:
     if recipe.optimizer == OWN:
         raise ValueError("This run has an optimiser of your own. Pass it, in Python, as optimizer=.")
     if recipe.optimizer == "muon":
@@ -48,7 +48,7 @@ def _optax_optimizers() -> list[str]:
     return [name for name in takes_rate if len(needed[name]) <= 1 and name not in ("lbfgs", "noisy_sgd")]
 
 
-def rate_factor(recipe: Schedule, step: Array, progress: Array) -> Array:
+def rate_factor(recipe: TrainConfig, step: Array, progress: Array) -> Array:
     """Rises over the first steps, and falls linearly to 0 over the end of the budget. `progress` goes from 0 to 1."""
     if recipe.optimizer == OWN:  # it has its own schedule
         return jnp.float32(1)

@@ -1,7 +1,7 @@
 """The jitted training loop: many steps a dispatch, data drawn on the device, the batch spread over all devices."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,28 +10,19 @@ from jax import Array, lax
 from jax.sharding import Mesh, PartitionSpec
 
 from ptrjax.base import Instance, Params
+from ptrjax.devices.sharding import AXIS, largest_divisor, mean_over_devices
+from ptrjax.recipes.base import TrainConfig
+from ptrjax.training.algorithms.objectives import FOR_BASELINE
+from ptrjax.training.base import Metrics, Setup, TrainState
 from ptrjax.training.epochs import Slot
-from ptrjax.training.lessons import Lesson
-from ptrjax.training.objectives import FOR_BASELINE, Metrics
 from ptrjax.training.optimizers import rate_factor
-from ptrjax.training.recipes import Schedule
-from ptrjax.training.sharding import AXIS, largest_divisor, mean_over_devices
-
-
-class TrainState(NamedTuple):
-    params: Params
-    optimizer_state: Any
-    key: Array  # raw key data; with `step` it fixes the data that comes next
-    step: Array
-    baseline: Any = ()
-
 
 # (state, number of steps, progress through the budget at step 0, and per step, data) -> (state, summed metrics)
 TrainSteps = Callable[[TrainState, int, float, float, Any], tuple[TrainState, Metrics]]
 
 
 def make_train_steps(
-    lesson: Lesson, optimizer: optax.GradientTransformationExtraArgs, recipe: Schedule, mesh: Mesh
+    lesson: Setup, optimizer: optax.GradientTransformationExtraArgs, recipe: TrainConfig, mesh: Mesh
 ) -> TrainSteps:
     """Compiles once: the number of steps and the budget are ordinary arguments. The state's buffers are donated.
 

@@ -14,14 +14,12 @@ import optax
 from tqdm import tqdm
 
 from ptrjax.base import Params
-from ptrjax.training import hosts, sharding
+from ptrjax.devices import hosts, sharding
+from ptrjax.recipes.base import TrainConfig
+from ptrjax.training.base import Record, Setup, TrainState, means
 from ptrjax.training.budget import Budget
-from ptrjax.training.evaluation import means
-from ptrjax.training.lessons import Lesson
 from ptrjax.training.optimizers import build_optimizer
-from ptrjax.training.recipes import Schedule
-from ptrjax.training.run import Record
-from ptrjax.training.step import TrainState, make_train_steps
+from ptrjax.training.step import make_train_steps
 
 _DISPATCH_SECONDS = 0.5
 _VALIDATION_SHARE = 0.03  # of the time
@@ -31,7 +29,9 @@ _BAR = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 class Trainer:
     """Gives one lesson by one recipe, with its optimiser or one that is given."""
 
-    def __init__(self, lesson: Lesson, recipe: Schedule, optimizer: optax.GradientTransformation | None = None) -> None:
+    def __init__(
+        self, lesson: Setup, recipe: TrainConfig, optimizer: optax.GradientTransformation | None = None
+    ) -> None:
         self.lesson, self.recipe = lesson, recipe
         self.optimizer = optax.with_extra_args_support(optimizer or build_optimizer(recipe, sharding.AXIS))
         self.mesh = sharding.device_mesh(recipe.batch_size)
@@ -73,7 +73,7 @@ class Trainer:
         started -= began
 
         def clock() -> float:
-            return hosts.agreed(time.monotonic() - started)
+            return hosts.max_over_hosts(time.monotonic() - started)
 
         def progress() -> float:
             # Until the first step has shown what compiling costs, the time since the start is not counted.
@@ -85,7 +85,7 @@ class Trainer:
         seconds_per_step, num_steps = 0.0, 1
         bar = tqdm(total=1.0, initial=progress(), bar_format=_BAR, disable=not (progress_bar and hosts.is_leader()))
         with _deferred(*(signal.SIGINT, signal.SIGTERM) if save else ()) as signals, bar:
-            while progress() < 1 and not hosts.agreed(len(signals)):
+            while progress() < 1 and not hosts.max_over_hosts(len(signals)):
                 before = clock()
                 pace = 1 / steps if steps else seconds_per_step / seconds
                 state, sums = self.train_steps(state, num_steps, 0.0 if steps else progress() - step * pace, pace, data)
@@ -105,11 +105,11 @@ class Trainer:
                 steps_left = steps - step if steps else (1 - progress()) * seconds / seconds_per_step
                 # Dispatches start short, where the curves change fastest.
                 num_steps = max(1, int(min(_DISPATCH_SECONDS / seconds_per_step, steps_left, step / 2)))
-            if not num_earlier and not hosts.agreed(len(signals)):
+            if not num_earlier and not hosts.max_over_hosts(len(signals)):
                 budget.check_trained(step)
             if save:
                 save(state, history)
-            if stop := int(hosts.agreed(max(signals, default=0))):
+            if stop := int(hosts.max_over_hosts(max(signals, default=0))):
                 signals.append(stop)
             else:
                 bar.update(1 - bar.n)
@@ -160,7 +160,7 @@ def _check_finite(metrics: Record, step: int) -> None:
 class _Validation:
     """Measures a few held-out instances, as often as a small share of the time allows."""
 
-    def __init__(self, lesson: Lesson, clock: Callable[[], float]) -> None:
+    def __init__(self, lesson: Setup, clock: Callable[[], float]) -> None:
         self.measure, self.clock = lesson.validate, clock
         self.created, self.seconds_spent = clock(), 0.0
         self.compiled = False

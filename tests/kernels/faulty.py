@@ -11,8 +11,8 @@ import time
 import jax
 import numpy as np
 
-from ptrjax.kernels.cases import Case
 from ptrjax.kernels.dispatch import Backend, Call, run
+from ptrjax.kernels.selftest import Case
 from ptrjax.kernels.trials.base import Trial
 
 _calls = itertools.count()

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from ptrjax import kernels
-from ptrjax.decoding.cases import PathScoresCase
-from ptrjax.kernels.cases import CHECKS, TOLERANCES, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
+from ptrjax.decoding.selftest import PathScoresCase
+from ptrjax.kernels.selftest import CHECKS, TOLERANCES, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
 from tests.support import kernels_in, lower_for_cuda
 
 AWKWARD = (

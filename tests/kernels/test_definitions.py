@@ -13,8 +13,8 @@ from scipy.special import logsumexp
 from ptrjax import kernels
 from ptrjax.kernels import noise
 from ptrjax.kernels.attention import reference as attention
-from ptrjax.kernels.cases import GlimpseCase, PointerCase, relative_error
 from ptrjax.kernels.keys import for_parameters
+from ptrjax.kernels.selftest import GlimpseCase, PointerCase, relative_error
 from ptrjax.kernels.softmax import masked_argmax
 
 

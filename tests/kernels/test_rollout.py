@@ -10,9 +10,9 @@ from scipy import stats
 
 from examples import time_windows
 from ptrjax import decoding
-from ptrjax.decoding.cases import ROLLOUT_CHECKS, RolloutCase, ShortHops
-from ptrjax.kernels import tiles
-from ptrjax.kernels.cases import TOLERANCES
+from ptrjax.decoding.selftest import ROLLOUT_CHECKS, RolloutCase, ShortHops
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.selftest import TOLERANCES
 from ptrjax.tasks import CVRP, TSP, ElementwiseRule, Hull, Knapsack, Sequencer
 from tests.support import kernels_in, with_rule
 from tests.windows import TimeWindows

@@ -3,9 +3,9 @@
 import jax
 import pytest
 
-from ptrjax.decoding.cases import RolloutCase
-from ptrjax.kernels.cases import CHECKS, GatherCase, GlimpseCase, GRUCase, PointerCase
+from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.dispatch import choices_in
+from ptrjax.kernels.selftest import CHECKS, GatherCase, GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP, Sequencer
 from tests.support import kernels_in
 

@@ -9,9 +9,9 @@ from jax import Array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.base import NONE, take_items
-from ptrjax.kernels import tiles
-from ptrjax.kernels.tables import Tables
-from ptrjax.kernels.tiles import BF16, F32, I32, PER_COL, ROWS, SQUARE, Refs, pad_to, span
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.tiles import BF16, F32, I32, PER_COL, ROWS, SQUARE, Refs, pad_to, span
 
 
 def take_rows(operands: tuple[Array, Array], _: None) -> Array:

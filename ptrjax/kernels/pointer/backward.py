@@ -12,11 +12,11 @@ from jax import Array
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels import tiles
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tiles import F32, PER_COL, PER_ROW, ROWS, SQUARE, Refs, span
 from ptrjax.kernels.pointer.base import Operands
 from ptrjax.kernels.pointer.plan import Plan, target_tile, targets_are_sets
 from ptrjax.kernels.pointer.scorers import AdditiveScorer
-from ptrjax.kernels.tiles import F32, PER_COL, PER_ROW, ROWS, SQUARE, Refs, span
 
 
 class Cotangents(NamedTuple):

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels import tiles
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tiles import CLOSED, F32, FLOOR, ROWS, Refs, span
 from ptrjax.kernels.pointer.base import Operands
 from ptrjax.kernels.pointer.plan import Plan, target_tile, targets_are_sets
-from ptrjax.kernels.tiles import CLOSED, F32, FLOOR, ROWS, Refs, span
 
 
 class Statistics(NamedTuple):

@@ -9,16 +9,16 @@ from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 
 from ptrjax.base import NONE, take_items
-from ptrjax.kernels import tiles
 from ptrjax.kernels.masks import unpack_mask
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tables import item_block
+from ptrjax.kernels.mosaic.tiles import F32, FLOOR, ROWS, pad_to
 from ptrjax.kernels.pointer.backward import Cotangents, backward
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.pointer.forward import Statistics, forward
 from ptrjax.kernels.pointer.plan import Plan
 from ptrjax.kernels.pointer.scorers import AdditiveScorer, DotScorer, Scorer
 from ptrjax.kernels.softmax import TargetOutput, settle
-from ptrjax.kernels.tables import item_block
-from ptrjax.kernels.tiles import F32, FLOOR, ROWS, pad_to
 
 
 def pointer(operands: Operands, options: Options) -> Array | TargetOutput:

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels import tiles
-from ptrjax.kernels.tiles import BF16, F32, PER_COL, PER_ROW, ROWS, SQUARE, Ref, Refs
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tiles import BF16, F32, PER_COL, PER_ROW, ROWS, SQUARE, Ref, Refs
 
 Gradients = tuple[Array | None, Array | None, Array | None]  # queries, keys, score vector; None if not wanted
 

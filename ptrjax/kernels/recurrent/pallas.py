@@ -4,10 +4,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptrjax.kernels import tiles
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tiles import F32, PER_ROW, Refs, span
 from ptrjax.kernels.recurrent import reference
 from ptrjax.kernels.recurrent.products import SHAPE, Recurrence
-from ptrjax.kernels.tiles import F32, PER_ROW, Refs, span
 
 
 def gru(operands: tuple[Array, ...], _: None) -> Array:

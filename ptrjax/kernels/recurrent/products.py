@@ -16,8 +16,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels import tiles
-from ptrjax.kernels.tiles import ROWS, Refs, pad_to, span
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tiles import ROWS, Refs, pad_to, span
 
 COLUMNS = 16
 SHAPE = (ROWS, COLUMNS)

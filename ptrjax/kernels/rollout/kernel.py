@@ -9,13 +9,14 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.base import NONE
-from ptrjax.kernels import noise, tiles
+from ptrjax.kernels import noise
 from ptrjax.kernels.attention.heads import Heads, distance_tile
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.tiles import BF16, CLOSED, FLOOR, I32, PER_COL, PER_ROW, ROWS, Refs, span
 from ptrjax.kernels.rollout.base import Settings
 from ptrjax.kernels.rollout.rule import TileRule, spread
 from ptrjax.kernels.softmax import to_logits
-from ptrjax.kernels.tables import Tables
-from ptrjax.kernels.tiles import BF16, CLOSED, FLOOR, I32, PER_COL, PER_ROW, ROWS, Refs, span
 
 OWN_SCRATCH = ("work", "chosen", "allowed", "flags")  # each warpgroup has its own
 

@@ -9,14 +9,14 @@ from jax import Array, lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.base import NONE, Position
-from ptrjax.kernels import tiles
 from ptrjax.kernels.attention.heads import Heads
 from ptrjax.kernels.masks import num_words
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tables import SWIZZLE, Tables, item_block
+from ptrjax.kernels.mosaic.tiles import BF16, F32, I32, ROWS, Shape, pad_to
 from ptrjax.kernels.rollout.base import Network, Problem, RuleFunctions, Settings
 from ptrjax.kernels.rollout.kernel import RolloutKernel
 from ptrjax.kernels.rollout.rule import TileRule, cost_bytes, to_bits
-from ptrjax.kernels.tables import SWIZZLE, Tables, item_block
-from ptrjax.kernels.tiles import BF16, F32, I32, ROWS, Shape, pad_to
 
 _TABLE_BYTES = 212 * 1024  # of a block's 227 KB, less the masks, barriers and alignment
 

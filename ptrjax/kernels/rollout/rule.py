@@ -12,12 +12,12 @@ from jax import Array, lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.base import Item
-from ptrjax.kernels import tiles
 from ptrjax.kernels.masks import WORD, num_words
+from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.tiles import BF16, I32, PER_COL, PER_ROW, ROWS, TILE, Refs, span
 from ptrjax.kernels.rollout.base import Problem, RuleFunctions
 from ptrjax.kernels.rollout.elementwise import on_tiles
-from ptrjax.kernels.tables import Tables
-from ptrjax.kernels.tiles import BF16, I32, PER_COL, PER_ROW, ROWS, TILE, Refs, span
 
 
 def cost_bytes(costs: Array) -> Array:

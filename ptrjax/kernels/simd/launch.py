@@ -19,7 +19,7 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import mlir
 
-from ptrjax.base import num_cores
+from ptrjax.devices.machine import num_cores
 from ptrjax.kernels import dispatch
 from ptrjax.kernels.derivatives import varying_alike
 from ptrjax.kernels.dispatch import Backend, Call

@@ -16,7 +16,7 @@ from typing import Any
 import llvmlite
 from llvmlite import binding
 
-from ptrjax.base import cache_folder
+from ptrjax.devices.machine import cache_folder
 from ptrjax.kernels.simd import machine
 from ptrjax.kernels.sources import source_digest
 

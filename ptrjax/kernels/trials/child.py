@@ -38,7 +38,7 @@ def run_trial(case: Subject, implementation: str, seconds: float | None = None) 
         verdict = None
         try:
             _child = _child or _Child()
-            verdict = _child.ask(case, implementation, seconds or PHASE_SECONDS)
+            verdict = _child.project_query(case, implementation, seconds or PHASE_SECONDS)
         except OSError as error:
             verdict = failure("crashed", "start", f"raised {error!r}")
         finally:
@@ -107,7 +107,7 @@ class _Child:
         self.process.wait()
         self.messages.put(None)
 
-    def ask(self, case: Subject, implementation: str, seconds: float) -> Verdict:
+    def project_query(self, case: Subject, implementation: str, seconds: float) -> Verdict:
         assert self.process.stdin
         self.process.stdin.write(pickle.dumps((case, implementation, seconds)))
         self.process.stdin.flush()

@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
-from ptrjax.kernels.cases import Case, GatherCase, GlimpseCase, GRUCase, PointerCase
 from ptrjax.kernels.dispatch import Call
+from ptrjax.kernels.selftest import Case, GatherCase, GlimpseCase, GRUCase, PointerCase
 from ptrjax.kernels.trials.base import Trial
 
 TILE_ROWS = 64  # the steps or rollouts that one block takes

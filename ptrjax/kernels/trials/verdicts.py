@@ -15,7 +15,7 @@ import jax
 import jaxlib
 
 import ptrjax
-from ptrjax.base import cache_folder
+from ptrjax.devices.machine import cache_folder
 from ptrjax.kernels.sources import source_digest
 from ptrjax.kernels.trials import child
 from ptrjax.kernels.trials.base import NO_START, Trial, Verdict

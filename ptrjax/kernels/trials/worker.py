@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ptrjax.kernels.cases import TOLERANCES
+from ptrjax.kernels.selftest import TOLERANCES
 from ptrjax.kernels.trials.base import MARK, Phase, Subject, Verdict, failure
 
 _TIMING_SECONDS = 0.2

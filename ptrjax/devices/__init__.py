@@ -1,0 +1,1 @@
+"""Devices and hosts: what they are, how work is spread over them, and how much fits on each."""

@@ -1,0 +1,108 @@
+"""attendgru and ast-attendgru (LeClair, Jiang and McMillan, 2019), exactly: nothing is masked."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ptrjax.base import PAD, Methods
+from ptrjax.nets.seq2seq.base import SummaryNet, known
+from ptrjax.nets.seq2seq.flatten_head import prefix_logits
+from ptrjax.nets.seq2seq.gru import GRU
+
+
+class Encoded(NamedTuple):
+    source: Array  # [B, S, H]
+    tree: Array | None  # [B, A, H]
+
+
+def _embedding(key: Array, shape: tuple[int, int]) -> Array:
+    return jax.random.uniform(key, shape, minval=-0.05, maxval=0.05)
+
+
+class AttendGRU(SummaryNet):
+    """A padded prefix of all C slots gives one next word. With `tree_words`, it also reads the syntax tree."""
+
+    tree_words: int | None = None
+    tree_embedding_width: int = 10
+    is_unconstrained: ClassVar[bool] = True
+
+    def setup(self) -> None:
+        options: dict[str, Any] = {"dtype": self.dtype, "implementation": self.implementation}
+        self.source_embedding = self.param("source_embedding", _embedding, (self.source_words, self.embedding_width))
+        self.target_embedding = self.param("target_embedding", _embedding, (self.summary_words, self.embedding_width))
+        self.encoder, self.decoder = (GRU(self.embedding_width, self.width, **options) for _ in range(2))
+        if self.tree_words:
+            self.ast_embedding = self.param("ast_embedding", _embedding, (self.tree_words, self.tree_embedding_width))
+            self.ast_encoder = GRU(self.tree_embedding_width, self.width, **options)
+        glorot, head = nn.initializers.glorot_uniform(), (self.summary_length * self.width, self.summary_words)
+        self.combine = nn.Dense(self.width, kernel_init=glorot, dtype=self.dtype)
+        self.output_kernel = self.param("output_kernel", glorot, head)
+        self.output_bias = self.param("output_bias", nn.initializers.zeros, head[1:])
+
+    def __call__(self, methods: Methods, keys: Array | None = None) -> tuple[Array, Array]:
+        labels = known(methods.summary, self.summary_words)
+        log_probs = jnp.take_along_axis(self._rows(methods), labels.T[..., None], -1, mode="clip")[..., 0].T
+        return log_probs, jnp.ones(labels.shape, bool)
+
+    def log_probs(self, methods: Methods) -> Array:
+        """[B, C, V]: row i is the distribution of slot i, given the slots before it."""
+        return self._rows(methods).swapaxes(0, 1)
+
+    def _rows(self, methods: Methods) -> Array:
+        encoded, length = self.encode(methods)[0], self.summary_length
+        states = self._read(encoded, methods.summary[:, None, :-1])[:, 0]
+        # Each row's tail reads padding from its own state on. After d steps, the first C - d rows are left.
+        padding = self.decoder.project(self.target_embedding[PAD])
+        steps = [jnp.concatenate([encoded.source[:, -1:], states], axis=1)]
+        for done in range(length):
+            steps.append(self.decoder.step(padding, steps[-1][:, : length - done]))
+        slots = self._attend(encoded, jnp.concatenate([states, *steps[1:]], axis=1))
+        starts = length - 1 + np.cumsum([0, *range(length, 1, -1)])
+        tails = [slots[:, starts[: length - row] + row] for row in range(length)]
+        kernel = self.output_kernel.astype(self.dtype).reshape(length, self.width, -1)
+        return nn.log_softmax(prefix_logits(slots[:, : length - 1].swapaxes(0, 1), tails, kernel) + self.output_bias)
+
+    def encode(self, methods: Methods) -> tuple[Encoded, None]:
+        tree = None
+        if self.tree_words:
+            if methods.tree is None:
+                raise ValueError("ast-attendgru needs the methods' syntax trees")
+            tree = self.ast_encoder(self.ast_embedding[known(methods.tree, self.tree_words)])
+        source = self.source_embedding[known(methods.source, self.source_words)]
+        return Encoded(self.encoder(source, None if tree is None else tree[:, -1]), tree), None
+
+    def scores(self, memory: Encoded, hidden: None, prefixes: Array) -> Array:
+        batch, rollouts, _ = prefixes.shape
+        slots = self._attend(memory, self._read(memory, prefixes).reshape(batch, -1, self.width))
+        flat, kernel = slots.reshape(batch * rollouts, -1), self.output_kernel.astype(self.dtype)
+        return (jnp.dot(flat, kernel, preferred_element_type=jnp.float32) + self.output_bias).reshape(
+            batch, rollouts, -1
+        )
+
+    def attention(self, methods: Methods) -> Array:
+        encoded, _ = self.encode(methods)
+        return self._weights(self._read(encoded, methods.summary[:, None, :-1])[:, 0], encoded.source)
+
+    def _read(self, encoded: Encoded, prefixes: Array) -> Array:
+        """[B, R, T] -> the decoder's states [B, R, T, H]."""
+        tokens = self.target_embedding[known(prefixes, self.summary_words).reshape(-1, prefixes.shape[2])]
+        initial = jnp.repeat(encoded.source[:, -1], prefixes.shape[1], axis=0)
+        return self.decoder(tokens, initial).reshape(*prefixes.shape, self.width)
+
+    def _weights(self, states: Array, memory: Array) -> Array:
+        operands = states.astype(self.dtype), memory.astype(self.dtype)
+        return nn.softmax(jnp.einsum("bqh,bsh->bqs", *operands, preferred_element_type=jnp.float32))
+
+    def _attend(self, encoded: Encoded, states: Array) -> Array:
+        """[B, Q, H] -> [B, Q, H]."""
+        context, *of_tree = (
+            self._weights(states, memory).astype(self.dtype) @ memory.astype(self.dtype)
+            for memory in encoded
+            if memory is not None
+        )
+        combined = self.combine(jnp.concatenate([context, states, *of_tree], axis=-1))
+        return nn.relu(combined) if of_tree else jnp.tanh(combined)

@@ -1,0 +1,1 @@
+"""The pointer-network system: its data, set-up, evaluation and predictions."""

@@ -1,0 +1,139 @@
+"""A trained model."""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ptrjax import decoding
+from ptrjax.base import Example, Instance
+from ptrjax.formats.examples import format_examples, read_examples
+from ptrjax.formats.text import skipped
+from ptrjax.nets import PointerNet
+from ptrjax.pointing import datasets, holdout, predictions
+from ptrjax.pointing.evaluation import affordable, first, measure
+from ptrjax.recipes.pointing import Recipe
+from ptrjax.runs.base import Trained
+from ptrjax.tasks import Task
+from ptrjax.training.base import means
+
+if TYPE_CHECKING:
+    pass
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Run(Trained[Task, Recipe, PointerNet]):
+    """A trained pointer network."""
+
+    held_out: Sequence[Example] = ()  # of the examples that it was given, if it was
+    fingerprint: int | None = None  # tells those examples from others
+    train_hashes: Sequence[holdout.TrainedOn] = ()  # the inputs that it, and any run that it started from, trained on
+
+    def evaluate(
+        self,
+        data: Any = None,
+        *,
+        symmetries: bool = False,
+        reference: Any = None,
+        count: int | None = None,
+        quick: bool = False,
+    ) -> dict[str, float]:
+        """The task's metrics on its fixed test set, or on the examples that the run held out of its own.
+
+        Args:
+            data: examples to measure instead, as `predict` takes them. Those that it was trained on are left out.
+            symmetries: keep the best answer over the task's symmetric views. The task must define some.
+            reference: the best known cost of each test instance; adds `gap_percent`, the mean excess over it.
+            count: use only the first so many of the test instances. More than there are is an error.
+            quick: use fewer of them if they are large.
+        """
+        instances = self._test_set(data)
+        if count is not None and count not in range(1, (available := datasets.count_of(instances)) + 1):
+            raise ValueError(f"count must be from 1 to {available:,}, the size of the test set, not {count}")
+        instances = first(instances, count)
+        instances = affordable(self.task, instances, 2**30) if quick else instances
+        count = datasets.count_of(instances)
+        if reference is not None and not self.task.defines("cost"):
+            raise ValueError(f"{type(self.task).__name__} has no cost to compare with a reference")
+        if reference is not None and np.shape(reference) != (count,):
+            raise ValueError(f"The test set has {count} instances, but the reference has {np.size(reference)} costs")
+        if reference is not None and not (np.isfinite(reference) & (np.asarray(reference) > 0)).all():
+            raise ValueError("A gap in percent needs reference costs that are positive and finite")
+        was_taught = self.recipe.objective == "supervised"
+        metrics = measure(self.net, self.params, self.task, instances, was_taught, symmetries)
+        result = {"instances": count, **means(metrics)}
+        if reference is not None:
+            costs = np.where(metrics["cost"].weight, metrics["cost"].total, np.inf)
+            result["gap_percent"] = float(100 * np.mean(costs / np.asarray(reference, np.float64) - 1))
+        return result
+
+    def _test_set(self, data: Any) -> Instance:
+        if data is None and self.fingerprint is None:
+            return self.task.test_set()
+        examples = self.held_out
+        if data is not None:
+            given = read_examples(data)
+            holdout.fields_read(self.task, given)
+            examples = list(itertools.compress(given, ~holdout.was_trained_on(given, self.train_hashes)))
+            if len(examples) < len(given):
+                skipped(f"{len(given) - len(examples):,} examples that the model was trained on")
+        if not examples:
+            why = "The run was trained on all of these examples" if data is not None else "No held-out example is here"
+            raise ValueError(f"{why}, so give others to measure it on")
+        return datasets.stack(self.task, examples)
+
+    def predict(
+        self,
+        data: Any,
+        *,
+        beam: int | None = None,
+        symmetries: bool = False,
+        seed: int | None = None,
+        num_rollouts: int | None = None,
+        temperature: float | None = None,
+        top_k: int | None = None,
+        top_p: float | None = None,
+    ) -> list[predictions.Prediction]:
+        """An answer to each example: greedy, and the best from every start if the task is `multi_start`.
+
+        Args:
+            data: a file; a list of examples, each its items [n, F] or a mapping of arrays; or a mapping of lists.
+            beam: also try a beam search this wide. The answer is never worse than the greedy one.
+            symmetries: keep the best answer over the task's symmetric views. The task must define some.
+            seed: sample instead. The options below need it.
+            num_rollouts: keep the best of this many samples; by default one from each start.
+            temperature, top_k, top_p: shape the sampling, as in `decoding.decode`.
+        """
+        search = predictions.Search(beam, symmetries, num_rollouts, temperature, top_k, top_p)
+        return predictions.predict(self.net, self.params, self.task, read_examples(data), seed, search)
+
+    def attachments(self) -> dict[str, str]:
+        if not self.train_hashes:
+            return {}
+        return {
+            "data.json": json.dumps({"fingerprint": self.fingerprint, "seen": holdout.to_json(self.train_hashes)}),
+            "test.jsonl": format_examples(self.held_out),
+        }
+
+    @staticmethod
+    def from_attachments(texts: dict[str, str]) -> dict[str, Any]:
+        """The fields that `attachments` saved."""
+        if "data.json" not in texts:
+            return {}
+        try:
+            data, lines = json.loads(texts["data.json"]), texts.get("test.jsonl", "").splitlines()
+            held_out = read_examples(map(json.loads, lines)) if lines else ()
+            return {
+                "held_out": held_out,
+                "fingerprint": data["fingerprint"],
+                "train_hashes": holdout.from_json(data["seen"]),
+            }
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"The run's data.json or test.jsonl is damaged: {error!r}") from None
+
+    def decode(self, instances: Instance, **options: Any) -> decoding.Paths:
+        """`ptrjax.decoding.decode` with this network, for a batch of the task's instances."""
+        return decoding.decode(self.net, self.params, self.task, instances, **options)

@@ -1,0 +1,1 @@
+"""A run's settings, their defaults for each task, and the networks that they describe."""

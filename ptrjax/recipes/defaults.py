@@ -1,0 +1,90 @@
+"""The recipe that each kind of task is trained by, unless the user says otherwise."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import jax
+
+from ptrjax.recipes.pointing import Recipe
+from ptrjax.recipes.summarization import SummaryRecipe
+from ptrjax.tasks import Labelled, Sequencer, Sort, Task
+from ptrjax.tasks.task import TaskConfig
+
+# In the minutes that a CPU has, many small steps of a narrow network get much further than a few large ones.
+REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=8, num_rollouts=32)
+
+# A line is short and its rewards are coarse, so it pays to see many hands, and to keep exploring.
+SEQUENCING = replace(
+    REINFORCED_ON_CPU,
+    minutes=2.0,
+    num_layers=3,
+    expansion=2,
+    clip=10.0,
+    objective="reinforce",
+    batch_size=32,
+    num_rollouts=8,
+    entropy_bonus=0.05,
+)
+
+_FEW_ITEMS = range(2, 17)  # more rollouts than starts would mostly repeat each other
+
+SUPERVISED = Recipe(objective="supervised", batch_size=512)
+SUPERVISED_ON_CPU = replace(SUPERVISED, width=64, num_heads=4, num_layers=3, expansion=2, batch_size=32)
+
+# Small and strongly regularised, which is what carries sorting over to tiles that it never saw.
+SORTING = Recipe(
+    steps=4000,
+    minutes=None,
+    width=32,
+    num_heads=2,
+    num_layers=1,
+    expansion=2,
+    clip=10.0,
+    objective="supervised",
+    entropy_bonus=0.1,  # makes tied choices equally likely, which pins down what they have in common
+    optimizer="adam",
+    learning_rate=1e-2,
+    decay_fraction=1.0,
+    l2=1e-3,
+)
+
+SORTING_BY_REWARD = replace(SORTING, objective="reinforce", batch_size=32, num_rollouts=8, learning_rate=3e-3)
+
+# As published: Adam at a constant rate, with no clipping, dropout or decay, and greedy decoding.
+FUNCOM = SummaryRecipe(
+    model="attendgru",
+    embedding_width=100,
+    batch_size=200,
+    summary_length=13,
+    dropout=0.0,
+    beam=1,
+    optimizer="adam",
+    learning_rate=1e-3,
+    warmup_steps=0,
+    decay_fraction=0.0,
+    weight_decay=0.0,
+    max_gradient_norm=1e9,
+)
+
+
+def default_recipe(task: TaskConfig, settings: Mapping[str, Any] | None = None) -> Any:
+    """Of the user's `settings`, a summariser's `model` and a pointer network's `objective` have their own defaults."""
+    settings, on_cpu = settings or {}, jax.default_backend() == "cpu"
+    if not isinstance(task, Task):
+        return FUNCOM if settings.get("model") in ("attendgru", "ast-attendgru") else SummaryRecipe()
+    objective = settings.get("objective", "reinforce" if settings.keys() & {"baseline", "discount"} else None)
+    if isinstance(task, Sort):
+        return SORTING if objective in (None, "supervised") else SORTING_BY_REWARD
+    if objective == "supervised" or (objective is None and task.defines("targets") and not task.has_cost):
+        recipe = SUPERVISED_ON_CPU if on_cpu else SUPERVISED
+        if isinstance(task, Labelled):
+            # Only a hidden state can tell which items have been named already, if they may be named again.
+            return replace(recipe, steps=3000, minutes=None, decoder="transformer" if task.repeats else "glimpse")
+        return recipe
+    if isinstance(task, Sequencer):
+        return SEQUENCING
+    recipe = REINFORCED_ON_CPU if on_cpu else Recipe()
+    if on_cpu and task.multi_start and task.settings().get("size") in _FEW_ITEMS:
+        recipe = replace(recipe, batch_size=32, num_rollouts=None)
+    return replace(recipe, objective=objective or "preference")

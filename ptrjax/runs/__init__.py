@@ -1,0 +1,1 @@
+"""Trained models and their folders on disk."""

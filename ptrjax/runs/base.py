@@ -1,0 +1,50 @@
+"""What every trained model has."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import jax
+
+from ptrjax.base import Params
+from ptrjax.recipes.base import RecipeT
+from ptrjax.recipes.settings import TaskT
+from ptrjax.training.base import Record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+NetT = TypeVar("NetT")
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Trained(Generic[TaskT, RecipeT, NetT]):
+    """A network with its parameters, the task and recipe that made them, and the history of its training.
+
+    Each record of `history` has `step`, `seconds`, and the training metrics since the one before. Some also have
+    `test_*` or `val_*` metrics, from a few held-out instances.
+    """
+
+    task: TaskT
+    recipe: RecipeT
+    net: NetT
+    params: Params
+    history: list[Record]
+    path: Path | None = None
+
+    def attachments(self) -> dict[str, str]:
+        """The further files that its folder needs, by name."""
+        return {}
+
+    def plot(self) -> "Figure":
+        """The learning curves."""
+        from ptrjax import plots
+
+        return plots.learning_curves(self.history)
+
+    def __repr__(self) -> str:
+        size = sum(x.size for x in jax.tree.leaves(self.params))
+        last = self.history[-1] if self.history else {"step": 0, "seconds": 0}
+        place = f", saved in {self.path}" if self.path else ""
+        training = f"{last['step']:,} steps in {last['seconds']:.0f} s"
+        return f"{type(self).__name__}({self.task}, {size:,} parameters, {training}{place})"

@@ -1,0 +1,1 @@
+"""Local search for tours and vehicle routes, compiled by Numba."""

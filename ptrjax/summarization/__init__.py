@@ -1,0 +1,1 @@
+"""The summarising system: its corpus, set-up and trained model."""

@@ -1,0 +1,115 @@
+"""REINFORCE's baselines. Their state lives on the device, and is saved with the run."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ptrjax import decoding
+from ptrjax.base import Instance, Mean, Params
+from ptrjax.devices.sharding import AXIS
+from ptrjax.nets import PointerNet
+from ptrjax.recipes.pointing import Recipe
+from ptrjax.tasks import Task
+from ptrjax.training.algorithms.returns import costs_to_go, sample_paths
+
+Draw = Callable[[Array, Array], Instance]  # a number for the set, and one within it
+
+_MEMORY = 0.9
+_TESTED = 1024
+_TESTED_AT_ONCE = 32
+_SIGNIFICANCE = 0.05
+
+
+@dataclasses.dataclass(frozen=True)
+class Baseline:
+    """This one is always 0."""
+
+    def init(self, params: Params) -> Any:
+        return ()
+
+    def value(self, state: Any, instances: Instance, costs: Array) -> Array:
+        """What to subtract from the rollouts' `costs_to_go`."""
+        return jnp.zeros(())
+
+    def update(self, state: Any, params: Params, step: Array, costs: Mean | None, draw: Draw) -> Any:
+        """After each step, with the new parameters and the costs to go of this device's rollouts."""
+        return state
+
+
+class Shared(Baseline):
+    """The mean of each instance's rollouts (POMO)."""
+
+    def value(self, state: Any, instances: Instance, costs: Array) -> Array:
+        return costs.mean(1, keepdims=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class MovingAverage(Baseline):
+    num_steps: int  # 1 without a discount
+
+    def init(self, params: Params) -> Mean:
+        return Mean(jnp.zeros(self.num_steps), jnp.zeros(()))
+
+    def value(self, state: Mean, instances: Instance, costs: Array) -> Array:
+        return state.total / jnp.maximum(state.weight, 1)
+
+    def update(self, state: Mean, params: Params, step: Array, costs: Mean | None, draw: Draw) -> Mean:
+        return jax.tree.map(lambda old, new: _MEMORY * old + new, state, lax.psum(costs, AXIS))
+
+
+@dataclasses.dataclass(frozen=True)
+class GreedyRollout(Baseline):
+    """The greedy path of a frozen copy, which the learner replaces once it is surely better (Kool et al., 2019)."""
+
+    net: PointerNet
+    task: Task
+    discount: float | None
+    interval: int
+
+    def init(self, params: Params) -> dict[str, Any]:
+        return {"params": jax.tree.map(jnp.copy, params), "replacements": jnp.int32(0)}
+
+    def _greedy(self, params: Params, instances: Instance, count: int, discount: float | None) -> Array:
+        memory, walker = decoding.encode(self.net, params, self.task, instances)
+        paths = sample_paths(self.task, walker, count if self.task.multi_start else 1, self.net, params, memory)
+        return costs_to_go(self.task, walker, paths, discount)
+
+    def value(self, state: Any, instances: Instance, costs: Array) -> Array:
+        return self._greedy(state["params"], instances, costs.shape[1], self.discount)
+
+    def update(self, state: Any, params: Params, step: Array, costs: Mean | None, draw: Draw) -> Any:
+        def gains(rows: Array) -> Array:
+            instances = jax.vmap(draw, (None, 0))(state["replacements"], rows)
+            both = jax.tree.map(lambda *x: jnp.stack(x), state["params"], params)
+            frozen, learner = lax.map(lambda x: self._greedy(x, instances, 1, None)[:, 0, 0], both)
+            return frozen - learner
+
+        def challenge() -> Any:
+            share = _TESTED_AT_ONCE * -(-_TESTED // (_TESTED_AT_ONCE * lax.axis_size(AXIS)))
+            rows = (lax.axis_index(AXIS) * share + jnp.arange(share)).reshape(-1, _TESTED_AT_ONCE)
+            wins = p_value(lax.all_gather(lax.map(gains, rows), AXIS).ravel()[:_TESTED]) < _SIGNIFICANCE
+            challenger = {"params": params, "replacements": state["replacements"] + 1}
+            return jax.tree.map(lambda new, old: jnp.where(wins, new, old), challenger, state)
+
+        return lax.cond(step % self.interval == 0, challenge, lambda: state)
+
+
+def p_value(gains: Array) -> Array:
+    """Of the one-sided paired t-test that the mean gain is above 0."""
+    freedom = len(gains) - 1
+    t = gains.mean() / jnp.sqrt(jnp.maximum(gains.var(ddof=1), 1e-30) / len(gains))
+    tail = jax.scipy.special.betainc(freedom / 2, 0.5, freedom / (freedom + t * t)) / 2
+    return jnp.where(t > 0, tail, 1 - tail)
+
+
+def build_baseline(net: PointerNet, task: Task, recipe: Recipe, num_items: int) -> Baseline:
+    return {
+        "none": Baseline(),
+        "shared": Shared(),
+        "average": MovingAverage(1 if recipe.discount is None else task.rule.max_steps(num_items)),
+        "rollout": GreedyRollout(net, task, recipe.discount, recipe.baseline_interval),
+    }[recipe.baseline]
