@@ -1,66 +1,117 @@
-"""The records and helpers that the layers share. A mask is true where allowed."""
+"""The records and helpers that every layer shares.
+
+A mask is true where an item is real or allowed. In shapes, B counts instances, R rollouts, T steps, N items, D a
+network's width and F features. `*batch` and `*rows` stand for any leading axes, or none.
+"""
 
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int, Num, Shaped, UInt32
 
 Instance = Any  # a task's own pytree of arrays: one problem or, with a leading axis, a batch of them
 Params = Any
 Example = dict[str, np.ndarray]  # a user's instance, by name: often `items` [n, F] and the `output` indices
-NONE = -1  # the choice of a finished row, and the index of "no item yet"
+NONE = -1  # "no item": the choice after a path's end, and its first and last item before it has any
 PAD, START, END, UNKNOWN = range(4)  # the first ids of a vocabulary
 
 
 class Features(NamedTuple):
-    """What a network sees of an instance with N item slots. A batch has one more axis in front."""
+    """The network's input: one instance as arrays, or a batch of them with one more axis in front.
 
-    items: Array  # [N, F]
-    mask: Array  # [N]; true where the item is real
-    distances: Array | None = None  # [N, N] from row to column, scaled as in a unit square
-    context: Array | None = None  # [M, F] conditioning tokens
+    Attributes:
+        items: [N, F], a feature vector for each item.
+        mask: [N], true for a real item and false for padding.
+        distances: [N, N], optional: the distance from each row's item to each column's, scaled as in a unit square.
+        context: [M, F], optional: tokens that describe the whole instance. They are attended to, but never chosen.
+    """
+
+    items: Num[Array, "*batch N F"]
+    mask: Bool[Array, "*batch N"]
+    distances: Float[Array, "*batch N N"] | None = None
+    context: Num[Array, "*batch M F"] | None = None
 
 
 class Position(NamedTuple):
-    """What a network sees of a path before a choice. The leading axes are instance, rollout and perhaps step."""
+    """What the decoder observes of a path before it makes a choice.
 
-    first: Array  # the first item on the path, or NONE
-    last: Array  # the latest one, or NONE
-    allowed: Array  # [..., N], or bit-packed
-    state: Array  # [..., S], the numbers that the task's rule shows
+    The leading axes are [B, R] while decoding, and [B, R, T] when all steps are scored at once.
+
+    Attributes:
+        first: the first item on the path, or -1 if there is none yet.
+        last: the latest item on the path, or -1.
+        allowed: [..., N], true for the items that may be chosen next; or that mask packed by `kernels.pack_mask`.
+        state: [..., S], the numbers that the task's `Rule.observe` gives, such as the room left in a vehicle.
+    """
+
+    first: Int[Array, "*rows"]
+    last: Int[Array, "*rows"]
+    allowed: Bool[Array, "*rows N"] | UInt32[Array, "*rows words"]
+    state: Float[Array, "*rows S"]
 
 
 class Item(NamedTuple):
-    """What an elementwise rule knows of an item. Each field is a scalar, or an array that stands for many items."""
+    """What an `ElementwiseRule` is told about an item.
 
-    number: Array  # its index
-    chosen: Array  # whether the path has it already
-    cost: Array | None  # of going there from the last item; 0 before the first, None without pair costs
+    Write the rule as if each field were a scalar. It may also be called with arrays, to judge many items at once.
+
+    Attributes:
+        number: the item's index.
+        chosen: whether the path has taken it already.
+        cost: the cost of moving to it from the path's last item, from the rule's `pair_costs`. It is 0 before the
+            first choice, and None if the rule has no pair costs.
+        values: the item's entries of the rule's `item_values`, by name.
+    """
+
+    number: Int[Array, "..."]
+    chosen: Bool[Array, "..."]
+    cost: Num[Array, "..."] | None
     values: dict[str, Array]
 
 
 class Methods(NamedTuple):
-    """Source code as word ids, padded on the right. Equal words have equal ids, even beyond the vocabulary."""
+    """A batch of B source-code methods as word ids, padded on the right with `PAD`.
 
-    source: Array  # [B, S]
-    summary: Array  # [B, C]: START, the words, and END if there is room for it. Decoding does not read it.
-    tree: Array | None = None  # [B, A], the flattened syntax tree
+    Words outside the network's vocabulary still have ids of their own, so that it can copy them.
+
+    Attributes:
+        source: [B, S], the words of the code.
+        summary: [B, C]: `START`, the words of the summary, and `END` if there is room for it. Decoding ignores it.
+        tree: [B, A], the flattened syntax tree, for networks that read one.
+    """
+
+    source: Int[Array, "B S"]
+    summary: Int[Array, "B C"]
+    tree: Int[Array, "B A"] | None = None
 
 
 class Mean(NamedTuple):
-    """A metric as a sum and a count, so that chunks and devices add up exactly."""
+    """A metric kept as a sum and a count, so that means over several batches or devices can be combined.
+
+    Attributes:
+        total: the sum of the values.
+        weight: how many values there are. The mean is `total / weight`.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.tasks import Mean
+        >>> mean = Mean.of(jnp.array([1.0, 2.0, 9.0]), where=jnp.array([True, True, False]))
+        >>> float(mean.total / mean.weight)
+        1.5
+    """
 
     total: Array
     weight: Array
 
     @classmethod
     def of(cls, values: Array, where: Array | bool = True) -> "Mean":
+        """Returns the mean of `values`, of any shape, counting only the entries at which `where` is true."""
         counted = jnp.broadcast_to(where, jnp.shape(values))
         return cls(jnp.where(counted, values, 0).sum(dtype=jnp.float32), counted.sum(dtype=jnp.float32))
 
 
-def take_items(table: Array, index: Array) -> Array:
-    """Rows of `table` [B, N, D] at `index` [B, Q]; zeros for NONE."""
+def take_items(table: Shaped[Array, "B N D"], index: Int[Array, "B Q"]) -> Shaped[Array, "B Q D"]:
+    """Returns the rows of each instance's `table` at `index`, and zeros where the index is -1."""
     rows = jnp.take_along_axis(table, jnp.maximum(index, 0)[..., None], axis=1, mode="clip")
     return jnp.where(index[..., None] >= 0, rows, 0)

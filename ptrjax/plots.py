@@ -1,4 +1,4 @@
-"""Arrays -> figures. They are made without pyplot, so they need no screen and leave no global state."""
+"""Figures of training runs and answers. They do not use pyplot, so they need no screen and leave no global state."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -7,6 +7,7 @@ from typing import Literal
 
 import matplotlib.figure
 import numpy as np
+from jaxtyping import Float, Int
 from matplotlib.axes import Axes
 
 from ptrjax.base import Instance
@@ -16,15 +17,31 @@ from ptrjax.tasks import Task
 
 
 class Figure(matplotlib.figure.Figure):
+    """A matplotlib figure that a notebook displays even if pyplot has not been used."""
+
     def _repr_png_(self) -> bytes:
-        """A notebook shows a plain figure only once pyplot has been used."""
         image = io.BytesIO()
         self.savefig(image, format="png")
         return image.getvalue()
 
 
 def learning_curves(history: Sequence[Mapping[str, float]]) -> Figure:
-    """A panel for each metric. One whose name extends another's, such as a subset's, joins that one's panel."""
+    """Plots each metric of a run against the training step.
+
+    Each metric has a panel. One whose name extends another's, such as `sorted_fraction_seen`, shares that one's panel.
+
+    Args:
+        history: a run's `history`: records that each hold a `step` and some metrics.
+
+    Returns:
+        The figure.
+
+    Examples:
+        >>> from ptrjax import plots
+        >>> figure = plots.learning_curves([{"step": 1, "loss": 2.0}, {"step": 2, "loss": 1.5}])
+        >>> [axes.get_title() for axes in figure.axes]
+        ['loss']
+    """
     series = sorted({name for record in history for name in record} - {"step", "seconds"})
     names = sorted(set(map(_metric, series)), key=lambda name: (name != "loss", name))
     always_1 = {name for name in names if all(x[key] == 1 for x in history for key in x if _metric(key) == name)}
@@ -49,39 +66,64 @@ def _metric(name: str) -> str:
 
 
 def attention_maps(maps: Sequence[tuple[str, Sequence[str], Sequence[str], np.ndarray]]) -> Figure:
-    """A panel for each title, source words, summary words and weights [summary, source]."""
+    """Plots where a summariser looked as it wrote each word.
+
+    Args:
+        maps: for each panel, its title, the source's words, the summary's words, and the weights [summary, source].
+
+    Returns:
+        The figure.
+    """
     heights = [1.6 + 0.17 * len(summary) for _, _, summary, _ in maps]
     width = 2.5 + 0.16 * max(20, *(len(source) for _, source, _, _ in maps))
     figure = Figure(figsize=(width, sum(heights)), layout="constrained")
     panels = figure.subplots(len(maps), squeeze=False, height_ratios=heights)[:, 0]
     for axes, (title, source, summary, weights) in zip(panels, maps, strict=True):
         axes.pcolormesh(weights if weights.size else [[0]], cmap="Blues", vmin=0, vmax=1)
-        axes.set_xticks(
-            np.arange(len(source)) + 0.5, [x[:20] for x in source], rotation=90, fontsize=8, parse_math=False
-        )
-        axes.set_yticks(np.arange(len(summary)) + 0.5, [x[:20] for x in summary], fontsize=8, parse_math=False)
+        for axis, words, angle in (axes.xaxis, source, 90), (axes.yaxis, summary, 0):
+            labels = [word[:20] for word in words]
+            axis.set_ticks(np.arange(len(words)) + 0.5, labels, rotation=angle, fontsize=8, parse_math=False)
         axes.invert_yaxis()
         axes.set_title(printable(title)[-80:], fontsize=10, parse_math=False)
     return figure
 
 
-def answer(task: Task, instance: Instance, choices: np.ndarray, title: str) -> Figure:
-    """A task's own drawing of one instance and its path."""
+def answer(task: Task, instance: Instance, choices: Int[np.ndarray, " T"], title: str) -> Figure:
+    """Draws an instance and a path through it, by the task's own `draw`.
+
+    Args:
+        task: a task that defines `draw`.
+        instance: one of its instances, without a batch axis.
+        choices: the path, as [T] item indices with -1 after its end.
+        title: the figure's title.
+
+    Returns:
+        The figure.
+    """
     figure, axes = _map(title)
     task.draw(axes, instance, choices)
     return figure
 
 
 def trips(
-    points: np.ndarray,
+    points: Float[np.ndarray, "N 2"],
     paths: Sequence[np.ndarray],
     title: str,
     labels: Sequence[str] | None = None,
     space: Literal["plane", "globe", "none"] = "plane",
 ) -> Figure:
-    """Lines through points [N, 2], with a square at their start. Labels are drawn if there is room for them.
+    """Draws paths through points, with a square where each path starts.
 
-    On the globe, the points are degrees of longitude and latitude. In no space, their positions have no units to show.
+    Args:
+        points: [N, 2].
+        paths: the indices of the points on each path. A round trip must repeat its first index at its end.
+        title: the figure's title.
+        labels: the points' names. They are drawn if there are at most 60 points.
+        space: what the points are: x and y ("plane"), degrees of longitude and latitude ("globe"), or positions that
+            were estimated from costs and have no units ("none").
+
+    Returns:
+        The figure.
     """
     figure, axes = _map(title)
     for path in paths:
@@ -102,7 +144,12 @@ def trips(
 
 
 def save(figure: matplotlib.figure.Figure, path: Path) -> None:
-    """Whole or not at all, in the format of the path's suffix."""
+    """Writes a figure to a file atomically, so that a failure leaves no partial file.
+
+    Args:
+        figure: any matplotlib figure.
+        path: the file. Its suffix, such as `.png` or `.svg`, selects the format.
+    """
     image = io.BytesIO()
     figure.savefig(image, format=path.suffix[1:].lower())
     write_atomically(path, image.getvalue())

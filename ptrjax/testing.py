@@ -1,4 +1,4 @@
-"""Tells the author of a task what is wrong with it, before any training."""
+"""Checks that a task keeps its contract, so that its author finds mistakes before training."""
 
 import contextlib
 import json
@@ -15,18 +15,39 @@ from ptrjax.decoding.fused_rollout import why_not_fused
 from ptrjax.kernels import unpack_mask
 from ptrjax.tasks import ElementwiseRule, Task, Walk
 
-_ROLLOUTS = 4
+_ROLLOUTS = 4  # random paths through each instance
 
 
 class TaskError(ValueError):
-    """A task breaks its contract."""
+    """Raised by `check_task` when a task breaks its contract. The message says what to change."""
 
 
 def check_task(task: Task, instances: Instance = None, *, count: int | None = None, seed: int = 0) -> list[str]:
-    """Walks at random through a batch of instances, and raises `TaskError` at the first fault.
+    """Checks a task by taking random paths through a batch of its instances.
 
-    It draws `count` instances, by default 32; or takes up to that many of `instances`, by default all.
-    Returns remarks on what is allowed but may not be meant, such as a rule that the rollout kernel cannot run.
+    It checks the settings, the features, the rule, and whichever of `cost`, `rewards`, `targets`, `symmetries`,
+    `metrics` and `is_valid` the task defines.
+
+    Args:
+        task: the task to check.
+        instances: a batch of instances to check it on. By default they are drawn with `task.sample`.
+        count: how many instances to draw (32 by default), or the most to take from `instances` (all by default).
+        seed: the seed of the instances and the paths.
+
+    Returns:
+        Remarks on what is legal but may not be meant, such as a rule that the rollout kernel cannot run.
+
+    Raises:
+        TaskError: at the first fault.
+
+    Examples:
+        >>> from ptrjax.tasks import Task
+        >>> from ptrjax.testing import check_task
+        >>> class Aimless(Task):
+        ...     pass
+        >>> check_task(Aimless())
+        Traceback (most recent call last):
+        ptrjax.testing.TaskError: There is nothing to learn: define cost, rewards or targets
     """
     _check_settings(task)
     if count is not None and count < 1:
@@ -62,6 +83,7 @@ def _require(holds: Any, fault: str) -> None:
 
 @contextlib.contextmanager
 def _calling(what: str) -> Iterator[None]:
+    """Turns any exception from the task's own code into a `TaskError` that names `what` was called."""
     try:
         yield
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
@@ -138,13 +160,10 @@ def _random_paths(walker: Walker, seed: int) -> Decoded:
 
 def _check_endings(walker: Walker, paths: Decoded) -> list[str]:
     _require(np.isfinite(paths.records), "The rule's observe gives NaN or infinity")
-    _require(
-        (paths.choices != NONE).any(), "No path takes a step: the rule allows nothing at first, or is done already"
-    )
-    overran = ~paths.feasible & (paths.choices[..., -1] != NONE)
-    _require(
-        not overran.all(), f"No path is done after max_steps ({walker.max_steps}). Check done, needs and max_steps."
-    )
+    taken = paths.choices != NONE
+    _require(taken.any(), "No path takes a step: the rule allows nothing at first, or is done already")
+    in_time = paths.feasible | ~taken[..., -1]
+    _require(in_time.any(), f"No path is done after max_steps ({walker.max_steps}). Check done, needs and max_steps.")
     if paths.feasible.all():
         return []
     return [f"{1 - paths.feasible.mean():.0%} of random paths strand or run out of steps; training penalises them."]

@@ -1,7 +1,7 @@
-"""Multi-context attention, and the post-norm block around it.
+"""Multi-head attention over several groups of tokens, and the post-norm transformer block around it.
 
-Tokens are [B, Q, n, D], for Q rollouts or steps of each instance. Q is 1 for tokens that all of them share, and
-the work on those is done once.
+Tokens are [B, Q, n, D]: n tokens for each of Q rollouts or steps of each instance. Tokens that are the same for all
+of those have Q = 1, so that they are projected only once.
 """
 
 from collections.abc import Sequence
@@ -18,15 +18,18 @@ from ptrjax.nets.layers import Dense, layer_norm
 
 
 class KeyValues(NamedTuple):
-    """Tokens that can be attended to."""
+    """A group of n tokens, projected for H heads of width d, that queries can attend to where `mask` is true."""
 
     keys: Array  # [B, Q or 1, n, H, d]
-    values: Array
+    values: Array  # the same
     mask: Array | None = None  # [B, Q or 1, n]
 
 
 class MultiContextAttention(nn.Module):
-    """Main tokens attend, in one softmax, to themselves and to groups of context with weights of their own."""
+    """Attention over several groups of tokens in one softmax.
+
+    Each of the `num_contexts` context groups has key and value weights of its own, beside those of the main tokens.
+    """
 
     width: int
     num_heads: int
@@ -46,11 +49,11 @@ class MultiContextAttention(nn.Module):
         return x.reshape(*x.shape[:-1], self.num_heads, -1)
 
     def project_query(self, tokens: Array) -> Array:
-        # The published model divides by the root of the whole width, not the head's.
+        # As in the published model, the scale is 1 / sqrt(width), not the usual 1 / sqrt(head width).
         return self.query_norm(self._heads(self.query(tokens))) * self.width**-0.5
 
     def project_kv(self, tokens: Array, context: int | None = None) -> KeyValues:
-        """Keys and values by the main weights, or by those of one context."""
+        """Projects tokens to keys and values, by the weights of group `context` or the main ones."""
         prefix = "" if context is None else f"context_{context}_"
         key, value, norm = (getattr(self, prefix + name) for name in ("key", "value", "key_norm"))
         return KeyValues(norm(self._heads(key(tokens))), self._heads(value(tokens)))
@@ -64,17 +67,18 @@ class MultiContextAttention(nn.Module):
         return self.out(mixed.reshape(*mixed.shape[:3], self.width))
 
     def _product(self, subscripts: str, a: Array, b: Array) -> Array:
-        # einsum drops a Q of 1 rather than broadcasting it.
+        # With Q = 1, einsum contracts the shared tokens as they are, without copying them for each rollout.
         return jnp.einsum(subscripts, a.astype(self.dtype), b.astype(self.dtype), preferred_element_type=jnp.float32)
 
 
 def _joined(arrays: Sequence[Array]) -> Array:
+    """Concatenates arrays along their last axis, broadcasting the others."""
     leading = jnp.broadcast_shapes(*(x.shape[:-1] for x in arrays))
     return jnp.concatenate([jnp.broadcast_to(x, (*leading, x.shape[-1])) for x in arrays], axis=-1)
 
 
 class Block(nn.Module):
-    """Attention and an MLP, each added to its input and then normalised."""
+    """A transformer block: attention and then an MLP, each added to its input and followed by a layer norm."""
 
     width: int
     num_heads: int
@@ -93,5 +97,6 @@ class Block(nn.Module):
         return self.finish(tokens, self.attention(self.attention.project_query(tokens), [own, *contexts]))
 
     def finish(self, tokens: Array, attended: Array) -> Array:
+        """Applies the rest of the block, given the attention's output."""
         tokens = self.norm_1(tokens + attended)
         return self.norm_2(tokens + self.mlp_out(nn.relu(self.mlp_in(tokens))))

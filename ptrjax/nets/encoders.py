@@ -1,4 +1,4 @@
-"""Encoders: a batch of `Features` -> one vector per item, [B, N, D]."""
+"""Encoders, which turn a batch of `Features` into one vector per item, [B, N, D]."""
 
 import functools
 from typing import Any, Literal
@@ -6,7 +6,7 @@ from typing import Any, Literal
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Float
 
 from ptrjax.base import Features
 from ptrjax.kernels import Implementation, masked_attention
@@ -15,10 +15,17 @@ from ptrjax.nets.layers import EPSILON, Dense, mean_of_real
 
 
 class TransformerEncoder(nn.Module):
-    """Post-norm blocks without positions.
+    """A post-norm transformer encoder. It has no positional encoding, so the order of the items does not matter.
 
-    Conditioning tokens are offered, unchanged, to every block: through the items' own key and value weights if
-    `conditioning` is "shared", through weights of their own if it is "separate".
+    Every block also attends to the embedded `Features.context` tokens, which are not themselves updated.
+
+    Attributes:
+        width: the width D of each item's vector.
+        num_heads: the number of attention heads, which must divide `width`.
+        num_layers: the number of blocks.
+        expansion: the width of each MLP's hidden layer, as a multiple of `width`.
+        conditioning: whether context tokens use the items' key and value weights ("shared") or their own ("separate").
+        dtype: the dtype of the matrix products. Parameters are always float32.
     """
 
     width: int = 128
@@ -29,7 +36,8 @@ class TransformerEncoder(nn.Module):
     dtype: Any = jnp.float32
 
     @nn.compact
-    def __call__(self, features: Features) -> Array:
+    def __call__(self, features: Features) -> Float[Array, "B N D"]:
+        """Encodes a batch of `features`, and returns a vector for each item, [B, N, D]."""
         embed = _embedding(self.width)
         tokens = embed(features.items)[:, None]
         context = None if features.context is None else embed(features.context)[:, None]
@@ -42,9 +50,27 @@ class TransformerEncoder(nn.Module):
 
 
 class RoutingEncoder(nn.Module):
-    """The encoder of POMO (Kwon et al., 2020), with each head biased towards near items to a degree of its own.
+    """The transformer encoder of POMO (Kwon et al., 2020), with instance normalisation and a bias towards near items.
 
-    Conditioning tokens pass through it as further items, at no distance from any other.
+    If the features have `distances`, each head subtracts its own fixed multiple of them from its attention scores.
+    Context tokens are encoded as further items, at distance 0 from all others.
+
+    Attributes:
+        width: the width D of each item's vector.
+        num_heads: the number of attention heads, which must divide `width`.
+        num_layers: the number of layers.
+        expansion: the width of each MLP's hidden layer, as a multiple of `width`.
+        dtype: the dtype of the matrix products. Parameters are always float32.
+        implementation: the back end of the kernels; see `kernels.Implementation`.
+
+    Examples:
+        >>> import jax, jax.numpy as jnp
+        >>> from ptrjax.nets import Features, RoutingEncoder
+        >>> encoder = RoutingEncoder(width=16, num_heads=2, num_layers=1)
+        >>> features = Features(items=jnp.zeros((3, 5, 2)), mask=jnp.ones((3, 5), bool))
+        >>> vectors, params = jax.eval_shape(encoder.init_with_output, jax.random.key(0), features)
+        >>> vectors.shape
+        (3, 5, 16)
     """
 
     width: int = 128
@@ -55,7 +81,8 @@ class RoutingEncoder(nn.Module):
     implementation: Implementation = "auto"
 
     @nn.compact
-    def __call__(self, features: Features) -> Array:
+    def __call__(self, features: Features) -> Float[Array, "B N D"]:
+        """Encodes a batch of `features`, and returns a vector for each item, [B, N, D]."""
         tokens, mask, spacing = features.items, features.mask, in_spacings(features)
         if features.context is not None:
             extra = (0, features.context.shape[1])
@@ -63,21 +90,19 @@ class RoutingEncoder(nn.Module):
             mask = jnp.pad(mask, ((0, 0), extra), constant_values=True)
             spacing = None if spacing is None else jnp.pad(spacing, ((0, 0), extra, extra))
         tokens = _embedding(self.width)(tokens)
-        for number in range(self.num_layers):
-            layer = _RoutingLayer(
-                self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{number}"
-            )
+        for i in range(self.num_layers):
+            layer = _RoutingLayer(self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{i}")
             tokens = layer(tokens, mask, spacing)
         return tokens[:, : features.mask.shape[1]]
 
 
 def _embedding(width: int) -> Dense:
-    """In full float32: a GPU's default products would round coordinates to three digits."""
+    """The input layer. It uses full float32, since a GPU's default precision rounds coordinates to 3 digits."""
     return Dense(width, precision="highest", name="embed")
 
 
 def in_spacings(features: Features) -> Array | None:
-    """Distances in units of the usual gap between neighbours, which mean the same at any number of items."""
+    """Returns the distances times sqrt(real items), so that neighbours are about 1 apart at any size."""
     if features.distances is None:
         return None
     return features.distances * jnp.sqrt(features.mask.sum(-1))[:, None, None]
@@ -101,7 +126,7 @@ class _RoutingLayer(nn.Module):
             mask[:, None],
             num_heads=self.num_heads,
             distances=spacing,
-            slopes=np.logspace(-5, 2, self.num_heads, base=2).tolist(),
+            slopes=np.logspace(-5, 2, self.num_heads, base=2).tolist(),  # from 1/32 (global) to 4 (local)
             implementation=self.implementation,
         )
         tokens = _InstanceNorm(name="norm_1")(tokens + dense(width, name="out")(mixed), mask)

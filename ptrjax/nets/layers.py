@@ -15,12 +15,13 @@ EPSILON = 1e-5
 
 
 def uniform(fan_in: int) -> Callable[..., Array]:
+    """Returns PyTorch's default initialiser: uniform within 1 / sqrt(fan_in) of 0."""
     bound = fan_in**-0.5
     return lambda key, shape, dtype=jnp.float32: jax.random.uniform(key, shape, dtype, -bound, bound)
 
 
 class Dense(nn.Module):
-    """x @ kernel + bias, both uniform on +-1/sqrt(fan_in) at first. Parameters are float32 whatever `dtype` is."""
+    """Computes `x @ kernel + bias` in `dtype`. The parameters are float32, and initialised by `uniform`."""
 
     features: int
     use_bias: bool = True
@@ -32,7 +33,7 @@ class Dense(nn.Module):
     def __call__(self, x: Array) -> Array:
         fan_in = x.shape[-1]
         kernel = self.param("kernel", uniform(fan_in), (fan_in, self.features))
-        # As one matrix, which XLA's CPU back end multiplies without copying.
+        # Flattened to one matrix, which XLA's CPU back end multiplies without copying.
         operands = x.reshape(-1, fan_in).astype(self.dtype), kernel.astype(self.dtype)
         if self.precision is None:
             y = matmul(*operands, implementation=self.implementation)
@@ -48,6 +49,6 @@ def layer_norm(use_scale: bool = True, use_bias: bool = True) -> nn.LayerNorm:
 
 
 def mean_of_real(x: Array, mask: Array) -> Array:
-    """[B, N, D] -> [B, 1, D], over the real items."""
+    """Averages `x` [B, N, D] over the items where `mask` [B, N] is true, and returns [B, 1, D]."""
     mask = mask[..., None]
     return jnp.where(mask, x, 0).sum(1, keepdims=True) / jnp.maximum(mask.sum(1, keepdims=True), 1)

@@ -1,10 +1,13 @@
-"""A step's scores over the items, not yet computed, so that each use can ask for only what it needs."""
+"""What a pointer layer returns: scores over N items for Q rollouts or steps of each instance.
+
+Both classes have the same three methods. Decoding calls `raw`, and training calls `target`.
+"""
 
 import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, Float
 
 from ptrjax import kernels
 from ptrjax.kernels import TargetOutput, softmax
@@ -12,37 +15,63 @@ from ptrjax.kernels import TargetOutput, softmax
 
 @dataclasses.dataclass(frozen=True)
 class FusedScores:
-    """Scores that the pointer kernels compute. `arguments` are those of `kernels.pointer_scores`."""
+    """Pointer scores that are computed on demand, by the kernel that suits what is asked for.
+
+    Training needs only the log-probability of the target, and so never has to store all the scores.
+
+    Attributes:
+        arguments: the keyword arguments of `kernels.pointer_scores`.
+        clip: if given, the logits are `clip * tanh(score)`.
+    """
 
     arguments: dict[str, Any]
     clip: float | None = None
 
-    def raw(self) -> Array:
-        """[B, Q, N] before clipping; -inf where forbidden."""
+    def raw(self) -> Float[Array, "B Q N"]:
+        """Returns the scores [B, Q, N] before clipping, with -inf for forbidden items."""
         return kernels.pointer_scores(**self.arguments)
 
-    def log_probs(self, temperature: float) -> Array:
+    def log_probs(self, temperature: float) -> Float[Array, "B Q N"]:
+        """Returns the log-probabilities [B, Q, N] of the items, with the logits divided by `temperature`."""
         return kernels.pointer_log_softmax(**self.arguments, clip=self.clip, temperature=temperature)
 
     def target(self, target: Array, temperature: float) -> TargetOutput:
+        """Computes only the log-probability of a target, and the entropy.
+
+        Args:
+            target: an index [B, Q], with -1 for none; or a set of items, as a mask [B, Q, N].
+            temperature: what the logits are divided by.
+
+        Returns:
+            Both, each [B, Q].
+        """
         return kernels.pointer_target_log_prob(**self.arguments, target=target, clip=self.clip, temperature=temperature)
 
 
 @dataclasses.dataclass(frozen=True)
 class DenseScores:
-    """Scores [B, Q, N] that a layer has computed itself, with their boolean mask."""
+    """Pointer scores that a layer has already computed. It has the same methods as `FusedScores`.
 
-    scores: Array
-    mask: Array
+    Attributes:
+        scores: [B, Q, N], for Q rollouts or steps of each instance.
+        mask: [B, Q, N], true for the items that are allowed.
+        clip: if given, the logits are `clip * tanh(score)`.
+    """
+
+    scores: Float[Array, "B Q N"]
+    mask: Bool[Array, "#B #Q N"]
     clip: float | None = None
 
-    def raw(self) -> Array:
+    def raw(self) -> Float[Array, "B Q N"]:
+        """Returns the scores [B, Q, N] before clipping, with -inf for forbidden items."""
         return jnp.where(self.mask, self.scores, -jnp.inf)
 
-    def log_probs(self, temperature: float) -> Array:
+    def log_probs(self, temperature: float) -> Float[Array, "B Q N"]:
+        """Returns the log-probabilities [B, Q, N] of the items, with the logits divided by `temperature`."""
         return softmax.masked_log_softmax(softmax.to_logits(self.scores, self.clip, temperature), self.mask)
 
     def target(self, target: Array, temperature: float) -> TargetOutput:
+        """Returns the log-probability of `target` and the entropy at `temperature`, as `FusedScores.target` does."""
         return softmax.target_log_prob(softmax.to_logits(self.scores, self.clip, temperature), self.mask, target)
 
 

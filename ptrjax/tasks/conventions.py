@@ -1,24 +1,27 @@
-"""What labelled examples say about the form of their outputs. Where they contradict themselves, it asks."""
+"""Infers the conventions of labelled outputs: whether they are closed, repeat items, or leave items out.
+
+If the examples nearly agree, or look padded, each function raises a ValueError that names the setting to give.
+"""
 
 import itertools
 from collections.abc import Mapping
 
 import numpy as np
 
-_RARE = 0.02  # so few exceptions to a rule are more likely mistakes than its end
+_RARE = 0.02  # exceptions in up to this share of the examples are more likely mistakes than a convention
 
 Outputs = Mapping[int, list[int]]  # by the example's number, from 1
 Items = Mapping[int, np.ndarray]
 
 
 def is_closed(outputs: Outputs) -> bool:
-    """Whether every output ends with its first index."""
+    """Returns whether every output ends with its first index."""
     open_ones = [number for number, x in outputs.items() if len(x) < 2 or x[0] != x[-1]]
     return not _are_common(open_ones, outputs, "does not end with its first index", "closed=false")
 
 
 def has_repeats(outputs: Outputs, items: Items) -> bool:
-    """Whether outputs name an item more than once."""
+    """Returns whether outputs name an item more than once."""
     repeating = [number for number, x in outputs.items() if len(set(x)) < len(x)]
     if not repeating:
         return False
@@ -34,7 +37,7 @@ def has_repeats(outputs: Outputs, items: Items) -> bool:
 
 
 def _end_in_filler(outputs: Outputs, repeating: list[int]) -> bool:
-    """Outputs of one length whose only repeats are a closing run of zeros, or of their last index."""
+    """Whether the outputs look padded: of one length, and repeating only in a last run of one index."""
     widths = {len(x) for x in outputs.values()}
     bodies = (_without_last_run(outputs[number]) for number in repeating)
     all_zeros = all(outputs[number][-1] == 0 for number in repeating)
@@ -51,7 +54,7 @@ def _without_last_run(output: list[int]) -> list[int]:
 
 
 def leaves_items_out(outputs: Outputs, items: Items) -> bool:
-    """Whether outputs, which have no repeats, may end before they have named every item."""
+    """Returns whether outputs, which must have no repeats, may end before they have named every item."""
     short = [number for number, x in outputs.items() if len(x) != len(items[number])]
     if not short:
         return False
@@ -66,6 +69,7 @@ def leaves_items_out(outputs: Outputs, items: Items) -> bool:
 
 
 def _are_common(exceptions: list[int], outputs: Outputs, what: str, setting: str) -> bool:
+    """Whether there are any exceptions. Raises if there are so few that they may be mistakes."""
     if 0 < len(exceptions) <= _RARE * len(outputs):
         raise ValueError(
             f"The output of example {exceptions[0]} {what}, unlike {len(outputs) - len(exceptions):,} of the "

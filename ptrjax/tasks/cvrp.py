@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int
 
 from ptrjax.base import Example, Features, Item
 from ptrjax.tasks import plane
@@ -21,22 +21,38 @@ MAX_DEMAND = 9
 
 
 class Deliveries(NamedTuple):
-    points: Array  # [N, 2] in the unit square, the depot first
-    mask: Array  # [N]
-    demands: Array  # int32 [N]; whole numbers, so that a route can fill its vehicle exactly
-    capacity: Array
-    costs: Array | None = None  # [N, N] from row to column, where they are not the straight-line distances
-    unit: Array | None = None  # the square's side in the units that costs are reported in
+    """An instance of `CVRP`.
+
+    Attributes:
+        points: the depot and then the customers, in the unit square.
+        mask: true for a real point.
+        demands: whole numbers, so that a route can fill its vehicle exactly.
+        capacity: what one vehicle can carry.
+        costs: from row to column, if they are not the straight-line distances.
+        unit: the square's side, in the units that costs are reported in.
+    """
+
+    points: Float[Array, "*batch N 2"]
+    mask: Bool[Array, "*batch N"]
+    demands: Int[Array, "*batch N"]
+    capacity: Int[Array, "*batch"]
+    costs: Float[Array, "*batch N N"] | None = None
+    unit: Float[Array, "*batch"] | None = None
 
 
 class Vehicle(NamedTuple):
+    """The rule's state: the room left in the current vehicle, its capacity, and whether it is at the depot."""
+
     room: Array
     capacity: Array
     at_depot: Array
 
 
 class CapacityRule(ElementwiseRule):
-    """Choosing the depot ends a route. The way back from the last customer is not a step."""
+    """Allows the unserved customers whose demand fits, and the depot unless the vehicle is there.
+
+    Choosing the depot ends a route. The way back from the last customer is not a step.
+    """
 
     def origin(self, instance: Deliveries) -> int:
         return DEPOT
@@ -63,11 +79,15 @@ class CapacityRule(ElementwiseRule):
 
 @dataclasses.dataclass(frozen=True)
 class CVRP(plane.PlaneTask):
-    """The shortest routes from a depot that serve `size` customers, with demands of 1 to 9 and any number of vehicles.
+    """The capacitated vehicle routing problem: find the shortest routes from a depot that serve `size` customers.
+
+    Demands are from 1 to 9, and there are as many vehicles as needed. Item 0 is the depot; choosing it ends a route.
+    `size`, `min_size` and `clustered_fraction` are those of `plane.PlaneTask`.
 
     Attributes:
-        capacity: that of the test set. By default it is the one usual for the size: 30, 40, 50 at 20, 50, 100.
-        capacity_spread: training draws capacities log-uniformly, up to this factor above and below it.
+        capacity: a vehicle's capacity in the test set. The default is the literature's: 30, 40 and 50 for 20, 50 and
+            100 customers.
+        capacity_spread: training draws capacities log-uniformly, up to this factor above and below `capacity`.
     """
 
     capacity: int | None = None
@@ -77,13 +97,13 @@ class CVRP(plane.PlaneTask):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not MAX_DEMAND <= self.test_capacity() <= 10**6:
-            raise ValueError(
-                f"capacity must be from {MAX_DEMAND}, the greatest demand, to 1000000, not {self.capacity}"
-            )
+            limits = f"{MAX_DEMAND}, the greatest demand, to 1000000"
+            raise ValueError(f"capacity must be from {limits}, not {self.capacity}")
         if not 1 <= self.capacity_spread <= 1000:
             raise ValueError(f"capacity_spread must be from 1 to 1000, not {self.capacity_spread}")
 
     def test_capacity(self) -> int:
+        """Returns `capacity`, or the default for this size."""
         usual = np.interp(self.size, [10, 20, 50, 100, 1000], [20, 30, 40, 50, 250])
         return round(usual) if self.capacity is None else self.capacity
 
@@ -100,14 +120,13 @@ class CVRP(plane.PlaneTask):
         return self.size + 3 + round(1.3 * self.size * mean_demand / smallest)  # vehicles are not always full
 
     def test_set(self) -> Deliveries:
-        """The first 1,000 test instances of Kool, van Hoof and Welling (2019), who drew 10,000."""
-        random = np.random.RandomState(1234)
+        """Returns the first 1,000 test instances of Kool, van Hoof and Welling (2019), who drew 10,000."""
+        random = np.random.RandomState(plane.TEST_SEED)
         depots, customers = (random.uniform(size=(10_000, count, 2))[:1000] for count in (1, self.size))
         demands = np.pad(random.randint(1, MAX_DEMAND + 1, size=(1000, self.size)), ((0, 0), (1, 0)))
         points = jnp.asarray(np.concatenate([depots, customers], axis=1), jnp.float32)
-        return Deliveries(
-            points, jnp.ones(demands.shape, bool), jnp.asarray(demands), jnp.full(1000, self.test_capacity())
-        )
+        capacities = jnp.full(1000, self.test_capacity())
+        return Deliveries(points, jnp.ones(demands.shape, bool), jnp.asarray(demands), capacities)
 
     def features(self, instance: Deliveries) -> Features:
         is_depot = jnp.arange(len(instance.mask)) == DEPOT
@@ -120,12 +139,11 @@ class CVRP(plane.PlaneTask):
 
     def is_valid(self, instance: Deliveries, choices: np.ndarray) -> bool:
         each_once = sorted(choices[choices > DEPOT]) == list(np.flatnonzero(instance.mask)[1:])
-        return each_once and all(
-            np.asarray(instance.demands)[route].sum() <= instance.capacity for route in routes(choices)
-        )
+        loads = (np.asarray(instance.demands)[route].sum() for route in routes(choices))
+        return each_once and all(load <= instance.capacity for load in loads)
 
     def read(self, example: Example, slots: int) -> Deliveries:
-        """`items` are points, the depot first. The `demands` and the `capacity` are whole numbers."""
+        """Reads `items` [n, 2] as points, the depot first, with `demands` [n] and a `capacity` in whole numbers."""
         points, mask, unit = plane.read_points(example, slots)
         capacity = column(example, "capacity", (), whole=range(1, 2**31))
         demands = column(example, "demands", (None,), whole=range(int(capacity) + 1))
@@ -142,6 +160,6 @@ class CVRP(plane.PlaneTask):
 
 
 def routes(choices: np.ndarray) -> list[list[int]]:
-    """The customers of each route, in order."""
+    """Splits a path at the depot, and returns the customers of each route in order."""
     pieces = np.split(choices, np.flatnonzero(choices == DEPOT))
     return [route for piece in pieces if (route := piece[piece > DEPOT].tolist())]

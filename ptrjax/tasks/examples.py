@@ -14,7 +14,17 @@ _LARGEST = np.float64(1e30)  # sums of such numbers still fit in float32
 
 
 def column(example: Example, name: str, shape: tuple[int | None, ...], whole: range | None = None) -> Any:
-    """The array of that name. None in `shape` is any length, and `whole` holds the whole numbers that it may have."""
+    """Returns one array of an example, after checking it.
+
+    Args:
+        example: arrays by name.
+        name: the array to take.
+        shape: the shape that it must have, with None for any length.
+        whole: if given, its values must be whole numbers in this range.
+
+    Returns:
+        The array as float64, or as int32 if `whole` is given.
+    """
     if name not in example:
         raise ValueError(f"it has no {name!r}, only {', '.join(map(repr, example)) or 'nothing'}")
     values = example[name]
@@ -32,13 +42,17 @@ def column(example: Example, name: str, shape: tuple[int | None, ...], whole: ra
 
 
 def padded(values: np.ndarray, length: int, filler: int = 0) -> Any:
+    """Returns `values` with `filler` appended along the first axis, up to `length`."""
     result = np.full((length, *values.shape[1:]), filler, jax.dtypes.canonicalize_dtype(values.dtype))
     result[: len(values)] = values
     return result
 
 
 def by_field_name(example: Example, sample: Callable[[jax.Array], Instance]) -> Instance:
-    """An instance like those that `sample` draws, from the example's arrays. One with a `mask` takes fewer `items`."""
+    """Builds an instance like those that `sample` draws, from the example's arrays of the same names.
+
+    If the instance has the fields `items` and `mask`, an example with fewer items is padded.
+    """
 
     def field(path: Any, like: Any) -> Any:
         name = jax.tree_util.keystr(path, simple=True, separator=".") or "items"

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Bool, Float
 
-from ptrjax.base import NONE, Example, Features, Item, Mean
+from ptrjax.base import NONE, Example, Features, Instance, Item, Mean
 from ptrjax.tasks import plane
 from ptrjax.tasks.rules import ElementwiseRule, Walk
 
@@ -17,12 +17,17 @@ if TYPE_CHECKING:
 
 
 class Cloud(NamedTuple):
-    points: Array  # [N, 2] in the unit square
-    mask: Array  # [N]
+    """An instance of `Hull`: points in the unit square, and which of them are real."""
+
+    points: Float[Array, "*batch N 2"]
+    mask: Bool[Array, "*batch N"]
 
 
 class Polygon(ElementwiseRule):
-    """Each point at most once; choosing the first again closes the polygon. The rule knows no geometry."""
+    """Allows each point once, and the first again, which closes the polygon and ends the path.
+
+    Its state is the first point and whether the polygon is closed. It knows no geometry.
+    """
 
     def initial(self, instance: Cloud) -> tuple[Array, Array]:
         return jnp.int32(NONE), jnp.bool_(False)
@@ -43,7 +48,11 @@ class Polygon(ElementwiseRule):
 
 @dataclasses.dataclass(frozen=True)
 class Hull(plane.PlaneTask):
-    """Point at the hull's corners, anticlockwise from the leftmost. A polygon is exact from any first corner."""
+    """The convex hull of `size` points: point at its corners, anticlockwise from the leftmost, and at the first again.
+
+    The metric `exact_fraction` accepts the right polygon from any first corner. The settings are those of
+    `plane.PlaneTask`.
+    """
 
     rule = Polygon()
 
@@ -51,7 +60,7 @@ class Hull(plane.PlaneTask):
         return Cloud(*self.sample_points(key))
 
     def test_set(self) -> Cloud:
-        points = np.random.RandomState(1234).uniform(size=(10_000, self.size, 2))
+        points = np.random.RandomState(plane.TEST_SEED).uniform(size=(10_000, self.size, 2))
         return Cloud(jnp.asarray(points, jnp.float32), jnp.ones(points.shape[:2], bool))
 
     def usual_steps(self) -> int:
@@ -72,8 +81,8 @@ class Hull(plane.PlaneTask):
         follows = jax.vmap(lambda last, choice: _successors(instance, last)[choice])(choices[:-1], choices[1:])
         return {"exact_fraction": Mean.of((follows | (choices[1:] == NONE)).all())}
 
-    def symmetries(self, instance: Cloud) -> Cloud:
-        # The rotations alone: a mirror image's anticlockwise polygon is clockwise here.
+    def symmetries(self, instance: Cloud) -> Instance:
+        # Only the four rotations: a reflection would turn an anticlockwise polygon into a clockwise one.
         return jax.tree.map(lambda x: x[np.array([0, 3, 5, 6])], super().symmetries(instance))
 
     def read(self, example: Example, slots: int) -> Cloud:
@@ -83,7 +92,7 @@ class Hull(plane.PlaneTask):
         return super().output(instance, choices)[:-1]
 
     def is_valid(self, instance: Cloud, choices: np.ndarray) -> bool:
-        """Whether it is a closed polygon of real points, be it the hull or not."""
+        """Returns whether the path is a closed polygon of real points, even if it is not the hull."""
         *corners, last = choices[choices >= 0].tolist()
         return corners[:1] == [last] and len(set(corners)) == len(corners) and all(np.asarray(instance.mask)[corners])
 
@@ -93,11 +102,12 @@ class Hull(plane.PlaneTask):
 
 
 def _least(values: Array, among: Array) -> Array:
+    """Marks the entries of `among` whose value is the least."""
     return among & (values == jnp.where(among, values, jnp.inf).min())
 
 
 def _successors(instance: Cloud, corner: Array) -> Array:
-    """Gift wrapping: the next corner and its copies. Of points in line with it, the farthest counts."""
+    """Marks the hull's next corner and its copies, by gift wrapping. Of collinear points, the farthest wins."""
     (x, y), mask = (instance.points - instance.points[corner]).T, instance.mask
     reach = x * x + y * y
     # The sum of the offsets points into the hull, so every angle from it is within half a turn.

@@ -6,30 +6,34 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int
 
 from ptrjax.base import Example, Features, Item
 from ptrjax.tasks.examples import column, padded
 from ptrjax.tasks.rules import ElementwiseRule
 from ptrjax.tasks.task import Task
 
-_HEAVIEST = 2**14
+_HEAVIEST = 2**14  # the greatest weight that is drawn
 
 
 class Goods(NamedTuple):
-    weights: Array  # int32 [N]; whole numbers, so that they can fill the sack exactly
-    values: Array  # [N]
-    mask: Array
-    capacity: Array
+    """An instance of `Knapsack`. Weights are whole numbers, so that they can fill the sack exactly."""
+
+    weights: Int[Array, "*batch N"]
+    values: Float[Array, "*batch N"]
+    mask: Bool[Array, "*batch N"]
+    capacity: Int[Array, "*batch"]
 
 
 class Sack(NamedTuple):
+    """The rule's state: the room left, and the heaviest good's weight, in units of which the network sees the room."""
+
     room: Array
     heaviest: Array
 
 
 class Fits(ElementwiseRule):
-    """A path ends when nothing more fits."""
+    """Allows the goods that still fit. A path ends when none does."""
 
     def initial(self, instance: Goods) -> Sack:
         return Sack(instance.capacity, _greatest(instance.weights, instance.mask))
@@ -51,10 +55,13 @@ class Fits(ElementwiseRule):
 
 @dataclasses.dataclass(frozen=True)
 class Knapsack(Task):
-    """The most valuable of `size` goods that fit together. Weights and values are uniform and independent.
+    """The 0-1 knapsack problem: choose the most valuable goods that fit in a sack together.
+
+    Weights and values are drawn uniformly and independently.
 
     Attributes:
-        fill: the capacity, as a share of the goods' expected weight.
+        size: the number of goods.
+        fill: the sack's capacity, as a share of the goods' expected total weight.
     """
 
     size: int = 50
@@ -81,7 +88,7 @@ class Knapsack(Task):
         return jnp.where(choices >= 0, instance.values[choices], 0)
 
     def read(self, example: Example, slots: int) -> Goods:
-        """`items` are pairs of weight and value. The weights and the `capacity` are whole numbers."""
+        """Reads `items` [n, 2] as weight and value, and a `capacity`. Weights and capacity are whole numbers."""
         items, whole = column(example, "items", (None, 2)), range(2**31)
         weights = column({"weights": items[:, 0]}, "weights", (None,), whole)
         if items.min() < 0:
@@ -96,5 +103,6 @@ class Knapsack(Task):
 
 
 def _greatest(values: Array, mask: Array) -> Array:
+    """The greatest real value, for use as a divisor; 1 if none is positive."""
     greatest = jnp.where(mask, values, 0).max()
     return jnp.where(greatest > 0, greatest, 1)

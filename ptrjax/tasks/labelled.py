@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int
 
 from ptrjax.base import NONE, Example, Features, Item, Mean
 from ptrjax.tasks import conventions
@@ -14,17 +14,21 @@ from ptrjax.tasks.examples import column, padded
 from ptrjax.tasks.rules import ElementwiseRule, Rule, Walk
 from ptrjax.tasks.task import Task
 
-STOP = 0  # the slot before the items
-_FARTHEST = 1e12  # the network squares its inputs, in float32
+STOP = 0  # the slot to point at to end an output; item i is in slot i + 1
+_FARTHEST = 1e12  # standard deviations; the network squares its inputs, which must not overflow float32
 
 
 class Labels(NamedTuple):
-    items: Array  # [N, F], standardised
-    mask: Array  # [N]
-    path: Array | None  # [T], the right choices; -1 after their end
+    """An instance of `Labelled`: standardised items, their mask, and the correct choices, with -1 after their end."""
+
+    items: Float[Array, "*batch N F"]
+    mask: Bool[Array, "*batch N"]
+    path: Int[Array, "*batch T"] | None
 
 
 class Progress(NamedTuple):
+    """The rule's state: the steps taken, the number of real items, and whether stop has been chosen."""
+
     steps: Array
     num_items: Array
     stopped: Array
@@ -32,6 +36,8 @@ class Progress(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class UntilStop(ElementwiseRule):
+    """Ends a path at the stop slot or, without `stops`, once it has every item. The fields are `Labelled`'s."""
+
     repeats: bool
     stops: bool
     max_output: int
@@ -60,15 +66,18 @@ class UntilStop(ElementwiseRule):
 
 @dataclasses.dataclass(frozen=True)
 class Labelled(Task):
-    """Learn to give each example's `output` from its `items`. Training fills in each None from the data.
+    """Supervised learning on your own examples: predict each one's `output`, a list of indices, from its `items`.
+
+    Training infers each setting that is None from the data.
 
     Attributes:
-        positions: the network also sees each item's place in its list. Turn it off for sets.
-        repeats: an output may name an item more than once.
-        closed: every output ends by repeating its first index, as a round trip does. That is not counted as a repeat.
-        stops: the network decides where an output ends; otherwise it names every item once.
-        max_output: with repeats, an output ends by this length or by twice the number of items, whichever is more.
-        mean, scale: of each feature, to standardise it.
+        positions: whether the network also sees each item's place in its list. Turn it off for sets.
+        repeats: whether an output may name an item more than once.
+        closed: whether every output ends with its first index, as a round trip does. That is not counted as a repeat.
+        stops: whether the network decides where an output ends. Otherwise it names every item once.
+        max_output: with `repeats`, an output ends by this length or by twice the number of items, whichever is more.
+        mean: the mean of each feature, which is subtracted from it.
+        scale: the standard deviation of each feature, which it is then divided by.
     """
 
     positions: bool = True
@@ -87,7 +96,7 @@ class Labelled(Task):
         raise ValueError("labelled needs examples: give --data FILE, or data= in Python")
 
     def for_data(self, examples: Sequence[Example]) -> Self:
-        # `read` says what is wrong with an example that is passed over here.
+        # Malformed examples are skipped here; `read` reports them later.
         width = examples[0]["items"].shape[1:] if "items" in examples[0] else ()
         usable = {
             n: x for n, x in enumerate(examples, 1) if "items" in x and x["items"].shape[1:] == width and "output" in x
@@ -100,7 +109,7 @@ class Labelled(Task):
         outputs = {number: x[:-1] for number, x in outputs.items()} if closed else outputs
         repeats = conventions.has_repeats(outputs, items) if self.repeats is None else self.repeats
         stops = (repeats or conventions.leaves_items_out(outputs, items)) if self.stops is None else self.stops
-        if self.mean is None:  # a task that a run has filled in states everything
+        if self.mean is None:  # these checks are for a user's settings, not for those of a task that is already fitted
             if repeats and not stops:
                 raise ValueError("stops cannot be false with repeats: the network must decide where an output ends")
             if self.max_output is not None and not repeats:
@@ -160,7 +169,7 @@ class Labelled(Task):
     def metrics(self, instance: Labels, choices: Array) -> dict[str, Mean]:
         assert instance.path is not None
         same = choices == instance.path
-        # Stopping is no step of its own: the last index is right if the output also ends there.
+        # Accuracy does not count stop as a step: the last index is right only if the output also ends there.
         missed_end = jnp.roll((instance.path == STOP) & ~same, -1)
         counted = (instance.path > STOP) | (jnp.arange(len(same)) == 0)
         return {"exact_fraction": Mean.of(same.all()), "accuracy": Mean.of(same & ~missed_end, counted)}

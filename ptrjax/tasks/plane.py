@@ -1,4 +1,4 @@
-"""What the routing tasks share: points in the unit square."""
+"""Building blocks for tasks on points in the unit square: sampling, distances, symmetries and drawing."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int
 
 from ptrjax.base import Example, Instance
 from ptrjax.tasks.examples import column, padded
@@ -16,16 +16,20 @@ from ptrjax.tasks.task import Task
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+TEST_SEED = 1234  # the one that Kool, van Hoof and Welling (2019) drew their test sets with
 _MOST_CLUSTERS = 8
 
 
 @dataclasses.dataclass(frozen=True)
 class PlaneTask(Task):
-    """A task whose instance is a named tuple with `points` and `mask`. Its test set is uniform, at `size`.
+    """Base class of tasks whose instance is a named tuple with `points` [N, 2] in the unit square and a `mask` [N].
+
+    It supplies `sample_points`, and the square's 8 rotations and reflections as `symmetries`.
 
     Attributes:
-        min_size: if given, a training instance's size is uniform from this to `size`.
-        clustered_fraction: the share of training instances whose points gather in clusters and rows.
+        size: the number of points, from 4 to 1023. The built-in tasks' test sets have this many, uniformly placed.
+        min_size: if given, each training instance has a random number of points from this to `size`.
+        clustered_fraction: the share of training instances whose points lie in clusters and rows, as real places do.
     """
 
     size: int = 50
@@ -40,8 +44,16 @@ class PlaneTask(Task):
         if not 0 <= self.clustered_fraction <= 1:
             raise ValueError(f"clustered_fraction must be from 0 to 1, not {self.clustered_fraction}")
 
-    def sample_points(self, key: Array, num_extra: int = 0) -> tuple[Array, Array]:
-        """The points and the mask. `num_extra` real points, such as a depot, come on top of the size."""
+    def sample_points(self, key: Array, num_extra: int = 0) -> tuple[Float[Array, "N 2"], Bool[Array, " N"]]:
+        """Draws the points of one training instance.
+
+        Args:
+            key: a random key.
+            num_extra: how many real points to add to `size`, such as 1 for a depot.
+
+        Returns:
+            The points [N, 2], and the mask [N] of those that are real.
+        """
         points_key, size_key, kind_key = jax.random.split(key, 3)
         slots = self.size + num_extra
         points, mask = jax.random.uniform(points_key, (slots, 2)), jnp.ones(slots, bool)
@@ -59,7 +71,11 @@ class PlaneTask(Task):
 
 
 def _clustered(key: Array, uniform: Array, mask: Array) -> Array:
-    """Like towns or drill holes: clusters, perhaps in an oblong or in rows, scaled as a user's file is."""
+    """Draws points that resemble towns or drill holes, scaled to the unit square as a user's file would be.
+
+    They lie in Gaussian clusters. A random share is replaced by the `uniform` points, each axis is snapped to a grid
+    one time in four, and each axis is shrunk by a random factor.
+    """
     keys, slots = jax.random.split(key, 10), len(mask)
     cluster = jax.random.randint(keys[0], (slots,), 0, jax.random.randint(keys[1], (), 2, _MOST_CLUSTERS + 1))
     centres = jax.random.uniform(keys[2], (_MOST_CLUSTERS, 2))
@@ -76,7 +92,18 @@ def _clustered(key: Array, uniform: Array, mask: Array) -> Array:
 
 
 def read_points(example: Example, slots: int) -> tuple[Any, Any, Any]:
-    """Points in the unit square, their mask, and the length of the square's side in the example's units."""
+    """Reads an example's `items` as points, for `Task.read`.
+
+    Points that already span more than a tenth of the unit square, and lie within it, are kept as they are. Others are
+    shifted and scaled to fit it.
+
+    Args:
+        example: arrays by name, with `items` [n, 2] in any units.
+        slots: the number of points N to pad to.
+
+    Returns:
+        The points [N, 2], their mask [N], and the length of the square's side in the example's units.
+    """
     points = column(example, "items", (None, 2))
     side = np.ptp(points, axis=0).max() or 1.0
     if points.min() >= 0 and points.max() <= 1 and side > 0.1:
@@ -86,27 +113,69 @@ def read_points(example: Example, slots: int) -> tuple[Any, Any, Any]:
     return padded(points, slots), np.arange(slots) < len(points), np.float32(side)
 
 
-def draw_round_trip(axes: "Axes", points: Array, path: Sequence[int]) -> None:
+def draw_round_trip(axes: "Axes", points: Float[Array, "N 2"], path: Sequence[int]) -> None:
+    """Draws a closed line through points.
+
+    Args:
+        axes: the matplotlib axes to draw on.
+        points: [N, 2].
+        path: the indices of the points to visit, in order and without padding.
+    """
     axes.plot(*np.asarray(points)[[*path, *path[:1]]].T, "o-", markersize=3, linewidth=1)
 
 
-def distances(points: Array) -> Array:
+def distances(points: Float[Array, "N 2"]) -> Float[Array, "N N"]:
+    """Computes the straight-line distance between every two points.
+
+    Args:
+        points: [N, 2].
+
+    Returns:
+        The distances [N, N].
+    """
     x, y = points.T
     return jnp.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
 
 
-def square_symmetries(points: Array) -> Array:
-    """[8, N, 2]: the points under each rotation and reflection of the unit square, the identity first."""
+def square_symmetries(points: Float[Array, "N 2"]) -> Float[Array, "8 N 2"]:
+    """Applies each rotation and reflection of the unit square.
+
+    Args:
+        points: [N, 2], in the unit square.
+
+    Returns:
+        [8, N, 2], beginning with the points as they are.
+    """
     x, y = points.T
     return jnp.stack([jnp.stack(p, -1) for a in (x, 1 - x) for b in (y, 1 - y) for p in ((a, b), (b, a))])
 
 
-def pair_costs(instance: Instance) -> Array:
+def pair_costs(instance: Instance) -> Float[Array, "N N"]:
+    """Gives the cost of travelling between every two items.
+
+    Args:
+        instance: a named tuple with `points` [N, 2], and `costs` [N, N] or None.
+
+    Returns:
+        [N, N], from row to column: the instance's `costs` if it has them, and otherwise the straight-line distances.
+    """
     return distances(instance.points) if instance.costs is None else instance.costs
 
 
-def legs(points: Array, path: Array, costs: Array | None = None, unit: Array | None = None) -> Array:
-    """The length from each entry of a path to the next, and from its last back to its first; 0 for entries of -1."""
+def legs(
+    points: Float[Array, "N 2"], path: Int[Array, " T"], costs: Array | None = None, unit: Array | None = None
+) -> Float[Array, " T"]:
+    """Computes the length of each leg of a round trip.
+
+    Args:
+        points: [N, 2].
+        path: [T] indices of points, with -1 after its end.
+        costs: [N, N] from row to column, to use in place of straight-line distances.
+        unit: a scalar to multiply the lengths by.
+
+    Returns:
+        [T]: the length from each point of the path to the next, and from its last back to its first; 0 at each -1.
+    """
     stops = jnp.where(path >= 0, path, path[0])
     following = jnp.roll(stops, -1)
     squares = ((x[stops] - x[following]) ** 2 for x in points.T)  # XLA is slow to reduce an axis of two
@@ -114,6 +183,22 @@ def legs(points: Array, path: Array, costs: Array | None = None, unit: Array | N
     return jnp.where(path >= 0, lengths if unit is None else lengths * unit, 0)
 
 
-def round_trip_length(points: Array, path: Array, costs: Array | None = None) -> Array:
-    """The length of a path and the way back to its first item. Entries of -1 at its end are ignored."""
+def round_trip_length(points: Float[Array, "N 2"], path: Int[Array, " T"], costs: Array | None = None) -> Array:
+    """Computes the length of a path, including the way back to its first point.
+
+    Args:
+        points: [N, 2].
+        path: [T] indices of points, with -1 after its end.
+        costs: [N, N] from row to column, to use in place of straight-line distances.
+
+    Returns:
+        The length, a scalar.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.tasks import plane
+        >>> points = jnp.array([[0.0, 0.0], [3.0, 0.0], [3.0, 4.0]])
+        >>> float(plane.round_trip_length(points, jnp.array([0, 1, 2, -1])))
+        12.0
+    """
     return legs(points, path, costs).sum()

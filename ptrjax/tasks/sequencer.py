@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Float, Int
 
 from ptrjax.base import Example, Features, Item
 from ptrjax.tasks import subsets
@@ -16,9 +16,17 @@ from ptrjax.tasks.task import Task, fixed_batch
 
 
 class Deal(NamedTuple):
-    tiles: Array  # [N, 2] pips; -1 for padding. Item N is "stop".
-    open_value: Array
-    table: Array | None = None  # the teacher's, from `subsets.costs_to_go`
+    """An instance of `Sequencer`. The network sees one more item after the tiles, which means "stop".
+
+    Attributes:
+        tiles: the pips on the two halves of each tile, and -1 for padding.
+        open_value: the pips that the first tile must match.
+        table: the table from `subsets.costs_to_go`, which `with_answer` adds for supervised training.
+    """
+
+    tiles: Int[Array, "*batch tiles 2"]
+    open_value: Int[Array, "*batch"]
+    table: Float[Array, "*batch subsets pips"] | None = None
 
 
 class Line(NamedTuple):
@@ -28,7 +36,7 @@ class Line(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class LineRule(ElementwiseRule):
-    """Stop is always allowed. Choosing it, or a tile that does not fit, ends the line."""
+    """Allows stop and, if `masked`, only the tiles that fit. Stop, or a tile that does not fit, ends the line."""
 
     highest_pip: int
     masked: bool
@@ -62,14 +70,18 @@ class LineRule(ElementwiseRule):
 
 @dataclasses.dataclass(frozen=True)
 class Sequencer(Task):
-    """Play tiles onto the open value, then stop. The network picks the tile, and its orientation follows.
+    """Laying dominoes in a line: play tiles that match the line's open end for as long as possible, then stop.
 
-    A tile that fits earns its weight, and one that does not costs as much. Stop earns 1 if no tile fits, else -1.
+    The network picks a tile, and its orientation follows. A tile that fits earns its weight, and one that does not
+    loses as much. Stopping earns 1 if no tile fits, and otherwise -1.
 
     Attributes:
-        scoring: a tile weighs 1 ("flat"), or its pips plus 1.
-        masked: the rule forbids tiles that do not fit.
-        encoding: with "links", the network also sees which tiles share a pip, and how many share each.
+        size: the number of tiles in a hand.
+        highest_pip: the set of tiles has every unordered pair of pips from 0 to this.
+        scoring: a tile's weight is 1 ("flat"), or its pips plus 1 ("pips").
+        masked: whether the rule forbids tiles that do not fit.
+        encoding: with "published", the network sees only each tile's pips and the first open value. With "links", it
+            also sees which tiles share a pip, and how many share each.
     """
 
     size: int = 12
@@ -141,14 +153,14 @@ class Sequencer(Task):
         return instance._replace(table=subsets.costs_to_go(*self._moves(instance.tiles), finish, give_up=-1.0))
 
     def targets(self, instance: Deal, walk: Walk) -> Array:
-        """The first tile of any best line, or stop if none fits."""
+        """Accepts the next tile of any best line, or stop if no tile fits."""
         assert instance.table is not None
         moves = (x[:, walk.state.open_value] for x in self._moves(instance.tiles))
         totals = subsets.totals(instance.table, ~walk.chosen[:-1], *moves)
         return jnp.append((totals == totals.min()) & (totals < jnp.inf), totals.min() == jnp.inf)
 
     def read(self, example: Example, slots: int) -> Deal:
-        """`items` are the tiles, and `open_value` is where the line begins."""
+        """Reads `items` [n, 2] as the tiles, and `open_value` as the pips that the first tile must match."""
         pips = range(self.highest_pip + 1)
         tiles = np.sort(column(example, "items", (None, 2), pips))
         return Deal(padded(tiles, slots, -1), column(example, "open_value", (), pips))
@@ -157,7 +169,7 @@ class Sequencer(Task):
         return [choice for choice in super().output(instance, choices) if choice < len(instance.tiles)]
 
     def is_valid(self, instance: Deal, choices: np.ndarray) -> bool:
-        """Whether it is a legal line. Without the mask, its last tile may be one that does not fit."""
+        """Returns whether the path is a legal line. Unless `masked`, its last tile need not fit."""
         line, open_value = self.output(instance, choices), int(instance.open_value)
         for place, tile in enumerate(np.asarray(instance.tiles)[line].tolist()):
             if open_value not in tile and (self.masked or place < len(line) - 1):

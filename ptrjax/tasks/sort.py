@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Int
 
 from ptrjax.base import Example, Features, Mean
 from ptrjax.tasks.examples import column, padded
@@ -15,18 +15,23 @@ from ptrjax.tasks.task import Task, fixed_batch
 
 
 class Hand(NamedTuple):
-    tiles: Array  # [N, 2] pips; -1 for padding
+    """An instance of `Sort`: the pips on the two halves of each tile, and -1 for padding."""
+
+    tiles: Int[Array, "*batch N 2"]
 
 
 @dataclasses.dataclass(frozen=True)
 class Sort(Task):
-    """Point at a hand's tiles in order of falling pip sum. Tiles of equal value may come in any order.
+    """Sorting dominoes: point at a hand's tiles from the highest sum of pips to the lowest.
+
+    Tiles of equal value may come in any order. Some tiles never appear in training, to test generalisation.
 
     Attributes:
-        size, min_size: a hand's size is uniform between them.
-        highest_pip: the pool holds every ordered pair of pips from 0 to this.
-        train_fraction: the share of the pool seen in training. A tile and its mirror image are held out together.
-        split_seed: picks the held-out tiles; by default the run's seed.
+        size: the most tiles in a hand.
+        min_size: the fewest. A hand's size is uniform between the two.
+        highest_pip: the set of tiles has every ordered pair of pips from 0 to this.
+        train_fraction: the share of that set seen in training. A tile and its mirror image are held out together.
+        split_seed: the seed that picks the held-out tiles; by default, the run's seed.
     """
 
     size: int = 12
@@ -48,7 +53,7 @@ class Sort(Task):
         return self if self.split_seed is not None else dataclasses.replace(self, split_seed=seed)
 
     def training_tiles(self) -> np.ndarray:
-        """bool [pip, pip]: which tiles training draws from."""
+        """Returns a boolean table, indexed by a tile's two pips, of the tiles that training draws from."""
         seen = np.zeros((self.highest_pip + 1,) * 2, bool)
         room = int(self.train_fraction * seen.size)
         # RandomState's stream is frozen, so a saved run keeps its hold-out under any NumPy.
@@ -79,7 +84,7 @@ class Sort(Task):
         return ~walk.chosen & (values == values.max())
 
     def rewards(self, instance: Hand, choices: Array) -> Array:
-        """+1 for a new tile that is worth no more than any before it that earned +1; otherwise -1."""
+        """Gives +1 for a new tile that is worth no more than every tile before it, and otherwise -1."""
         values, new = instance.tiles.sum(-1)[choices], is_new(choices)
         bounds = jax.lax.cummin(jnp.where(new, values, 2 * self.highest_pip))
         return jnp.where(choices < 0, 0.0, jnp.where(new & (values == bounds), 1.0, -1.0))

@@ -8,12 +8,16 @@ MAX_ITEMS = 16
 
 
 def costs_to_go(costs: Array, following: Array, finish: Array, give_up: float = np.inf) -> Array:
-    """[2^N, S]: the least further cost, by the bits of the items that are left and by the state.
+    """Tabulates the least cost of finishing, for every set of remaining items and each of S states.
 
     Args:
-        costs, following: [N, S], of taking an item in a state: its cost, and the state that it leads to.
+        costs: [N, S], the cost of taking each item in each state.
+        following: [N, S], the state that taking it leads to.
         finish: [S], the cost of ending with no item left.
-        give_up: that of ending earlier.
+        give_up: the cost of ending while items are left.
+
+    Returns:
+        [2^N, S]. Bit i of the row's index is set if item i is left.
     """
     count = len(costs)
     if count > MAX_ITEMS:
@@ -29,6 +33,9 @@ def costs_to_go(costs: Array, following: Array, finish: Array, give_up: float = 
 
 
 def totals(table: Array, left: Array, costs: Array, following: Array) -> Array:
-    """[N]: the least further cost if each item of `left` is taken next, given one state's costs and next states."""
+    """Returns, for each item, the least cost of finishing if it is taken next; infinity for one that is not `left`.
+
+    `table` is from `costs_to_go`. `costs` and `following` [N] are the current state's columns of its arguments.
+    """
     bits = 1 << jnp.arange(len(left))
     return jnp.where(left, costs + table[(bits * left).sum() & ~bits, following], jnp.inf)

@@ -8,10 +8,15 @@ from ptrjax.tasks.task import TaskConfig
 
 @dataclasses.dataclass(frozen=True)
 class Summarize(TaskConfig):
-    """Write a sentence for each method, as the corpus at `data` does. docs/summarizing.md lists its formats."""
+    """The task of writing a one-sentence summary for each method of source code.
+
+    Attributes:
+        data: the path of the corpus to learn from. docs/summarizing.md lists its formats.
+        encoding: the encoding of the corpus's files, if it is not UTF-8.
+    """
 
     data: str | None = None
-    encoding: str | None = None  # that of its files, if it is not UTF-8
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.data is not None:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int
 
-from ptrjax.base import NONE, Example, Features, Mean
+from ptrjax.base import NONE, Example, Features, Instance, Mean
 from ptrjax.tasks import plane, subsets
 from ptrjax.tasks.examples import column, padded
 from ptrjax.tasks.rules import ElementwiseRule, Rule, Walk
@@ -18,14 +18,26 @@ if TYPE_CHECKING:
 
 
 class Cities(NamedTuple):
-    points: Array  # [N, 2] in the unit square
-    mask: Array  # [N]
-    costs: Array | None = None  # [N, N] from row to column, where they are not the straight-line distances
-    tour: Array | None = None  # [N], the teacher's; -1 after its end
-    unit: Array | None = None  # the square's side in the units that costs are reported in
+    """An instance of `TSP`.
+
+    Attributes:
+        points: the cities, in the unit square.
+        mask: true for a real city.
+        costs: from row to column, if they are not the straight-line distances.
+        tour: the tour to learn from, if one is known; -1 after its end.
+        unit: the square's side, in the units that costs are reported in.
+    """
+
+    points: Float[Array, "*batch N 2"]
+    mask: Bool[Array, "*batch N"]
+    costs: Float[Array, "*batch N N"] | None = None
+    tour: Int[Array, "*batch N"] | None = None
+    unit: Float[Array, "*batch"] | None = None
 
 
 class FromCorner(ElementwiseRule):
+    """Starts every path at the city nearest the point (0, 0)."""
+
     def origin(self, instance: Cities) -> Array:
         return jnp.where(instance.mask, (instance.points**2).sum(-1), jnp.inf).argmin()
 
@@ -35,10 +47,23 @@ class FromCorner(ElementwiseRule):
 
 @dataclasses.dataclass(frozen=True)
 class TSP(plane.PlaneTask):
-    """The shortest round trip through `size` cities. Its teacher follows an exact tour, or an example's own.
+    """The travelling salesman problem: find the shortest round trip through `size` cities.
+
+    Supervised training follows an example's own tour or, for up to 17 cities, an optimal one. `size`, `min_size` and
+    `clustered_fraction` are those of `plane.PlaneTask`.
 
     Attributes:
-        fixed_start: every path stands at the city nearest the origin, which is also a conditioning token.
+        fixed_start: start every tour at the city nearest the point (0, 0), which the network also gets as a context
+            token. This turns `multi_start` off.
+
+    Examples:
+        >>> import jax, jax.numpy as jnp
+        >>> from ptrjax.tasks import TSP
+        >>> task = TSP(size=4)
+        >>> square = jnp.array([[0.0, 0.0], [0.0, 1.0], [1.0, 1.0], [1.0, 0.0]])
+        >>> cities = task.sample(jax.random.key(0))._replace(points=square)
+        >>> float(task.cost(cities, jnp.array([0, 1, 2, 3])))
+        4.0
     """
 
     fixed_start: bool = False
@@ -55,15 +80,15 @@ class TSP(plane.PlaneTask):
         return Cities(*self.sample_points(key))
 
     def test_set(self) -> Cities:
-        """The first 1,000 test instances of Kool, van Hoof and Welling (2019)."""
-        points = np.random.RandomState(1234).uniform(size=(1000, self.size, 2))
+        """Returns the first 1,000 test instances of Kool, van Hoof and Welling (2019)."""
+        points = np.random.RandomState(plane.TEST_SEED).uniform(size=(1000, self.size, 2))
         return Cities(jnp.asarray(points, jnp.float32), jnp.ones(points.shape[:2], bool))
 
     def features(self, instance: Cities) -> Features:
         context = instance.points[self.rule.origin(instance)][None] if self.fixed_start else None
         return Features(instance.points, instance.mask, plane.pair_costs(instance), context)
 
-    def symmetries(self, instance: Cities) -> Cities:
+    def symmetries(self, instance: Cities) -> Instance:
         # Only the first two views keep the same city nearest the origin.
         return jax.tree.map(lambda x: x[: 2 if self.fixed_start else None], super().symmetries(instance))
 
@@ -77,7 +102,7 @@ class TSP(plane.PlaneTask):
         return self._legs(instance, self._tour(instance, choices)).sum()
 
     def rewards(self, instance: Cities, choices: Array) -> Array:
-        """A step pays for the leg that it makes, and the last also for the way home."""
+        """Charges each step for the leg that it travels, and the last step also for the way home."""
         tour = self._tour(instance, choices)
         leaving, is_last = self._legs(instance, tour), jnp.arange(len(tour)) == (tour >= 0).sum() - 1
         arriving = jnp.where(tour >= 0, jnp.pad(leaving[:-1], (1, 0)), 0)
@@ -100,7 +125,7 @@ class TSP(plane.PlaneTask):
         return instance._replace(tour=jnp.pad(rest, (1, 0)))
 
     def targets(self, instance: Cities, walk: Walk) -> Array:
-        """Any first city, and then either way round."""
+        """Accepts any first city, and then the known tour in either direction."""
         assert instance.tour is not None
         place, count = (instance.tour == walk.last).argmax(), walk.real.sum()
         neighbours = instance.tour[(place + jnp.array([-1, 1])) % count]
@@ -113,6 +138,7 @@ class TSP(plane.PlaneTask):
         return {"gap_percent": Mean.of(100 * (self.cost(instance, choices) / given - 1), given > 0)}
 
     def read(self, example: Example, slots: int) -> Cities:
+        """Reads `items` [n, 2] as cities in any units, and `output`, if there is one, as a tour through them."""
         points, mask, unit = plane.read_points(example, slots)
         if "output" not in example:
             return Cities(points, mask, unit=unit)

@@ -1,4 +1,4 @@
-"""attendgru and ast-attendgru (LeClair, Jiang and McMillan, 2019), exactly: nothing is masked."""
+"""attendgru and ast-attendgru (LeClair, Jiang and McMillan, 2019), reproduced exactly: padding is not masked."""
 
 from typing import Any, ClassVar, NamedTuple
 
@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Float
 
 from ptrjax.base import PAD, Methods
 from ptrjax.nets.seq2seq.base import SummaryNet, known
@@ -24,7 +24,15 @@ def _embedding(key: Array, shape: tuple[int, int]) -> Array:
 
 
 class AttendGRU(SummaryNet):
-    """A padded prefix of all C slots gives one next word. With `tree_words`, it also reads the syntax tree."""
+    """The attendgru summariser of LeClair, Jiang and McMillan (2019), kept as a baseline.
+
+    To predict one word, it reads the summary so far padded to all C slots, attends to the source from each slot, and
+    flattens the results into one dense layer. Its other fields are those of `SummaryNet`.
+
+    Attributes:
+        tree_words: the size of the syntax trees' vocabulary. Giving it selects ast-attendgru, which reads them too.
+        tree_embedding_width: the width of a tree node's embedding.
+    """
 
     tree_words: int | None = None
     tree_embedding_width: int = 10
@@ -48,14 +56,15 @@ class AttendGRU(SummaryNet):
         log_probs = jnp.take_along_axis(self._rows(methods), labels.T[..., None], -1, mode="clip")[..., 0].T
         return log_probs, jnp.ones(labels.shape, bool)
 
-    def log_probs(self, methods: Methods) -> Array:
-        """[B, C, V]: row i is the distribution of slot i, given the slots before it."""
+    def log_probs(self, methods: Methods) -> Float[Array, "B C V"]:
+        """Returns [B, C, V]: for each slot of the summaries, its distribution given the slots before it."""
         return self._rows(methods).swapaxes(0, 1)
 
     def _rows(self, methods: Methods) -> Array:
+        """The log-probabilities [C, B, V]. Row i is predicted from the first i slots, padded to all C."""
         encoded, length = self.encode(methods)[0], self.summary_length
         states = self._read(encoded, methods.summary[:, None, :-1])[:, 0]
-        # Each row's tail reads padding from its own state on. After d steps, the first C - d rows are left.
+        # Row i goes on from the state after i words, reading padding. After d such steps, C - d rows still need more.
         padding = self.decoder.project(self.target_embedding[PAD])
         steps = [jnp.concatenate([encoded.source[:, -1:], states], axis=1)]
         for done in range(length):
@@ -79,16 +88,15 @@ class AttendGRU(SummaryNet):
         batch, rollouts, _ = prefixes.shape
         slots = self._attend(memory, self._read(memory, prefixes).reshape(batch, -1, self.width))
         flat, kernel = slots.reshape(batch * rollouts, -1), self.output_kernel.astype(self.dtype)
-        return (jnp.dot(flat, kernel, preferred_element_type=jnp.float32) + self.output_bias).reshape(
-            batch, rollouts, -1
-        )
+        logits = jnp.dot(flat, kernel, preferred_element_type=jnp.float32) + self.output_bias
+        return logits.reshape(batch, rollouts, -1)
 
     def attention(self, methods: Methods) -> Array:
         encoded, _ = self.encode(methods)
         return self._weights(self._read(encoded, methods.summary[:, None, :-1])[:, 0], encoded.source)
 
     def _read(self, encoded: Encoded, prefixes: Array) -> Array:
-        """[B, R, T] -> the decoder's states [B, R, T, H]."""
+        """Runs the decoder over prefixes [B, R, T], and returns its states [B, R, T, H]."""
         tokens = self.target_embedding[known(prefixes, self.summary_words).reshape(-1, prefixes.shape[2])]
         initial = jnp.repeat(encoded.source[:, -1], prefixes.shape[1], axis=0)
         return self.decoder(tokens, initial).reshape(*prefixes.shape, self.width)
@@ -98,7 +106,7 @@ class AttendGRU(SummaryNet):
         return nn.softmax(jnp.einsum("bqh,bsh->bqs", *operands, preferred_element_type=jnp.float32))
 
     def _attend(self, encoded: Encoded, states: Array) -> Array:
-        """[B, Q, H] -> [B, Q, H]."""
+        """Combines each state [B, Q, H] with what it attends to in the source and the tree; gives [B, Q, H]."""
         context, *of_tree = (
             self._weights(states, memory).astype(self.dtype) @ memory.astype(self.dtype)
             for memory in encoded

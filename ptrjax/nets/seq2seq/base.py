@@ -1,21 +1,35 @@
-"""What training and decoding ask of a network that summarises code."""
+"""The interface between a network that summarises code and the code that trains and decodes it."""
 
 from typing import Any, ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int
 
 from ptrjax.base import UNKNOWN, Methods
 from ptrjax.kernels import Implementation
 
 
 class SummaryNet(nn.Module):
-    """B methods of S source words, with R rollouts of C slots each. Slot 0 of a summary holds START.
+    """Base class of the networks that summarise code.
+
+    Training uses `__call__`. Decoding calls `encode` once, then `scores` and `advance` at each step, and `words` at the
+    end. Shapes are for B methods of S source words, and R rollouts of C summary slots, of which slot 0 holds `START`.
+    These arguments recur:
+
+    - `methods`: a batch of `Methods`.
+    - `memory`: the first result of `encode`.
+    - `hidden`: the decoder's state [B, R, H], or None if the network keeps none.
 
     Attributes:
-        source_words: it reads ids below this, and any other as UNKNOWN.
-        summary_words: it writes ids below this.
+        source_words: the size of the vocabulary that it reads. A higher id is read as `UNKNOWN`.
+        summary_words: the size of the vocabulary that it writes.
+        summary_length: the number of slots C, including those of `START` and `END`.
+        embedding_width: the width of a word's embedding.
+        width: the width H of the recurrent state.
+        dtype: the dtype of the matrix products. Parameters are always float32.
+        implementation: the back end of the kernels; see `kernels.Implementation`.
+        is_unconstrained: a class variable. If true, decoding allows any id in any slot, and goes on after `END`.
     """
 
     source_words: int
@@ -25,31 +39,41 @@ class SummaryNet(nn.Module):
     width: int = 256
     dtype: Any = jnp.float32
     implementation: Implementation = "auto"
-    is_unconstrained: ClassVar[bool] = False  # it may write any id in any slot, and goes on after END
+    is_unconstrained: ClassVar[bool] = False
 
-    def __call__(self, methods: Methods, keys: Array | None = None) -> tuple[Array, Array]:
-        """Teacher forcing: the log-probability of each label, and which labels count. Keys [B] turn dropout on."""
+    def __call__(self, methods: Methods, keys: Array | None = None) -> tuple[Float[Array, "B T"], Bool[Array, "B T"]]:
+        """Scores the given summaries by teacher forcing.
+
+        Args:
+            methods: the code and its summaries.
+            keys: a random key for each method, [B], to turn dropout on.
+
+        Returns:
+            The log-probability [B, T] of each predicted word, and a mask [B, T] of those that count in the loss.
+        """
         raise NotImplementedError
 
     def encode(self, methods: Methods) -> tuple[Any, Array | None]:
-        """What all of a method's rollouts share, and the state [B, H] after START, if the network keeps one."""
+        """Returns the memory that a method's rollouts share, and the state [B, H] after `START`, if any."""
         raise NotImplementedError
 
-    def scores(self, memory: Any, hidden: Any, prefixes: Array) -> Array:
-        """Logits [B, R, choices] for the slot after the prefixes [B, R, C] of choices."""
+    def scores(self, memory: Any, hidden: Any, prefixes: Int[Array, "B R C"]) -> Float[Array, "B R V"]:
+        """Returns the logits [B, R, V] of the next slot's V choices, given the choices so far, `prefixes`."""
         raise NotImplementedError
 
-    def advance(self, memory: Any, hidden: Any, choices: Array) -> Array | None:
+    def advance(self, memory: Any, hidden: Any, choices: Int[Array, "B R"]) -> Float[Array, "B R H"] | None:
+        """Returns the decoder's state after it has read `choices` [B, R]."""
         return None
 
-    def words(self, memory: Any, choices: Array) -> Array:
-        """The ids that choices [B, n] stand for."""
+    def words(self, memory: Any, choices: Int[Array, "B T"]) -> Int[Array, "B T"]:
+        """Converts `choices` [B, T] to word ids. The two differ only in a network that copies words."""
         return choices
 
-    def attention(self, methods: Methods) -> Array:
-        """[B, C - 1, S]: where the network looks after reading each slot of the summary."""
+    def attention(self, methods: Methods) -> Float[Array, "B C-1 S"]:
+        """Returns the weights [B, C - 1, S] on the source's words after each slot of the summary is read."""
         raise NotImplementedError
 
 
 def known(ids: Array, count: int) -> Array:
+    """Replaces the ids outside a vocabulary of `count` words with UNKNOWN."""
     return jnp.where(ids < count, ids, UNKNOWN)

@@ -1,7 +1,8 @@
-"""attendgru's output layer over all prefixes of a summary, with each distinct slot multiplied once.
+"""attendgru's output layer for all prefixes of a summary at once, without repeating the work that they share.
 
-Row i of C has the summary's own states in the slots before i, and a tail of its own from there on. That is
-C - 1 + C (C + 1) / 2 distinct slots: 103 of 169 at C = 13.
+The layer flattens C states. For the prefix of length i (row i), the first i states are the same as in every longer
+prefix, and only the rest, its "tail", are its own. So only C - 1 + C (C + 1) / 2 of the C * C states are distinct and
+need multiplying: 103 of 169 at C = 13.
 """
 
 import jax
@@ -20,7 +21,7 @@ def prefix_logits(shared: Array, tails: list[Array], kernel: Array) -> Array:
 
 
 def _backward(residuals: tuple[Array, list[Array], Array], cotangent: Array) -> tuple[Array, list[Array], Array]:
-    """Slot by slot, so that each block of the kernel's gradient is written once. Row by row would add up C copies."""
+    """Goes slot by slot, so that each block of the kernel's gradient is written once, not summed over C rows."""
     shared, tails, kernel = residuals
     length, batch, _ = cotangent.shape
     rounded, later = cotangent.astype(kernel.dtype), jnp.zeros_like(cotangent[0])
@@ -29,10 +30,8 @@ def _backward(residuals: tuple[Array, list[Array], Array], cotangent: Array) -> 
         states = jnp.concatenate([tail[:, slot - row] for row, tail in enumerate(tails[: slot + 1])])
         slopes = rounded[: slot + 1].reshape(len(states), -1)
         if slot < length - 1:
-            states, slopes = (
-                jnp.concatenate([states, shared[slot]]),
-                jnp.concatenate([slopes, later.astype(slopes.dtype)]),
-            )
+            states = jnp.concatenate([states, shared[slot]])
+            slopes = jnp.concatenate([slopes, later.astype(slopes.dtype)])
         d_kernel[slot] = _dot(states.T, slopes).astype(kernel.dtype)
         d_slots[slot] = _dot(slopes, kernel[slot].T).reshape(-1, batch, kernel.shape[1]).astype(shared.dtype)
         d_shared[slot] = d_slots[slot][-1]

@@ -14,29 +14,38 @@ from ptrjax.nets.layers import Dense, uniform
 from ptrjax.nets.seq2seq.base import SummaryNet, known
 from ptrjax.nets.seq2seq.gru import GRU
 
-_IMPOSSIBLE = -1e9  # finite, so that no gradient is NaN
+_IMPOSSIBLE = -1e9  # stands for log 0, but is finite so that no gradient is NaN
 
 
 class Source(NamedTuple):
+    """The encoded source code."""
+
     ids: Array  # [B, S]
     states: Array  # [B, S, H]
     keys: Array  # [B, S, H], for the attention
 
 
 class Choices(NamedTuple):
-    """What decoding needs at every step."""
+    """The memory for decoding. The choices are the vocabulary's words and then the source's S places."""
 
     source: Source
-    keys: Array  # [choices, E]: the vocabulary's embeddings, then blanks for the source's places and to fill a block
+    keys: Array  # [choices, E]: the vocabulary's embeddings, then zeros for the places and up to a whole block
     bias: Array  # [choices]
     of_place: Array  # [B, S]: the choice that copies each place's word
 
 
 class LuongSummarizer(SummaryNet):
-    """One embedding serves the source, the summary and the output layer.
+    """The default summariser: a bidirectional GRU encoder, a GRU decoder with Luong attention, and a copy pointer.
 
-    A word's probability is that of writing it from the vocabulary plus that of pointing at any place where the source
-    has it. Choice `summary_words + s` is the word at place s, for a word that it cannot write.
+    A word's probability is that of writing it from the vocabulary, plus that of pointing at any place where the source
+    has it; a learned gate weighs the two. In decoding, choice `summary_words + s` copies the source's word at place s,
+    if that word is outside the vocabulary. One embedding serves the source, the summary and the output layer. Its other
+    fields are those of `SummaryNet`.
+
+    Attributes:
+        score: the attention's scoring function, as named by Luong, Pham and Manning (2015).
+        copying: whether it can copy words from the source.
+        dropout: the dropout rate of the embeddings and of the output layer's input, in training.
     """
 
     score: Literal["dot", "general", "concat"] = "general"
@@ -90,7 +99,7 @@ class LuongSummarizer(SummaryNet):
         return memory, self.decoder.step(self.decoder.project(self._embed(jnp.full(1, START))), hidden)
 
     def scores(self, memory: Choices, hidden: Array, prefixes: Array) -> Array:
-        """Copying changes only the logits of the source's words, which spares passes over the whole vocabulary."""
+        """Returns the logits [B, R, V] of the next word. For speed, copying updates only the source's words."""
         features = self._attend(memory.source, hidden)
         options: dict[str, Any] = {"bias": memory.bias, "implementation": self.implementation}
         logits = kernels.pointer_scores(self._output(features), memory.keys, **options)
@@ -113,7 +122,7 @@ class LuongSummarizer(SummaryNet):
         return jnp.where(choices < self.summary_words, choices, copied)
 
     def attention(self, methods: Methods) -> Array:
-        """The attention's weights where it writes a word, and the pointer's where it copies, as the gate mixes them."""
+        """Returns [B, C - 1, S]: the attention's weights and the copy pointer's, mixed by the gate."""
         source, states = self._teacher_forced(methods, None)
         if not self.copying:
             return self._weights(source, states)
@@ -136,6 +145,7 @@ class LuongSummarizer(SummaryNet):
         return self.embedding[known(ids, self.source_words)] * self.embedding_width**0.5
 
     def _dropped(self, x: Array, seeds: Array | None, site: int) -> Array:
+        """Applies dropout. `site` numbers the place in the network, so that each gets its own noise."""
         if seeds is None:
             return x
         draws = noise.uniform(noise.step_seed(seeds, jnp.int32(site)), jnp.arange(x[0].size)).reshape(x.shape)
@@ -156,9 +166,11 @@ class LuongSummarizer(SummaryNet):
         return jnp.tanh(self.combine(features))
 
     def _vocabulary(self) -> dict[str, Any]:
+        """The pointer kernels' arguments for choosing a word of the vocabulary."""
         keys = self.embedding[: self.summary_words].astype(self.dtype)
         return {"keys": keys, "bias": self.output_bias, "implementation": self.implementation}
 
     def _pointing(self, source: Source, features: Array) -> dict[str, Any]:
+        """The pointer kernels' arguments for choosing a place in the source."""
         operands = {"queries": self.pointer(features), "keys": source.states, "mask": (source.ids != PAD)[:, None]}
         return operands | {"scale": self.width**-0.25, "implementation": self.implementation}
