@@ -1,4 +1,8 @@
-"""Fused operations on arrays. Each has a jax.numpy definition that runs everywhere, and kernels for CPUs and GPUs."""
+"""Fused operations on arrays.
+
+Each has a definition in `jax.numpy`, which runs everywhere, and most have faster kernels for CPUs and GPUs. The
+`implementation` argument chooses among them.
+"""
 
 from ptrjax.kernels.attention.api import masked_attention
 from ptrjax.kernels.dispatch import Implementation, offline, pallas_obstacle

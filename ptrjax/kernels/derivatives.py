@@ -1,8 +1,8 @@
-"""Gives a kernel every derivative that its definition has.
+"""Makes a kernel support every kind of differentiation that its `jax.numpy` definition does.
 
-A kernel brings a forward and a backward pass. Here its tangent becomes a linear primitive, which runs as the
-definition's tangent and transposes to the backward kernel. So `grad` runs at the kernel's speed, while `jvp` and second
-derivatives run at XLA's.
+A kernel has only a forward and a backward pass, and JAX cannot apply `jvp` to such a `custom_vjp`. So its tangent is
+expressed as a linear primitive: evaluating that primitive runs the definition's `jvp`, and transposing it runs the
+backward kernel. `grad` thus runs at the kernel's speed, while `jvp` and second derivatives run at XLA's.
 """
 
 import functools
@@ -19,7 +19,7 @@ Function = Callable[..., Any]
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 3))  # so that layers of one shape are traced once
 def differentiable(kernel: Function, definition: Function, operands: Any, options: Any) -> Any:
-    """`kernel(operands, options)`, which may be a `custom_vjp`. `definition` gives the same values."""
+    """Calls `kernel(operands, options)`, using the equivalent `definition` for the derivatives that it lacks."""
     leaves, tree = jax.tree.flatten(operands)
 
     @jax.custom_jvp
@@ -62,7 +62,7 @@ def differentiable(kernel: Function, definition: Function, operands: Any, option
 
 
 def materialised(cotangents: Any) -> Any:
-    """With arrays of zeros in place of symbolic ones."""
+    """Replaces the symbolic zeros among the cotangents with arrays of zeros."""
     return jax.tree.map(lambda x: jax.numpy.zeros(x.shape, x.dtype) if isinstance(x, SymbolicZero) else x, cotangents)
 
 
@@ -74,7 +74,7 @@ def varying_alike(arrays: list[Any]) -> list[Any]:
 
 
 def _linear(function: Function, transposed: Function, known: Any, tangents: list[Any], like: Any) -> Any:
-    """`function(known, tangents)`, shaped `like`, whose transpose is `transposed(known, cotangent)`."""
+    """Binds the linear map `function(known, tangents)`, shaped `like`, with `transposed` as its transpose."""
     (constants, tree), (results, result_tree) = jax.tree.flatten(known), jax.tree.flatten(like)
     found = _tangent.bind(
         *constants,
@@ -99,7 +99,7 @@ def _transpose(cotangents: Any, *arguments: Any, count: int, transposed: Functio
 
 
 def _batched(arguments: Any, axes: Any, *, count: int, function: Function, transposed: Function, types: Any) -> Any:
-    """It stays the primitive, so that the gradient of a `vmap` still takes the kernel."""
+    """The primitive's `vmap` rule. It binds the primitive again, so that `grad` of `vmap` still uses the kernel."""
     size = next(x.shape[axis] for x, axis in zip(arguments, axes, strict=True) if axis is not None)
     tangents = [batching.bdim_at_front(x, axis, size) for x, axis in zip(arguments[count:], axes[count:], strict=True)]
     function, transposed = (jax.vmap(x, (list(axes[:count]), 0)) for x in (function, transposed))

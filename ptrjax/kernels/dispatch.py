@@ -13,13 +13,18 @@ from ptrjax.kernels.trials.base import Trial
 from ptrjax.kernels.trials.verdicts import verdict_on
 
 Implementation = Literal["auto", "xla", "pallas", "numba"]
+"""The back end that computes an operation.
+
+"xla" is the `jax.numpy` definition, "numba" the CPU kernels and "pallas" the GPU kernels. Naming a kernel that cannot
+run raises a ValueError. "auto" takes a kernel wherever one can run and is trusted, and otherwise XLA.
+"""
 
 _TRIAL = "ptrjax.kernels.trials.shapes:trial_for"
 _FEWEST_ROWS = 64  # a smaller call, such as those that initialise a network, has too little to gain from a trial
 
 
 class Call(NamedTuple):
-    """What decides whether a back end can take a call, and how fast it is there."""
+    """A summary of one call of an operation: all that decides whether a back end can take it, and how fast it is."""
 
     operation: str
     dtype: str
@@ -27,15 +32,16 @@ class Call(NamedTuple):
 
 
 class Backend(NamedTuple):
-    """One way to compute an operation. An operation lists its back ends, the preferred first and the definition last.
+    """One way to compute an operation. Each operation lists its back ends, the preferred first and the definition last.
 
     Attributes:
-        name: what `implementation` calls it.
-        function: "module:name" of `(operands, options) -> result`. It is imported on first use, which can be slow.
-        obstacle: why it cannot take a call on this machine, or None if it can.
-        on_trial: `auto` takes it only where it has won a trial against the definition.
-        by_default: whether `auto` may take it on this platform.
-        trial: "module:name" of `(call, arguments) -> Trial`, which says what is tried in a call's place.
+        name: the value of `implementation` that selects it.
+        function: "module:name" of a function `(operands, options) -> result`. It is imported on first use, since that
+            can be slow.
+        obstacle: returns the reason why it cannot take a call on this machine, or None if it can.
+        on_trial: if true, "auto" takes it only where a trial on this machine found it right and faster than XLA.
+        by_default: for a back end that is not on trial, returns whether "auto" may take it on this platform.
+        trial: "module:name" of a function `(call, arguments) -> Trial`, which builds the test case for a call.
     """
 
     name: str
@@ -53,7 +59,7 @@ class Backend(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """What `choose` was asked."""
+    """The arguments of one call of `choose`, as `choices_in` records them."""
 
     backends: Sequence[Backend]
     call: Call
@@ -64,7 +70,7 @@ _choices = contextvars.ContextVar[list[Choice] | None]("choices", default=None)
 
 
 def pallas_backend(function: str, objection: Callable[[Call], str | None], trial: str = _TRIAL) -> Backend:
-    """A kernel for Hopper GPUs. `objection` says why it does not take a call's shapes or dtype."""
+    """Declares a kernel for Hopper GPUs. `objection` says why it cannot take a call's shapes or dtype."""
 
     def obstacle(call: Call) -> str | None:
         odd_dtype = call.dtype not in ("bfloat16", "float32") and f"they take bfloat16 or float32, not {call.dtype}"
@@ -74,10 +80,9 @@ def pallas_backend(function: str, objection: Callable[[Call], str | None], trial
 
 
 def choose(backends: Sequence[Backend], implementation: Implementation, call: Call, arguments: Any = None) -> Backend:
-    """The back end that takes this call. One that is named and cannot is an error, never a silent fallback.
+    """Returns the back end for a call. If `implementation` names one that cannot take it, that is a ValueError.
 
-    An operation that has no kernel of the named kind takes its definition. `arguments` tell a trial which variant of
-    a kernel to try.
+    An operation that has no kernel of the named kind uses its definition. `arguments` are passed on to `Backend.trial`.
     """
     if implementation not in get_args(Implementation):
         raise ValueError(f"implementation must be 'auto', 'xla', 'pallas' or 'numba', not {implementation!r}")
@@ -103,7 +108,7 @@ def _is_trusted(backend: Backend, call: Call, arguments: Any) -> bool:
 
 
 def choices_in(function: Callable[..., Any], *arguments: Any) -> list[Choice]:
-    """The operations that a function calls, in order. It is traced with their definitions, and not run."""
+    """Lists the operations that `function(*arguments)` calls, in order, by tracing it without running it."""
     choices: list[Choice] = []
     token = _choices.set(choices)
     try:
@@ -127,10 +132,14 @@ _offline_mode = jax.make_user_context(None)
 
 
 def offline(mode: Literal["interpret", "lower"]) -> AbstractContextManager[Any]:
-    """Lets `implementation="pallas"` be traced without a GPU.
+    """Lets `implementation="pallas"` be used without a GPU, for testing.
 
-    Under "interpret" the kernels run on the CPU, slowly and with race detection (JAX 0.12 or later).
-    Under "lower" they can be lowered or compiled for CUDA, but not run.
+    Args:
+        mode: under "interpret", the kernels run on the CPU, slowly and with race detection (JAX 0.12 or later). Under
+            "lower", they can be lowered or compiled for CUDA, but not run.
+
+    Returns:
+        A context manager, within which the mode holds.
     """
     return _offline_mode(mode)
 
@@ -144,7 +153,7 @@ def interpreting() -> bool:
 
 
 def pallas_obstacle() -> str | None:
-    """Why the Pallas kernels cannot run in this process, or None if they can."""
+    """Returns the reason why the Pallas kernels cannot run in this process, or None if they can."""
     oldest = (0, 12, 0) if interpreting() else _OLDEST_JAX
     if jax.__version_info__ < oldest:
         return f"they need JAX {'.'.join(map(str, oldest))} or later, and this is {jax.__version__} ({_INSTALL})"

@@ -1,17 +1,32 @@
-"""Masks at one bit an item. True, or a set bit, means allowed."""
+"""Masks packed to one bit per item. True, or a set bit, means allowed."""
 
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, UInt32
 
-WORD = 32
+WORD = 32  # items in each uint32
+Mask = Bool[Array, "*_ #N"] | UInt32[Array, "*_ words"]  # over N items, as booleans or from `pack_mask`
 
 
 def num_words(num_items: int) -> int:
     return -(-num_items // WORD)
 
 
-def pack_mask(mask: Array) -> Array:
-    """bool [..., N] -> uint32 [..., ceil(N / 32)]; item i is bit i % 32 of word i // 32."""
+def pack_mask(mask: Mask) -> UInt32[Array, "... words"]:
+    """Packs a boolean mask to one bit per item, which takes an eighth of the memory. The kernels accept either form.
+
+    Args:
+        mask: bool [..., N]. A mask that is already packed is returned unchanged.
+
+    Returns:
+        uint32 [..., ceil(N / 32)], in which item i is bit `i % 32` of word `i // 32`.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.kernels import pack_mask, unpack_mask
+        >>> packed = pack_mask(jnp.array([True, False, True]))
+        >>> packed.tolist(), unpack_mask(packed, 3).tolist()
+        ([5], [True, False, True])
+    """
     if mask.dtype == jnp.uint32:
         return mask
     *leading, num_items = mask.shape
@@ -21,8 +36,16 @@ def pack_mask(mask: Array) -> Array:
     return (bits << jnp.arange(bits.shape[-1], dtype=jnp.uint32)).sum(-1, dtype=jnp.uint32)
 
 
-def unpack_mask(mask: Array, num_items: int) -> Array:
-    """The inverse of `pack_mask`. Each returns a mask that is already in its form unchanged."""
+def unpack_mask(mask: Mask, num_items: int) -> Bool[Array, "... N"]:
+    """Reverses `pack_mask`.
+
+    Args:
+        mask: uint32 [..., ceil(N / 32)]. A mask that is already boolean is returned unchanged.
+        num_items: N.
+
+    Returns:
+        bool [..., N].
+    """
     if mask.dtype == jnp.bool_:
         return mask
     bits = (mask[..., None] >> jnp.arange(min(num_items, WORD), dtype=jnp.uint32)) & 1
@@ -30,7 +53,7 @@ def unpack_mask(mask: Array, num_items: int) -> Array:
 
 
 def broadcast_mask(mask: Array, shape: tuple[int, ...], name: str) -> Array:
-    """Broadcasts a mask, packed or not, to stand for `shape`."""
+    """Broadcasts a mask, packed or not, to cover `shape`. If it cannot, the ValueError calls it `name`."""
     if mask is None or mask.dtype not in (jnp.bool_, jnp.uint32):
         raise ValueError(f"{name} must be boolean or come from pack_mask, got {getattr(mask, 'dtype', None)}")
     if mask.dtype == jnp.uint32:

@@ -1,7 +1,7 @@
-"""Sampling noise that depends only on a rollout's seed, the step and the item.
+"""Random noise for sampling, computed by hashing a rollout's seed, the step and the item.
 
-So padding, batch mates and chunking cannot change a sample. It is elementwise integer arithmetic, which runs
-unchanged on a kernel's tile.
+Because it depends on nothing else, padding, the rest of the batch and chunking cannot change a sample. Because it is
+elementwise integer arithmetic, a kernel can compute exactly the same noise.
 """
 
 from collections.abc import Callable
@@ -11,18 +11,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-GOLDEN = 0x9E3779B9 - 2**32
+GOLDEN = 0x9E3779B9 - 2**32  # 2^32 over the golden ratio, as an int32: its multiples are evenly spread
 
 
 def mix(x: Any, shifted: Callable[[Any, int], Any] = lambda x, n: lax.shift_right_logical(x, jnp.int32(n))) -> Any:
-    """Wellons's lowbias32 hash, on any int32 arrays for which `shifted` shifts zeros in from the left."""
+    """Hashes int32 values with Wellons's lowbias32. `shifted(x, n)` is a logical right shift for the type of `x`."""
     for shift, multiplier in ((16, 0x7FEB352D), (15, 0x846CA68B - 2**32)):
         x = (x ^ shifted(x, shift)) * multiplier
     return x ^ shifted(x, 16)
 
 
 def rollout_seeds(keys: Array, num_rollouts: int) -> Array:
-    """int32 [B, R] from one key per instance."""
+    """Derives a seed for each rollout, int32 [B, R], from one random key per instance."""
 
     def seed(key: Array, rollout: Array) -> Array:
         return jax.random.bits(jax.random.fold_in(key, rollout), dtype=jnp.uint32).view(jnp.int32)
@@ -31,19 +31,22 @@ def rollout_seeds(keys: Array, num_rollouts: int) -> Array:
 
 
 def step_seed(seed: Array, step: Array) -> Array:
+    """Derives the seed of one step from its rollout's seed."""
     return mix(seed ^ mix(step * GOLDEN))
 
 
 def skip(seed_of_step: Array, num_items: Array) -> Array:
-    """The seed whose item 0 is this seed's item `num_items`."""
+    """Returns a seed whose item i gets the noise of this seed's item `num_items + i`."""
     return seed_of_step + num_items * GOLDEN
 
 
 def uniform(seed_of_step: Array, item: Array) -> Array:
+    """Returns float32 noise that is uniform strictly between 0 and 1, from the hash's top 23 bits."""
     bits = lax.shift_right_logical(mix(skip(seed_of_step, item)), jnp.int32(9))
     return (bits.astype(jnp.float32) + 0.5) * 2.0**-23
 
 
 def gumbel(seed_of_step: Array, item: Array) -> Array:
+    """Returns Gumbel noise. The argmax of logits plus this noise is a sample from their softmax."""
     # The floor guards a GPU's approximate logarithm, which can reach 0 just below 1.
     return -jnp.log(jnp.maximum(-jnp.log(uniform(seed_of_step, item)), 2.0**-25))

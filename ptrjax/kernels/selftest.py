@@ -1,4 +1,4 @@
-"""Seeded problems for the kernels, shared by `ptrjax check`, the tests and the benchmarks."""
+"""Reproducible test cases for the kernels, shared by `ptrjax check`, the GPU trials, the tests and the benchmarks."""
 
 import dataclasses
 from collections.abc import Callable
@@ -25,22 +25,23 @@ Arrays = dict[str, Any]
 
 @dataclasses.dataclass(frozen=True)
 class Case:
-    """A call of one operation, on arguments that it makes itself."""
+    """Base class of test cases: one call of an operation, on random arguments that the case generates."""
 
     dtype: str = dataclasses.field(default="float32", kw_only=True)
 
     def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
-        """The arguments that have gradients, and the rest."""
+        """Returns the arguments to differentiate with respect to, and the other arguments."""
         raise NotImplementedError
 
     def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
+        """Calls the operation on `arguments()`."""
         raise NotImplementedError
 
     def _normal(self, random: np.random.Generator, shapes: dict[str, tuple[int, ...]]) -> Arrays:
         return {name: jnp.asarray(random.standard_normal(x, np.float32), self.dtype) for name, x in shapes.items()}
 
     def with_gradients(self, implementation: Implementation) -> Callable[..., Any]:
-        """A function of `arguments()` that gives the outputs, and the gradients for a fixed, uneven cotangent."""
+        """Returns a function of `arguments()` that gives the outputs, and gradients for a fixed cotangent."""
 
         def run(variables: Arrays, constants: Arrays, cotangent: Any = None) -> Any:
             outputs, pull_back = jax.vjp(lambda x: self.apply(x, constants, implementation), variables)
@@ -51,13 +52,13 @@ class Case:
     program = with_gradients
 
     def inputs(self) -> tuple[Any, ...]:
-        """`arguments()` and the cotangent, which a timed program should not have to make."""
+        """Returns `arguments()` and the cotangent, so that a timed program does not have to compute it."""
         variables, constants = self.arguments()
         outputs = jax.eval_shape(lambda: self.apply(variables, constants, "xla"))
         return variables, constants, jax.jit(lambda: _cotangent(outputs))()
 
     def error_of(self, found: Any, inputs: tuple[Any, ...]) -> float:
-        """The worst error in the terms of `TOLERANCES`, against the definition in full float32."""
+        """Returns the worst `relative_error` of the outputs and gradients, against the definition in float32."""
 
         def definition(variables: Arrays, constants: Arrays) -> Any:
             return self.with_gradients("xla")(jax.tree.map(jnp.float32, variables), constants)
@@ -67,12 +68,13 @@ class Case:
         return max(jax.tree.leaves(jax.tree.map(relative_error, found, exact)))
 
     def error(self, implementation: Implementation = "pallas") -> float:
+        """Runs a back end on this case, and returns its `error_of`."""
         arguments = self.arguments()
         return self.error_of(jax.jit(self.with_gradients(implementation))(*arguments), arguments)
 
 
 def jit_untuned(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jax.jit` for a program that runs once. On a GPU, making and tuning its own products doubles XLA's wait."""
+    """`jax.jit` without GPU autotuning, which would double the compile time of a program that runs only once."""
     return jax.jit(function, compiler_options={"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False})
 
 
@@ -80,13 +82,18 @@ def _cotangent(outputs: Any) -> Any:
     return jax.tree.map(lambda x: jnp.cos(jnp.arange(x.size)).reshape(x.shape).astype(x.dtype), outputs)
 
 
+def _indices(random: np.random.Generator, shape: tuple[int, int, int]) -> Array:
+    """Draws an item, or -1, for each step of a shape [batch, steps, items]."""
+    return jnp.asarray(random.integers(-1, shape[2], shape[:2]))
+
+
 def _mask(random: np.random.Generator, shape: tuple[int, int, int]) -> Array:
-    """Of every density; some rows have nothing allowed."""
+    """Draws a mask whose rows have every density, including some with nothing allowed."""
     return jnp.asarray(random.random(shape, np.float32) < random.uniform(-0.1, 1, (*shape[:2], 1)))
 
 
 def relative_error(found: Array, exact: Array) -> float:
-    """inf if the two differ in where they are infinite, or if either holds a NaN."""
+    """The largest difference over the largest exact magnitude; inf for a NaN, or if the infinities differ."""
     a, b = np.asarray(found, np.float64), np.asarray(exact, np.float64)
     finite = np.isfinite(b)
     if not np.array_equal(a[~finite], b[~finite]) or not np.isfinite(a[finite]).all():
@@ -121,14 +128,12 @@ class PointerCase(Case):
             rows = {"item": (), "example": (self.batch, 1), "step": shape[:2], "table": (self.batch, self.items)}
             shapes["bias"] = (*rows[self.bias], self.items)
         variables = self._normal(random, shapes)
-        constants = (
-            {"bias_rows": jnp.asarray(random.integers(-1, self.items, shape[:2]))} if self.bias == "table" else {}
-        )
+        constants = {"bias_rows": _indices(random, shape)} if self.bias == "table" else {}
         if self.mask != "none":
             mask = _mask(random, shape)
             constants["mask"] = pack_mask(mask) if self.mask == "packed" else mask
         if self.output == "index":
-            constants["target"] = jnp.asarray(random.integers(-1, self.items, shape[:2]))
+            constants["target"] = _indices(random, shape)
         if self.output == "set":
             constants["target"] = jnp.asarray(random.random(shape, np.float32) < 3 / (self.items + 3))
         return variables, constants
@@ -146,9 +151,10 @@ class PointerCase(Case):
 
 @dataclasses.dataclass(frozen=True)
 class GlimpseCase(Case):
-    """Attention asked by gathered rows, as the glimpse decoder does it, or with distances, as the encoder does.
+    """A case of `masked_attention`.
 
-    Without `gathered` the queries are given, so that attention is the only operation.
+    With `gathered`, its queries come from `take_rows`, as in the glimpse decoder; without, attention is the only
+    operation. With `distances` it is biased by them, as in the routing encoder.
     """
 
     batch: int
@@ -162,18 +168,14 @@ class GlimpseCase(Case):
 
     def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
         random, shape = np.random.default_rng(seed), (self.batch, self.steps, self.items)
-        variables = self._normal(
-            random, dict.fromkeys(("table", "keys", "values"), (self.batch, self.items, self.width))
-        )
-        constants = {
-            "index": jnp.asarray(random.integers(-1, self.items, shape[:2])),
-            "mask": pack_mask(_mask(random, shape)),
-        }
+        per_item = (self.batch, self.items, self.width)
+        variables = self._normal(random, dict.fromkeys(("table", "keys", "values"), per_item))
+        constants = {"index": _indices(random, shape), "mask": pack_mask(_mask(random, shape))}
         if not self.gathered:
             variables |= self._normal(random, {"table": (self.batch, self.steps, self.width)})
-        return variables, constants | (
-            {"distances": jnp.asarray(random.random(shape, np.float32))} if self.distances else {}
-        )
+        if self.distances:
+            constants["distances"] = jnp.asarray(random.random(shape, np.float32))
+        return variables, constants
 
     def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:
         table = variables["table"]
@@ -202,7 +204,7 @@ class GatherCase(Case):
 
     def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
         random = np.random.default_rng(seed)
-        index = jnp.asarray(random.integers(-1, self.items, (self.batch, self.steps)))
+        index = _indices(random, (self.batch, self.steps, self.items))
         return self._normal(random, {"table": (self.batch, self.items, self.width)}), {"index": index}
 
     def apply(self, variables: Arrays, constants: Arrays, implementation: Implementation) -> Any:

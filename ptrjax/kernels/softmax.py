@@ -3,24 +3,25 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import lax
+from jaxtyping import Array, Float
 
 from ptrjax.kernels.masks import unpack_mask
 
-ARGMAX_BLOCK = 128
+ARGMAX_BLOCK = 128  # `masked_argmax` is faster on a long row if its length is a multiple of this
 
 
 class TargetOutput(NamedTuple):
-    """Two float32 numbers for each step.
+    """The result of `pointer_target_log_prob`: two float32 numbers for each step.
 
     Attributes:
-        log_prob: of the target, or of choosing any member of a target set. It is 0 where there is no target or
-            nothing is allowed, and -inf, with no gradient, where the target is forbidden.
-        entropy: of the step's distribution, in nats; 0 where nothing is allowed.
+        log_prob: [B, T], the log-probability of the target, or of choosing any member of a target set. It is 0 where
+            there is no target or nothing is allowed, and -inf, with no gradient, where the target is forbidden.
+        entropy: [B, T], the entropy of the step's distribution in nats; 0 where nothing is allowed.
     """
 
-    log_prob: Array
-    entropy: Array
+    log_prob: Float[Array, "*steps"]
+    entropy: Float[Array, "*steps"]
 
 
 def to_logits(scores: Array, clip: float | None, temperature: float | Array) -> Array:
@@ -28,7 +29,7 @@ def to_logits(scores: Array, clip: float | None, temperature: float | Array) -> 
 
 
 def _shifted(logits: Array, mask: Array) -> tuple[Array, Array]:
-    """Logits less their row's greatest allowed one, -inf where forbidden; and that greatest one."""
+    """Subtracts each row's greatest allowed logit. Returns the result, -inf where forbidden, and those maxima."""
     logits = jnp.where(mask, logits, -jnp.inf)
     peak = lax.stop_gradient(jnp.maximum(logits.max(-1, keepdims=True), jnp.finfo(logits.dtype).min))
     return logits - peak, peak
@@ -46,17 +47,18 @@ def masked_softmax(logits: Array, mask: Array) -> Array:
 
 
 def masked_argmax(scores: Array, mask: Array) -> Array:
-    """The lowest index of the highest allowed score, or -1. On a CPU this vectorises, and `jnp.argmax` does not."""
+    """Returns the index of the highest allowed score, the lowest such index on a tie, or -1 if nothing is allowed.
+
+    It is written with `max` because a CPU vectorises that, and does not vectorise `jnp.argmax`.
+    """
     scores, count = jnp.where(mask, scores, -jnp.inf), scores.shape[-1]
-    if count > 8 * ARGMAX_BLOCK and count % ARGMAX_BLOCK == 0:  # reads a long row once
-        blocks, masks = (
-            jnp.broadcast_to(x, scores.shape).reshape(*scores.shape[:-1], -1, ARGMAX_BLOCK) for x in (scores, mask)
-        )
+    if count > 8 * ARGMAX_BLOCK and count % ARGMAX_BLOCK == 0:  # find the best block first, so a long row is read once
+        shape = (*scores.shape[:-1], -1, ARGMAX_BLOCK)
+        blocks, masks = (jnp.broadcast_to(x, scores.shape).reshape(shape) for x in (scores, mask))
         peaks = blocks.max(-1)
         block = masked_argmax(peaks, peaks > -jnp.inf)
-        within = masked_argmax(
-            *(jnp.take_along_axis(x, block[..., None, None], -2)[..., 0, :] for x in (blocks, masks))
-        )
+        best_block = (jnp.take_along_axis(x, block[..., None, None], -2)[..., 0, :] for x in (blocks, masks))
+        within = masked_argmax(*best_block)
         return jnp.where(block >= 0, block * ARGMAX_BLOCK + within, -1)
     best = mask & (scores == scores.max(-1, keepdims=True))
     from_end = jnp.where(best, count - jnp.arange(count, dtype=jnp.float32), 0).max(-1).astype(jnp.int32)
@@ -86,11 +88,11 @@ def target_log_prob(logits: Array, mask: Array, target: Array) -> TargetOutput:
 
 
 def _any(flags: Array) -> Array:
-    """As a sum of floats, which a CPU vectorises."""
+    """`flags.any(-1)`, written as a sum of floats because a CPU vectorises that."""
     return flags.astype(jnp.float32).sum(-1) > 0
 
 
 def settle(log_prob: Array, target: Array, target_allowed: Array, any_allowed: Array) -> Array:
-    """Gives the steps without an allowed target the values that `TargetOutput` promises."""
+    """Replaces `log_prob` with 0 or -inf at the steps without an allowed target, as `TargetOutput` describes."""
     has_target = target >= 0 if target.ndim == log_prob.ndim else (target != 0).any(-1)
     return jnp.where(target_allowed, log_prob, jnp.where(has_target & any_allowed, -jnp.inf, 0))

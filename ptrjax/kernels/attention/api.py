@@ -3,38 +3,51 @@
 from collections.abc import Sequence
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import lax
+from jaxtyping import Array, Float
 
 from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
-from ptrjax.kernels.masks import broadcast_mask
+from ptrjax.kernels.masks import Mask, broadcast_mask
 from ptrjax.kernels.simd.launch import numba_backend
 
 
 def masked_attention(
-    queries: Array,
-    keys: Array,
-    values: Array,
-    mask: Array,
+    queries: Float[Array, "B Q D"],
+    keys: Float[Array, "B N D"],
+    values: Float[Array, "B N D"],
+    mask: Mask,
     *,
     num_heads: int,
-    distances: Array | None = None,
+    distances: Float[Array, "B Q N"] | None = None,
     slopes: Sequence[float] | None = None,
     implementation: Implementation = "auto",
-) -> Array:
-    """Each head's softmax(query . key - slope * distance) over the allowed items, applied to its values.
+) -> Float[Array, "B Q D"]:
+    """Computes multi-head attention under any mask, optionally biased towards near items.
 
-    The kernel is made for many queries over few items with narrow heads, and stores no float per query and item.
+    Each head averages its values with the weights `softmax(query . key - slope * distance)` over the allowed items.
+    The kernels suit many queries over few items with narrow heads, and never store the [B, Q, N] weights.
 
     Args:
-        queries: [B, Q, D], already scaled. Head h owns the h-th slice of D.
-        keys, values: [B, N, D].
+        queries: [B, Q, D], already scaled. Head h uses the h-th of `num_heads` equal slices of D.
+        keys: [B, N, D].
+        values: [B, N, D].
         mask: true where allowed; broadcasts to [B, Q, N]. It may come from `pack_mask`.
+        num_heads: the number of heads, which must divide D.
         distances: [B, Q, N], finite. They get no gradient.
         slopes: one Python number per head, from 0.001 to 1000; 1 by default.
+        implementation: the back end; see `Implementation`.
 
     Returns:
         [B, Q, D] in the operands' dtype; zeros for a query with nothing allowed.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.kernels import masked_attention
+        >>> values = jnp.array([[[1.0], [3.0], [50.0]]])
+        >>> mask = jnp.array([True, True, False])
+        >>> masked_attention(jnp.zeros((1, 1, 1)), jnp.zeros((1, 3, 1)), values, mask, num_heads=1)
+        Array([[[2.]]], dtype=float32)
     """
     if queries.ndim != 3 or keys.ndim != 3 or keys.shape != values.shape or keys.shape[::2] != queries.shape[::2]:
         raise ValueError(
@@ -62,6 +75,7 @@ def check_heads(width: int, num_heads: int) -> None:
 
 
 def pallas_objection(call: Call) -> str | None:
+    """Says why the GPU kernels cannot take this call, or returns None if they can."""
     width, num_heads = call.sizes["width"], call.sizes["heads"]
     if call.dtype != "bfloat16":
         return f"their attention takes bfloat16, not {call.dtype}"
@@ -71,6 +85,7 @@ def pallas_objection(call: Call) -> str | None:
 
 
 def numba_objection(call: Call) -> str | None:
+    """Says why the CPU kernels cannot take this call, or returns None if they can."""
     size = call.sizes["width"] // call.sizes["heads"]
     return f"they take heads of up to 64, not {size}" if size > 64 else None
 

@@ -9,17 +9,19 @@ from jax import Array, lax
 from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.masks import unpack_mask
 
-_BLOCK_SCORES = 2**19
-_WIDE_BLOCK = 128  # queries; with fewer, the products are slow
+_BLOCK_SCORES = 2**19  # the scores in one block, so that it stays in a CPU's cache
+_WIDE_BLOCK = 128  # with fewer queries in a block the products are slow, so heads are then taken one at a time
+_FORBIDDEN = -1e30  # added to the score of a forbidden item
+_LEAST_PEAK = -1e29  # above that, so that a query with nothing allowed gets weights of 0
 
 
 def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
-    """On a CPU, many scores go in blocks that stay in its cache, and are recomputed for the gradient."""
+    """Computes masked attention. On a CPU, a large call goes in blocks, which are recomputed for the gradient."""
     queries, keys, values, mask, distances = operands
     batch, count, width = queries.shape
     per_query = batch * len(slopes) * keys.shape[1]
     if jax.default_backend() != "cpu" or count * per_query <= 4 * _BLOCK_SCORES:
-        return _attend(queries, keys, values, mask, distances, slopes, by_head=False)
+        return _attend(operands, slopes, by_head=False)
     by_head = _WIDE_BLOCK * per_query > _BLOCK_SCORES
     most = max(32, _BLOCK_SCORES * (len(slopes) if by_head else 1) // per_query)
     num_blocks = -(-count // most)
@@ -28,25 +30,18 @@ def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
     def in_blocks(x: Array) -> Array:
         return jnp.pad(x, ((0, 0), (0, -count % block), (0, 0))).reshape(batch, -1, block, x.shape[2]).swapaxes(0, 1)
 
-    some = jax.checkpoint(lambda x: _attend(x[0], keys, values, x[1], x[2], slopes, by_head))
+    some = jax.checkpoint(lambda x: _attend(Operands(x[0], keys, values, x[1], x[2]), slopes, by_head))
     mixed = lax.map(some, jax.tree.map(in_blocks, (queries, mask, distances)))
     return mixed.swapaxes(0, 1).reshape(batch, -1, width)[:, :count]
 
 
-def _attend(
-    queries: Array,
-    keys: Array,
-    values: Array,
-    mask: Array,
-    distances: Array | None,
-    slopes: tuple[float, ...],
-    by_head: bool,
-) -> Array:
+def _attend(block: Operands, slopes: tuple[float, ...], by_head: bool) -> Array:
+    queries, keys, values, mask, distances = block
     # With queries on the last axis, products are wide and reductions are elementwise, which a CPU does fastest.
     (batch, num_items, width), num_heads = keys.shape, len(slopes)
     keys, values = (x.reshape(batch, num_items, num_heads, -1).swapaxes(1, 2) for x in (keys, values))
     queries = queries.swapaxes(1, 2).reshape(batch, num_heads, width // num_heads, -1)
-    closed = jnp.where(unpack_mask(mask, num_items), 0, -1e30).mT[:, None]
+    closed = jnp.where(unpack_mask(mask, num_items), 0, _FORBIDDEN).mT[:, None]
     mix = functools.partial(_mix, closed, None if distances is None else distances.mT[:, None])
     operands = (queries, keys, values.mT, jnp.array(slopes)[None, :, None, None])
     if by_head:
@@ -62,7 +57,7 @@ def _mix(closed: Array, distances: Array | None, queries: Array, keys: Array, va
     scores = _product(keys, queries) + closed
     if distances is not None:
         scores -= slopes * distances
-    weights = jnp.exp(scores - lax.stop_gradient(jnp.maximum(scores.max(2, keepdims=True), -1e29)))
+    weights = jnp.exp(scores - lax.stop_gradient(jnp.maximum(scores.max(2, keepdims=True), _LEAST_PEAK)))
     total = weights.sum(2, keepdims=True)
     mixed = _product(values, weights.astype(values.dtype)) * (1 / jnp.where(total == 0, 1, total))
     return mixed.astype(values.dtype)

@@ -1,17 +1,33 @@
 """Rows of a table by index, for far more indices than rows."""
 
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Float, Int
 
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 from ptrjax.kernels.simd.launch import numba_backend
 
 
-def take_rows(table: Array, index: Array, *, implementation: Implementation = "auto") -> Array:
-    """Rows of `table` [B, N, D] at `index` [B, Q], and zeros for -1. An index past the end takes the last row.
+def take_rows(
+    table: Float[Array, "B N D"], index: Int[Array, "B Q"], *, implementation: Implementation = "auto"
+) -> Float[Array, "B Q D"]:
+    """Gathers rows from each instance's table, with a fast gradient when there are far more indices than rows.
 
-    The kernel is the gradient: it sums on the matrix units, in float32, where XLA's scatter makes one contended
-    atomic addition per element.
+    Only the gradient has a kernel. On a GPU it sums on the matrix units, in float32, where XLA's scatter would make one
+    contended atomic addition per element.
+
+    Args:
+        table: [B, N, D].
+        index: integers [B, Q]. -1 gives a row of zeros, and an index past the end gives the last row.
+        implementation: the back end; see `Implementation`.
+
+    Returns:
+        The rows, [B, Q, D].
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.kernels import take_rows
+        >>> take_rows(jnp.array([[[1.0], [2.0]]]), jnp.array([[1, -1, 0]])).tolist()
+        [[[2.0], [0.0], [1.0]]]
     """
     if table.ndim != 3 or index.ndim != 2 or len(table) != len(index):
         raise ValueError(f"table must be [batch, items, width] and index [batch, n], got {table.shape}, {index.shape}")

@@ -8,7 +8,7 @@ from ptrjax.kernels.simd.launch import numba_backend
 
 
 def matmul(x: Array, kernel: Array, *, implementation: Implementation = "auto") -> Array:
-    """[M, K] @ [K, N]."""
+    """Returns `x` [M, K] times `kernel` [K, N]."""
     if x.ndim != 2 or kernel.ndim != 2 or x.shape[1] != len(kernel):
         raise ValueError(f"x must be [rows, width] and kernel [width, features], got {x.shape} and {kernel.shape}")
     sizes = {"rows": len(x), "width": len(kernel), "features": kernel.shape[1]}

@@ -5,10 +5,10 @@ import numbers
 from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Float, Int
 
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
-from ptrjax.kernels.masks import broadcast_mask
+from ptrjax.kernels.masks import Mask, broadcast_mask
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.simd.launch import numba_backend
 from ptrjax.kernels.softmax import TargetOutput
@@ -17,19 +17,21 @@ _MAX_WIDTH = 256
 
 
 def pointer_log_softmax(
-    queries: Array,
-    keys: Array,
-    mask: Array | None = None,
+    queries: Float[Array, "B T D"],
+    keys: Float[Array, "#B N D"] | Float[Array, "N D"],
+    mask: Mask | None = None,
     *,
-    score_vector: Array | None = None,
-    bias: Array | None = None,
-    bias_rows: Array | None = None,
+    score_vector: Float[Array, " D"] | None = None,
+    bias: Float[Array, "..."] | None = None,
+    bias_rows: Int[Array, "B T"] | None = None,
     scale: float = 1.0,
     clip: float | None = None,
     temperature: float = 1.0,
     implementation: Implementation = "auto",
-) -> Array:
+) -> Float[Array, "B T N"]:
     """Scores every item at every step, masks, and takes the log-softmax over items.
+
+    The scores and logits are::
 
         score = scale * (query . key) + bias                             the dot pointer
         score = scale * (score_vector . tanh(query + key)) + bias        the additive pointer
@@ -42,55 +44,95 @@ def pointer_log_softmax(
         score_vector: [D]. Giving it selects the additive pointer.
         bias: finite; broadcasts to [B, T, N]. One without a step axis is never expanded.
         bias_rows: integers [B, T]. With them `bias` is a table [B, M, N], and each step takes its row; none for -1.
-        scale, clip, temperature: Python numbers, as above. Only XLA takes an array as `scale`.
-        implementation: "xla", "numba", "pallas", or "auto" for a kernel wherever one is trusted.
+        scale: a Python number that multiplies the scores. Only XLA also takes an array.
+        clip: if given, a positive Python number that bounds the logits, as above.
+        temperature: a positive Python number that divides the logits.
+        implementation: the back end; see `Implementation`.
 
     Returns:
         float32 [B, T, N]: exactly -inf where forbidden, so all -inf in a row with nothing allowed.
 
-    >>> pointer_log_softmax(jnp.ones((1, 1, 4)), jnp.ones((3, 4)), jnp.array([True, False, True])).round(2)
-    Array([[[-0.69,  -inf, -0.69]]], dtype=float32)
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.kernels import pointer_log_softmax
+        >>> pointer_log_softmax(jnp.ones((1, 1, 4)), jnp.ones((3, 4)), jnp.array([True, False, True])).round(2)
+        Array([[[-0.69,  -inf, -0.69]]], dtype=float32)
     """
     operands = Operands(queries, keys, score_vector, bias, bias_rows, mask, None)
     return _dispatch(operands, Options("log_softmax", scale, clip, temperature), implementation)
 
 
 def pointer_target_log_prob(
-    queries: Array,
-    keys: Array,
-    target: Array,
-    mask: Array | None = None,
+    queries: Float[Array, "B T D"],
+    keys: Float[Array, "#B N D"] | Float[Array, "N D"],
+    target: Int[Array, "B T"] | Mask,
+    mask: Mask | None = None,
     *,
-    score_vector: Array | None = None,
-    bias: Array | None = None,
-    bias_rows: Array | None = None,
+    score_vector: Float[Array, " D"] | None = None,
+    bias: Float[Array, "..."] | None = None,
+    bias_rows: Int[Array, "B T"] | None = None,
     scale: float = 1.0,
     clip: float | None = None,
     temperature: float = 1.0,
     implementation: Implementation = "auto",
 ) -> TargetOutput:
-    """As `pointer_log_softmax`, but gives per step only a target's log-probability and the entropy, each [B, T].
+    """Computes only what a loss needs of `pointer_log_softmax`: a target's log-probability, and the entropy.
 
-    `target` is an integer index [B, T], with -1 for none, or a set of items in the form of a mask with three axes.
-    `TargetOutput` says what a step without an allowed target gives. The kernel stores no float per step and item,
-    forward or backward.
+    The kernels never store the [B, T, N] scores, forward or backward.
+
+    Args:
+        queries: [B, T, D].
+        keys: [B, N, D], or [N, D] if the batch shares them.
+        target: integers [B, T], with -1 for none; or a set of items, as a mask [B, T, N] that may be packed.
+        mask: true where allowed; broadcasts to [B, T, N]. It may come from `pack_mask`.
+        score_vector: [D]. Giving it selects the additive pointer.
+        bias: added to the scores; broadcasts to [B, T, N].
+        bias_rows: integers [B, T], which select each step's row of a `bias` [B, M, N].
+        scale: multiplies the scores, before the bias is added.
+        clip: if given, the logits are `clip * tanh(score)`.
+        temperature: divides the logits.
+        implementation: the back end; see `Implementation`.
+
+    Returns:
+        The log-probability and the entropy, each [B, T]. `TargetOutput` says what a forbidden or missing target gives.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.kernels import pointer_target_log_prob
+        >>> found = pointer_target_log_prob(jnp.ones((1, 1, 4)), jnp.ones((4, 4)), target=jnp.array([[2]]))
+        >>> round(jnp.exp(found.log_prob).item(), 2)
+        0.25
     """
     operands = Operands(queries, keys, score_vector, bias, bias_rows, mask, target)
     return _dispatch(operands, Options("target", scale, clip, temperature), implementation)
 
 
 def pointer_scores(
-    queries: Array,
-    keys: Array,
-    mask: Array | None = None,
+    queries: Float[Array, "B T D"],
+    keys: Float[Array, "#B N D"] | Float[Array, "N D"],
+    mask: Mask | None = None,
     *,
-    score_vector: Array | None = None,
-    bias: Array | None = None,
-    bias_rows: Array | None = None,
+    score_vector: Float[Array, " D"] | None = None,
+    bias: Float[Array, "..."] | None = None,
+    bias_rows: Int[Array, "B T"] | None = None,
     scale: float = 1.0,
     implementation: Implementation = "auto",
-) -> Array:
-    """The scores of `pointer_log_softmax` before clipping, -inf where forbidden. Decoding chooses from these."""
+) -> Float[Array, "B T N"]:
+    """Computes the masked scores of `pointer_log_softmax`, before clipping and softmax. Decoding chooses from these.
+
+    Args:
+        queries: [B, T, D].
+        keys: [B, N, D], or [N, D] if the batch shares them.
+        mask: true where allowed; broadcasts to [B, T, N]. It may come from `pack_mask`.
+        score_vector: [D]. Giving it selects the additive pointer.
+        bias: added to the scores; broadcasts to [B, T, N].
+        bias_rows: integers [B, T], which select each step's row of a `bias` [B, M, N].
+        scale: multiplies the scores, before the bias is added.
+        implementation: the back end; see `Implementation`.
+
+    Returns:
+        float32 [B, T, N], with -inf where forbidden.
+    """
     operands = Operands(queries, keys, score_vector, bias, bias_rows, mask, None)
     return _dispatch(operands, Options("scores", scale, None, 1.0), implementation)
 
@@ -124,7 +166,7 @@ BACKENDS = (
 
 
 def _checked(operands: Operands) -> Operands:
-    """Brings the arguments to the shapes that `Operands` lists, or says which one does not fit."""
+    """Brings the arguments to the shapes that `Operands` lists, or raises a ValueError naming the one that is off."""
     queries, keys, score_vector, bias, bias_rows, mask, target = (
         None if x is None else jnp.asarray(x) for x in operands
     )
@@ -154,12 +196,5 @@ def _checked(operands: Operands) -> Operands:
             raise ValueError(f"target must be integers {shape[:2]} or a set {shape}, got {target.dtype} {target.shape}")
         target = target.astype(jnp.int32)
     dtype = jnp.result_type(queries, keys, float)
-    return Operands(
-        queries.astype(dtype),
-        keys.astype(dtype).reshape(-1, shape[2], width),
-        score_vector,
-        bias,
-        bias_rows,
-        mask,
-        target,
-    )
+    queries, keys = queries.astype(dtype), keys.astype(dtype).reshape(-1, shape[2], width)
+    return Operands(queries, keys, score_vector, bias, bias_rows, mask, target)

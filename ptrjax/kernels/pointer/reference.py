@@ -9,6 +9,8 @@ from ptrjax.kernels.masks import unpack_mask
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.softmax import TargetOutput, masked_log_softmax, target_log_prob, to_logits
 
+_CPU_CHUNK, _GPU_CHUNK = 2**20, 2**26  # the steps x items x width of the additive pointer that are computed at once
+
 
 def pointer(operands: Operands, options: Options) -> Array | TargetOutput:
     queries, keys, score_vector, bias, bias_rows, mask, target = operands
@@ -33,13 +35,13 @@ def _additive(queries: Array, keys: Array, score_vector: Array) -> Array:
     """Works in chunks that are recomputed for the gradient, so steps x items x width is never stored."""
     queries, keys, score_vector = (x.astype(jnp.float32) for x in (queries, keys, score_vector))
     on_cpu = jax.default_backend() == "cpu"
-    steps_per_chunk = max(1, 2 ** (20 if on_cpu else 26) // keys[0].size)
+    steps_per_chunk = max(1, (_CPU_CHUNK if on_cpu else _GPU_CHUNK) // keys[0].size)
 
     @jax.checkpoint
     def chunk(some: Array, own_keys: Array) -> Array:
         if not on_cpu:  # a GPU fuses all of this
             return (jnp.tanh(some[:, None] + own_keys) * score_vector).sum(-1)
-        # A CPU is much faster at products than at sums, and the keys' gradient is one too if they are copied by one.
+        # Copying the keys by a matrix product makes their gradient a product too, which a CPU does faster than a sum.
         copies = (jnp.ones((len(some), 1), jnp.float32) @ own_keys.reshape(1, -1)).reshape(-1, *own_keys.shape)
         return jnp.tanh(some[:, None] + copies) @ score_vector
 

@@ -1,48 +1,56 @@
 """A GRU over whole sequences: argument checks and dispatch."""
 
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, Float
 
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
 from ptrjax.kernels.simd.launch import numba_backend
 
 _MAX_WIDTH = 256
-_KEEP = 1e4  # an update gate this far open is exactly 1
+_KEEP = 1e4  # an input that makes the update gate exactly 1, so that a masked step keeps the state
 
 
 def gru(
-    inputs: Array,
-    kernel: Array,
-    bias: Array | None = None,
+    inputs: Float[Array, "B T gates"],
+    kernel: Float[Array, "H gates"],
+    bias: Float[Array, " gates"] | None = None,
     *,
-    initial: Array | None = None,
-    mask: Array | None = None,
+    initial: Float[Array, "B H"] | None = None,
+    mask: Bool[Array, "B T"] | None = None,
     implementation: Implementation = "auto",
-) -> Array:
-    """The recurrent half of a GRU in cuDNN's form. With a = inputs[:, t] and g = h @ kernel + bias, in thirds:
+) -> Float[Array, "B T H"]:
+    """Runs the recurrent half of a GRU, in cuDNN's form, over whole sequences.
+
+    Let `a = inputs[:, t]` and `g = h @ kernel + bias`, each split into thirds for the gates z, r and n. Then::
 
         z = sigmoid(a_z + g_z)    r = sigmoid(a_r + g_r)    n = tanh(a_n + r * g_n)    h' = z * h + (1 - z) * n
 
     Args:
-        inputs: [B, T, 3H]: the sequence times its input kernel, plus the input bias. That is one ordinary product.
-        kernel: [H, 3H]. Its dtype is that of the recurrent product; the state stays float32.
-        bias: [3H].
-        initial: [B, H]; zeros by default.
-        mask: bool [B, T]. Where it is false, the state is kept.
+        inputs: [B, T, 3H]: the sequence already multiplied by the input weights, with the input bias added.
+        kernel: the recurrent weights [H, 3H]. The recurrent product takes their dtype; the state stays float32.
+        bias: the recurrent bias [3H]; zeros by default.
+        initial: the state [B, H] before the first step; zeros by default.
+        mask: [B, T]. A step at which it is false leaves the state unchanged.
+        implementation: the back end; see `Implementation`.
 
     Returns:
         float32 [B, T, H], the state after each step.
+
+    Examples:
+        With zero weights, z is 1/2 and n is 0, so each step halves the state.
+
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.kernels import gru
+        >>> gru(jnp.zeros((1, 2, 3)), jnp.zeros((1, 3)), initial=jnp.ones((1, 1))).round(2).tolist()
+        [[[0.5], [0.25]]]
     """
     width = len(kernel)
     if kernel.shape != (width, 3 * width) or inputs.ndim != 3 or inputs.shape[2] != 3 * width or not inputs.size:
         shapes = f"{inputs.shape} and {kernel.shape}"
         raise ValueError(f"inputs must be [batch, steps, 3H] and not empty, and kernel [H, 3H]; got {shapes}")
     batch, steps, _ = inputs.shape
-    for name, x, shape in (
-        ("bias", bias, (3 * width,)),
-        ("initial", initial, (batch, width)),
-        ("mask", mask, (batch, steps)),
-    ):
+    expected = ("bias", bias, (3 * width,)), ("initial", initial, (batch, width)), ("mask", mask, (batch, steps))
+    for name, x, shape in expected:
         if x is not None and x.shape != shape:
             raise ValueError(f"{name} must be {shape}, got {x.shape}")
     bias = jnp.zeros(3 * width) if bias is None else bias

@@ -2,7 +2,8 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import lax
+from jaxtyping import Array, Float
 
 from ptrjax.kernels.derivatives import varying_alike
 
@@ -12,7 +13,7 @@ def recurrent_share(hidden: Array, kernel: Array, bias: Array) -> Array:
 
 
 def gates(inputs: list[Array], own: list[Array]) -> tuple[Array, Array, Array]:
-    """The update, the reset and the candidate, from the input's and the state's share of each."""
+    """Returns the update gate, the reset gate and the candidate, given the input's and the state's share of each."""
     update, reset = jax.nn.sigmoid(inputs[0] + own[0]), jax.nn.sigmoid(inputs[1] + own[1])
     return update, reset, jnp.tanh(inputs[2] + reset * own[2])
 
@@ -22,8 +23,20 @@ def next_state(hidden: Array, inputs: list[Array], own: list[Array]) -> Array:
     return update * hidden + (1 - update) * candidate
 
 
-def gru_cell(inputs: Array, hidden: Array, kernel: Array, bias: Array) -> Array:
-    """One step of `gru`: inputs [..., 3H] and a state [..., H] -> the next state."""
+def gru_cell(
+    inputs: Float[Array, "... gates"], hidden: Float[Array, "... H"], kernel: Float[Array, "H gates"], bias: Array
+) -> Float[Array, "... H"]:
+    """Computes one step of `gru`, for decoding. It always runs on XLA.
+
+    Args:
+        inputs: [..., 3H]: one token already multiplied by the input weights, with the input bias added.
+        hidden: the state [..., H]. Its leading axes broadcast with those of `inputs`.
+        kernel: the recurrent weights [H, 3H].
+        bias: the recurrent bias [3H].
+
+    Returns:
+        The next state, [..., H].
+    """
     own = recurrent_share(hidden, kernel, bias)
     return next_state(hidden, jnp.split(inputs.astype(jnp.float32), 3, -1), jnp.split(own, 3, -1))
 

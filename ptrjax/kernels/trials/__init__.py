@@ -1,4 +1,5 @@
-"""Lets the user's own GPU decide between a kernel and XLA.
+"""Trials: before "auto" uses a GPU kernel, it is checked and timed against XLA on the user's own GPU.
 
-`verdicts` decides and remembers. It starts a `child` process, whose program is `worker`. `shapes` says what is tried.
+`verdicts` decides and caches the result. It has `child` start a separate process, which runs `worker`. `shapes` builds
+the test case for a call.
 """

@@ -1,4 +1,4 @@
-"""What the process that asks for a trial and the one that runs it both know."""
+"""The types shared by the process that asks for a trial and the process that runs it."""
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
@@ -12,30 +12,30 @@ NO_START = "its trial could not start"
 
 
 class Subject(Protocol):
-    """A seeded problem that any back end of an operation can be run on. It must be picklable."""
+    """A reproducible test case that any back end of an operation can run. It must be picklable."""
 
     @property
     def dtype(self) -> str: ...
 
     def inputs(self) -> tuple[Any, ...]:
-        """The arguments of `program`."""
+        """Returns the arguments of `program`."""
 
     def program(self, implementation: Any) -> Callable[..., Any]:
-        """The function that is run and timed. It gives values and, where there are any, gradients."""
+        """Returns the function to run and time. That gives the values, and the gradients if there are any."""
 
     def error_of(self, found: Any, inputs: tuple[Any, ...]) -> float:
-        """How far what `program` gave is from the definition, in the terms of `cases.TOLERANCES`."""
+        """Returns the error of `program`'s result against the definition, as `selftest.TOLERANCES` measures it."""
 
 
 class Trial(NamedTuple):
-    """A case, and the name of the class of calls that it stands for."""
+    """A test case, and the name of the class of similar calls to which its verdict applies."""
 
     shape_class: str
     case: Subject
 
 
 class Verdict(NamedTuple):
-    """What a trial found. `speed_up` is XLA's time over the kernel's."""
+    """The result of a trial. The kernel wins if it is right and faster. `speed_up` is XLA's time over the kernel's."""
 
     outcome: Outcome
     reason: str = ""  # why the kernel lost, if it did
@@ -48,7 +48,7 @@ class Verdict(NamedTuple):
 
 
 def failure(outcome: Literal["crashed", "hung"], phase: Phase, what: str, output: str = "") -> Verdict:
-    """The verdict on a trial that ended early. The kernel is blamed only for what happened while it had its turn."""
+    """Returns the verdict on a trial that ended early. The kernel is blamed only if it was running at the time."""
     text = f"{what} {output}".lower()
     if any(sign in text for sign in ("resource_exhausted", "out of memory", "out_of_memory", "memoryerror")):
         return Verdict("untried", "its trial could not get memory")

@@ -17,7 +17,7 @@ import jax
 from ptrjax.kernels.trials.base import MARK, Phase, Subject, Verdict, failure
 
 PHASE_SECONDS = 60.0  # for each of: starting, making inputs, the kernel's turn, XLA's turn
-MOST_BYTES = 10**9
+MOST_BYTES = 10**9  # of GPU memory, for the child
 _IDLE_SECONDS = 20.0  # a child waits this long for the next trial, and then gives its memory back
 _STOPPED_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")  # the first is also how a system frees memory
 
@@ -27,9 +27,9 @@ _idle_timer: threading.Timer | None = None
 
 
 def run_trial(case: Subject, implementation: str, seconds: float | None = None) -> Verdict:
-    """Tries one back end on one case. Whatever happens in the child, it returns a verdict.
+    """Tries one back end on one case in the child process. It returns a verdict even if the child crashes or hangs.
 
-    Starting JAX takes seconds, so one child serves a run of trials. One that saw anything go wrong is not used again.
+    Starting JAX takes seconds, so the child is reused for further trials, unless something went wrong in it.
     """
     global _child, _idle_timer
     with _lock:
@@ -38,7 +38,7 @@ def run_trial(case: Subject, implementation: str, seconds: float | None = None) 
         verdict = None
         try:
             _child = _child or _Child()
-            verdict = _child.project_query(case, implementation, seconds or PHASE_SECONDS)
+            verdict = _child.request(case, implementation, seconds or PHASE_SECONDS)
         except OSError as error:
             verdict = failure("crashed", "start", f"raised {error!r}")
         finally:
@@ -61,7 +61,11 @@ def stop() -> None:
 
 
 def child_environment(device: jax.Device) -> dict[str, str]:
-    """This process has probably taken three quarters of the GPU. The child takes what it needs, up to `MOST_BYTES`."""
+    """Returns the child's environment variables.
+
+    JAX has probably reserved three quarters of the GPU's memory for this process, so the child is told to allocate only
+    what it needs, up to `MOST_BYTES`.
+    """
     environment = dict(os.environ)
     shares = [environment.pop(name, "") for name in ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")]
     if our_bytes := (device.memory_stats() or {}).get("bytes_limit"):
@@ -107,7 +111,7 @@ class _Child:
         self.process.wait()
         self.messages.put(None)
 
-    def project_query(self, case: Subject, implementation: str, seconds: float) -> Verdict:
+    def request(self, case: Subject, implementation: str, seconds: float) -> Verdict:
         assert self.process.stdin
         self.process.stdin.write(pickle.dumps((case, implementation, seconds)))
         self.process.stdin.flush()
@@ -116,7 +120,7 @@ class _Child:
             try:
                 message = self.messages.get(timeout=seconds if phase != "start" else max(seconds, PHASE_SECONDS))
             except queue.Empty:
-                # XLA's allocator can wait, and go on waiting, for memory.
+                # The output shows if it hung in XLA's allocator, waiting for memory, which is not the kernel's fault.
                 return failure("hung", phase, f"did not finish in {seconds:g} s", " ".join(list(self.output)))
             if message is None:
                 return self._death(phase)

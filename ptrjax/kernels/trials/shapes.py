@@ -1,4 +1,4 @@
-"""The trial that stands for a call: the same variant of the kernel, at a size that fills the GPU in under 1 GB."""
+"""Builds the test case for a call: the same variant of the kernel, at a size that keeps the GPU busy in under 1 GB."""
 
 import dataclasses
 from typing import Any
@@ -11,10 +11,10 @@ from ptrjax.kernels.trials.base import Trial
 
 TILE_ROWS = 64  # the steps or rollouts that one block takes
 _GRU_ROWS = 16  # the sequences that one block takes
-_GRU_STEPS = 8  # stand for any number
-_BOUNDS = (8, 32, 64, 128, 256)  # sizes between two of these are one class
+_GRU_STEPS = 8  # tried in place of any sequence length
+_BOUNDS = (8, 32, 64, 128, 256)  # sizes between two of these share one trial
 
-# Beyond these sizes a kernel only goes round its loops more often. None is a whole number of tiles.
+# Trials stop at these sizes, as larger ones only repeat the kernel's loops. Each leaves a partial last tile.
 MOST_ITEMS = 260
 _MOST_SHARED_ITEMS = 2000
 _MOST_STEPS = 1000
@@ -33,7 +33,7 @@ def size_class(size: int) -> str:
 
 
 def trial_for(call: Call, arguments: Any) -> Trial:
-    """`arguments` are the call's operands and options, of which only shapes are read."""
+    """Returns the trial for a call. `arguments` are its operands, of which only shapes are read, and its options."""
     operands, options = arguments
     sizes, case = call.sizes, _case_like(call, operands, options)
     variant = {k: x for k, x in dataclasses.asdict(case).items() if k not in ("batch", "steps", "items", "dtype")}
@@ -80,6 +80,6 @@ def _pointer_like(call: Call, operands: Any, options: Any, steps: int, items: in
 
 
 def _batch(steps: int, items: int, width: int, heads: int = 1) -> int:
-    """At least a block for each multiprocessor."""
+    """Returns the largest batch within `_SCORES` and `_OPERAND`, but at least one block for each multiprocessor."""
     affordable = min(_SCORES // (steps * items * heads), _OPERAND // (max(steps, items) * width))
     return max(-(-num_multiprocessors() // -(-steps // TILE_ROWS)), affordable)

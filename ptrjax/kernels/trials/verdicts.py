@@ -1,4 +1,4 @@
-"""Whether a kernel has won its trial here: tried once, kept on disk, and the same on every host."""
+"""Decides whether a kernel has won its trial. A trial runs once, its verdict is cached on disk, and all hosts agree."""
 
 import contextlib
 import functools
@@ -28,9 +28,10 @@ _settled: dict[str, Verdict] = {}  # by `_key`; a program must not get one back 
 
 
 def verdict_on(backend: str, trial: Trial, *, again: bool = False) -> Verdict:
-    """The verdict for a back end on a class of calls. It computes nothing in this process, so JAX may be tracing.
+    """Returns the verdict for a back end on a class of calls, running the trial if none is cached.
 
-    With `again`, the trial is run whatever is remembered, and nothing is logged.
+    It computes nothing in this process, so it may be called while JAX is tracing. With `again`, the trial is run even
+    if a verdict is cached, and nothing is logged.
     """
     key = _key(backend, trial.shape_class)
     with _lock:
@@ -103,10 +104,10 @@ def _save(key: str, trial: Trial, verdict: Verdict) -> None:
 
 
 def _agreed(key: str, verdict: Verdict) -> Verdict:
-    """The one verdict of all hosts, which is a win only if the kernel won on each.
+    """Returns a verdict that all hosts share: a win only if the kernel won on each.
 
-    A collective operation would wait for ever if only one host met the call, so this goes through the coordinator's
-    store, where a key can be set once. JAX has no public name for that store.
+    A collective operation would wait for ever if only one host made the call, so this uses the coordinator's key-value
+    store, in which a key can be set only once. JAX has no public name for that store.
     """
     if jax.process_count() == 1:
         return verdict

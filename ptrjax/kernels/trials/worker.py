@@ -20,7 +20,7 @@ _BURST = 10  # calls that are queued at once, so that the device does not wait f
 
 
 def measure(case: Subject, implementation: str, enter: Callable[[Phase], None]) -> Verdict:
-    """Checks a back end against the definition and against itself, then times it beside XLA."""
+    """Checks that a back end matches the definition and repeats exactly, then times it. `enter` reports each phase."""
     enter("inputs")
     inputs = jax.block_until_ready(case.inputs())
     enter("kernel")
@@ -52,7 +52,7 @@ def _same_bits(a: Any, b: Any) -> bool:
 
 
 def _timed(program: Callable[..., Any], inputs: tuple[Any, ...]) -> tuple[float, Any]:
-    """The seconds that a call takes at best, since an idle GPU starts at a low clock rate; and the last result."""
+    """Returns the best time of a call in seconds, since an idle GPU starts at a low clock rate, and the last result."""
     result = jax.block_until_ready(program(*inputs))
     times: list[float] = []
     burst = 1 if jax.default_backend() == "cpu" else _BURST
