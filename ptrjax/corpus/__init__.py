@@ -1,4 +1,4 @@
-"""Source code and its summaries: files -> pairs of words -> arrays, and BLEU."""
+"""Corpora of source code and its summaries: reading them, splitting them, encoding them as word ids, and BLEU."""
 
 from ptrjax.corpus.bleu import bleu_scores
 from ptrjax.corpus.java import read_java

@@ -13,7 +13,22 @@ VARIANTS = {
 
 
 def bleu_scores(predictions: Sequence[str], references: Sequence[str]) -> dict[str, float]:
-    """`bleu` and its single orders `bleu_1` to `bleu_4` as Funcom has them, and `bleu_standard`. Markers may be in."""
+    """Computes corpus BLEU, unsmoothed and on a scale of 0 to 100.
+
+    Args:
+        predictions: the predicted summaries, each as words between spaces. They may include markers such as `<s>`.
+        references: the correct summary for each prediction, in the same form.
+
+    Returns:
+        `bleu`, which is BLEU-4 as the Funcom benchmark computes it, after dropping every token that contains "<";
+        `bleu_1` to `bleu_4`, its single n-gram orders; and `bleu_standard`, which counts `<UNK>` as an error.
+
+    Examples:
+        >>> from ptrjax.corpus import bleu_scores
+        >>> scores = bleu_scores(["returns the number of rows"], ["returns the number of columns"])
+        >>> round(scores["bleu_1"]), round(scores["bleu"])
+        (80, 67)
+    """
     if isinstance(predictions, str) or not len(predictions) or len(predictions) != len(references):
         raise ValueError("predictions and references must be lists of texts, equally long and not empty")
     kept = [

@@ -1,4 +1,4 @@
-"""Code without its comments and docstrings, which may give the summary away."""
+"""Removes comments and docstrings from code, since they may give the summary away."""
 
 import re
 
@@ -20,7 +20,7 @@ _LITERAL_OR_COMMENT = re.compile(
 
 
 def is_python(code: str) -> bool:
-    """Whether its first function begins with `def`, and opens no braces as Groovy's and Scala's do."""
+    """Returns whether the code's first function begins with `def` and, unlike in Groovy or Scala, has no braces."""
     if "def" not in code or not (found := _DEF.search(code)):
         return False
     before, line = code[: found.start()], code[found.start() :].partition("\n")[0]
@@ -29,7 +29,7 @@ def is_python(code: str) -> bool:
 
 
 def without_comments(code: str) -> str:
-    """A Python function is read by Python's rules, and any other code by those of Java and its kin."""
+    """Removes comments: by Python's syntax if `is_python`, and otherwise by that of Java and its kin."""
     if is_python(code):
         return _without_docstrings(code)
     if "/" in code or "#" in code or '"""' in code or "'''" in code:

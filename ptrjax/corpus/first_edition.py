@@ -1,6 +1,7 @@
-"""How runs whose `corpus.json` names no edition read their data. Never change it: their hashes depend on it.
+"""The first edition of the rules that turn text into words; see `Reading`. Never change it: saved hashes depend on it.
 
-It serves only to resume those runs, and to recognise the methods that they were trained on.
+Runs whose `corpus.json` names no edition used these rules. They are kept only to resume those runs, and to recognise
+the methods that they were trained on.
 """
 
 import codecs
@@ -50,7 +51,7 @@ class FirstReading(Reading):
         return Lazy(tree_of, code)
 
     def java(self, data: bytes, name: str) -> list[Pair]:
-        """A method that this edition passed over has no summary."""
+        """Returns the methods that have a body. Those that this edition skipped get no summary."""
         with reading(name):
             file = parse_java(_decoded(data), name)
         was_read = file.is_parsed and PurePath(name).suffix.lower() == ".java"
@@ -63,7 +64,7 @@ class FirstReading(Reading):
 
 
 def _decoded(data: bytes) -> str:
-    """A file that was neither UTF-8 nor UTF-16 was all in one older encoding."""
+    """Decodes a file as this edition did: if it is not UTF-8 or UTF-16, all of it in one legacy encoding."""
     if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         try:
             data.decode()

@@ -1,4 +1,4 @@
-"""Java source -> methods, with their documentation comments and flattened syntax trees."""
+"""Parses Java source into methods, with their documentation comments and flattened syntax trees."""
 
 import functools
 import logging
@@ -29,7 +29,7 @@ class Method(NamedTuple):
     tree: Iterable[str]
 
     def documentation(self, openings: tuple[str, ...] = ("/**", "///")) -> str:
-        """The nearest documentation comment, as for `javadoc`, unless it is a banner."""
+        """Returns the last documentation comment before the method, unless it is a decorative banner."""
         found = [comment for comment in _COMMENT.findall(self.comments) if comment.startswith(openings)]
         return found[-1] if found and not _BANNER.match(found[-1]) else ""
 
@@ -50,7 +50,7 @@ class JavaFile(NamedTuple):
         return [self.pair(x, Lazy(code_words, x.code), first_sentence(x.documentation())) for x in self.methods]
 
     def report(self) -> None:
-        """Tells the user of its fault. If that leaves no method, it is a ValueError."""
+        """Logs the file's fault, if it has one. Raises a ValueError if it is broken and no method was found."""
         if self.is_broken and not self.methods:
             raise ValueError(f"{self.name}: {self.fault}")
         if self.fault:
@@ -58,7 +58,25 @@ class JavaFile(NamedTuple):
 
 
 def read_java(path: PathLike, *, encoding: str | None = None) -> list[Pair]:
-    """Each method and constructor of a file, with the id `file:line:name`. What does not parse is reported."""
+    """Reads every method and constructor of a Java file, documented or not.
+
+    If part of the file does not parse, it logs a warning and returns the methods that it can still find.
+
+    Args:
+        path: the file, which may be compressed.
+        encoding: its encoding, if it is not UTF-8.
+
+    Returns:
+        A `Pair` for each method, with the id `file:line:name`. An undocumented method has an empty summary.
+
+    Examples:
+        >>> import pathlib
+        >>> from ptrjax.corpus import read_java
+        >>> _ = pathlib.Path("A.java").write_text("class A { /** Counts the rows. */ int rowCount() { return n; } }")
+        >>> [pair] = read_java("A.java")
+        >>> pair.id, list(pair.code), pair.summary
+        ('A.java:1:rowCount', ['int', 'row', 'count', 'return', 'n'], 'counts the rows')
+    """
     file = open_java(path, encoding)
     file.report()
     return file.pairs()
@@ -70,7 +88,7 @@ def open_java(path: PathLike, encoding: str | None) -> JavaFile:
 
 
 def parse_java(text: str, name: str) -> JavaFile:
-    """The methods of a class, or of members that stand alone."""
+    """Parses a whole file, or methods without a class. Where the grammar fails, it matches brackets instead."""
     source = text.encode(errors="replace")
     root = _parse(source)
     if not root.has_error:
@@ -155,7 +173,10 @@ def _text(node: "Node | None") -> str:
 
 
 def _flattened(root: "Node") -> Iterator[str]:
-    """A structure-based traversal (Hu et al., 2018) of node types only. A stack, since trees can be very deep."""
+    """Yields a tree's node types in structure-based traversal (Hu et al., 2018).
+
+    It uses a stack and not recursion, since trees can be very deep.
+    """
     pending: list[Node | str] = [root]
     while pending:
         node = pending.pop()

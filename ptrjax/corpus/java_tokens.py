@@ -33,7 +33,7 @@ class Tokens:
         self.matches = [match for match in _TOKEN.finditer(text) if match.lastgroup != "comment"]
         self.texts = [*(match[0] for match in self.matches), ""]  # the last stands for what is beyond either end
         self.partners: dict[int, int] = {}
-        # All Java is so, whatever its version.
+        # Java of any version has no unclosed quote or bracket.
         self.is_balanced = not {'"', "'"} & set(self.texts)
         still_open: dict[str, list[int]] = {opening: [] for opening in _OPENING.values()}
         for place, token in enumerate(self.texts):

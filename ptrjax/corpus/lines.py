@@ -22,7 +22,7 @@ _JSON_KEYS = {
 
 
 def split_named(name: str) -> str | None:
-    """The split that a file, folder or field names."""
+    """Returns "train", "val" or "test" if the name of a file, folder or field mentions that split."""
     match = re.search(r"(?<![a-z])(train|val|dev|test)(ing|id|idation)?(?![a-z])", name.lower())
     return match[1].replace("dev", "val") if match else None
 
@@ -41,7 +41,15 @@ def _by_id(path: PathLike, rules: Reading) -> Iterator[tuple[str, str]]:
 
 
 def read_summaries(path: PathLike, rules: Reading | None = None) -> dict[str, str]:
-    """Funcom's references or predictions by id, with their markers."""
+    """Reads a file of references or predictions in Funcom's format.
+
+    Args:
+        path: a text file with an id, a tab or comma, and a summary on each line.
+        rules: how to decode the file; by default as UTF-8.
+
+    Returns:
+        The summaries by id, as they are written, with any markers such as `<s>`.
+    """
     summaries: dict[str, str] = {}
     for key, text in _by_id(path, rules or Reading()):
         if summaries.setdefault(key, text) != text:
@@ -50,11 +58,19 @@ def read_summaries(path: PathLike, rules: Reading | None = None) -> dict[str, st
 
 
 def format_predictions(predictions: Iterable[tuple[str, Iterable[str]]]) -> str:
+    """Formats predictions as the text that `read_summaries` reads.
+
+    Args:
+        predictions: each method's id, and the tokens of its summary.
+
+    Returns:
+        A line for each method: its id, a tab, and the tokens between spaces.
+    """
     return "".join(f"{printable(key)}\t{' '.join(tokens)}\n" for key, tokens in predictions)
 
 
 def read_tdat_lines(path: Path, rules: Reading) -> Iterator[Pair]:
-    """An id, a tab, `TDAT: code COM: <s> summary </s>`."""
+    """Reads lines that each hold an id, a tab, and `TDAT: code COM: <s> summary </s>`."""
     for key, text in _by_id(path, rules):
         code, marker, summary = text.rpartition("COM: ")
         if not marker or not code.startswith("TDAT:"):
@@ -63,7 +79,10 @@ def read_tdat_lines(path: Path, rules: Reading) -> Iterator[Pair]:
 
 
 def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None, rules: Reading) -> Iterator[Pair]:
-    """Files that are joined by id. A summary without Funcom's markers is documentation, whose first sentence counts."""
+    """Reads code, summaries and perhaps trees from separate files, and joins them by id.
+
+    A summary without Funcom's markers is taken for a documentation comment, and cut to its first sentence.
+    """
     summaries, trees = read_summaries(summary_file, rules), tree_file and _by_id(tree_file, rules)
     for key, code in _by_id(code_file, rules):
         tree_key, tree = next(trees, (None, "")) if trees else (key, None)
@@ -77,7 +96,7 @@ def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None, r
 
 
 def read_json_lines(path: Path, rules: Reading) -> Iterator[Pair]:
-    """A line that cannot be used is reported, unless it is the first: then the file is of another kind."""
+    """Reads JSON lines. A bad line is skipped with a warning, but a bad first line is a ValueError."""
     is_first, place = True, f"{path.resolve().parent.name}/{path.name}"
     for number, line in _lines(path, rules):
         try:

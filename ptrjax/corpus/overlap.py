@@ -1,4 +1,4 @@
-"""Recognising the methods that a run was trained on, though it may have read them by other rules."""
+"""Recognises the methods that a run was trained on, even if it read them by an earlier edition of the rules."""
 
 import collections
 import contextlib
@@ -26,7 +26,7 @@ class TrainHashes(NamedTuple):
 
 
 def merged(records: Iterable[TrainHashes]) -> tuple[TrainHashes, ...]:
-    """One record for each way of reading, in their order."""
+    """Merges the records that have the same edition and length, keeping their order."""
     found: dict[tuple[int, int], np.ndarray] = {}
     for edition, length, hashes in records:
         found[edition, length] = np.union1d(hashes, found.get((edition, length), hashes))
@@ -34,7 +34,10 @@ def merged(records: Iterable[TrainHashes]) -> tuple[TrainHashes, ...]:
 
 
 def trained_on(records: Sequence[TrainHashes], path: PathLike, rules: Reading, length: int) -> np.ndarray:
-    """The records as hashes that can be compared with those of the corpus at `path`, read by `rules` to `length`."""
+    """Returns the hashes of the methods that `records` list, as they would be when read by `rules` and cut to `length`.
+
+    A record of another edition or length is translated by reading the corpus at `path` both ways.
+    """
     found = [np.zeros(0, np.uint32)]
     for record in records:
         if record.length == length:

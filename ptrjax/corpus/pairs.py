@@ -5,19 +5,29 @@ from typing import Any, NamedTuple
 
 
 class Pair(NamedTuple):
-    """A method and its summary. `code` and `tree` may be worked out as they are read."""
+    """A method of source code and its summary.
+
+    Attributes:
+        id: identifies the method, as in a file of predictions.
+        code: the words of the code. They may be computed only as they are iterated over.
+        summary: the summary's words between spaces, without markers; empty if the method has none.
+        tree: the node types of the flattened syntax tree, if there is one. They may be computed lazily too.
+        split: "train", "val" or "test", if the data says which.
+        project: the method's project or package. A split that ptrjax makes keeps projects whole if it can.
+        file: the source file's name, if it is known.
+    """
 
     id: str
-    code: Iterable[str]  # words
-    summary: str  # words between spaces, without markers; empty if it has none
+    code: Iterable[str]
+    summary: str
     tree: Iterable[str] | None = None
-    split: str | None = None  # "train", "val" or "test", if the data says
-    project: str = ""  # or package. Pairs of one project stay on one side of a split.
+    split: str | None = None
+    project: str = ""
     file: str = ""
 
 
 class Lazy:
-    """The words of `function(argument)`, made anew for each reading, so that those that are cut off cost nothing."""
+    """An iterable that calls `function(argument)` each time it is iterated over, so unread words cost nothing."""
 
     def __init__(self, function: Callable[[Any], Iterator[str]], argument: Any) -> None:
         self.function, self.argument = function, argument

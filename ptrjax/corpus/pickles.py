@@ -1,4 +1,4 @@
-"""Funcom's `dataset.pkl` and `.tok` files. They can build only the inert stand-ins here, so they run no code."""
+"""Reads Funcom's `dataset.pkl` and `.tok` files safely: unpickling builds only stand-ins, and runs no foreign code."""
 
 import collections
 import pickle
@@ -17,7 +17,7 @@ from ptrjax.formats.text import opened
 
 
 class _Inert:
-    """Keeps what it is built from. NumPy's own classes could be made to read memory as objects."""
+    """A stand-in that only stores its arguments. NumPy's own classes could be made to read memory as objects."""
 
     arguments: tuple[Any, ...] = ()
     state: Any = None
@@ -75,7 +75,10 @@ def _load(path: Path) -> Any:
 
 
 def read_funcom_pickle(path: Path, rules: Reading) -> Iterator[Pair]:
-    """The tokenizers are in the pickle, or beside it as `dats.tok` (or `tdats.tok`), `coms.tok` and `smls.tok`."""
+    """Reads the pairs in a `dataset.pkl`.
+
+    Its tokenizers are inside it, or beside it as `dats.tok` (or `tdats.tok`), `coms.tok` and `smls.tok`.
+    """
     dataset = _load(path)
 
     def words_of(*names: str) -> dict[int, str]:

@@ -18,16 +18,27 @@ _MARKER = re.compile(r"(<s>|</s>|<NULL>|<UNK>)")
 def score_predictions(
     predictions: PathLike, references: PathLike, split: str = "test", *, encoding: str | None = None
 ) -> dict[str, float]:
-    """BLEU of a predictions file. As in Funcom, methods without a prediction do not count.
+    r"""Computes the BLEU of a file of predicted summaries.
 
-    Both sides are made into words by the same rules. Methods whose code is also in the corpus's training split are left
-    out, and counted as `left_out`.
+    Predictions and references are split into words by the same rules. As in the Funcom benchmark, methods without a
+    prediction do not count. Nor do methods whose code is also in the corpus's training split.
 
     Args:
         predictions: a file with an id, a tab and a summary on each line.
         references: a file of the same form, such as `coms.test`, or any corpus.
-        split: "val" takes only the validation references. "test" takes the test ones, or any if it has none of these.
-        encoding: that of `references`, if it is not UTF-8.
+        split: "val" uses only the validation references. "test" uses the test ones, or all if no prediction is of one.
+        encoding: the encoding of `references`, if it is not UTF-8.
+
+    Returns:
+        The scores of `corpus.bleu_scores`; `instances`, the number of methods scored; and `left_out`, the number that
+        were also in the training split, if there are any.
+
+    Examples:
+        >>> import pathlib, ptrjax
+        >>> _ = pathlib.Path("predicted.txt").write_text("7\treturns the number of rows\n")
+        >>> _ = pathlib.Path("coms.test").write_text("7\t<s> returns the number of columns </s>\n")
+        >>> round(ptrjax.score_predictions("predicted.txt", "coms.test")["bleu"])
+        67
     """
     check_split(split)
     if not (predicted := read_summaries(predictions)):

@@ -1,4 +1,4 @@
-"""The rules by which a corpus's text becomes words. The readers of each format are given them."""
+"""`Reading`: the rules by which a corpus's text becomes words, which the readers of all formats share."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -13,10 +13,19 @@ from ptrjax.formats.text import PathLike, decode, read_lines, reading, skipped
 
 @dataclasses.dataclass(frozen=True)
 class Reading:
-    """Runs store hashes of words, so a change to these rules is a new edition. The old one stays, as a subclass."""
+    """How files are decoded, and how code, summaries and trees are split into words.
+
+    Runs store hashes of their training methods' words, so any change to these rules needs a new `edition`, with the old
+    rules kept as a subclass.
+
+    Attributes:
+        encoding: the files' encoding, if it is not UTF-8.
+        fewest_words: a summary with fewer words counts as missing.
+        is_quiet: whether to suppress warnings about skipped input.
+    """
 
     encoding: str | None = None
-    fewest_words: int = FEWEST_WORDS  # in a summary
+    fewest_words: int = FEWEST_WORDS
     is_quiet: bool = False
 
     edition: ClassVar[int] = 2
@@ -34,7 +43,7 @@ class Reading:
         return None if is_python(code) else Lazy(tree_of, code)
 
     def java(self, data: bytes, name: str) -> list[Pair]:
-        """The methods that have a body."""
+        """Parses a Java file, and returns the methods that have a body."""
         with reading(name):
             file = parse_java(decode(data, self.encoding), name)
         if not self.is_quiet:

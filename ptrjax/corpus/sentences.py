@@ -23,7 +23,7 @@ _OPENERS = {"the", "this", "these", "it", "a", "an", "if", "when", "for", "in", 
 
 
 def plain_first_sentence(documentation: str) -> str:
-    """Of a `/** */` comment, a run of `///` comments in Markdown, or plain text."""
+    """Returns the first sentence of a `/** */` comment, of `///` comments in Markdown, or of plain text."""
     text = documentation[:_LONGEST].lstrip()
     if text.startswith("///"):
         text = _from_markdown(re.sub(r"^[ \t]*///", "", text, flags=re.MULTILINE))
@@ -39,7 +39,7 @@ def plain_first_sentence(documentation: str) -> str:
 
 
 def _without_inline_tags(text: str) -> str:
-    """Braces nest, and inside `{@code}` a tag is only text."""
+    """Replaces Javadoc's inline tags with their text. They nest, except inside `{@code}`."""
     openings, contents = [""], [""]
 
     def close() -> None:
@@ -75,7 +75,7 @@ def _inline_text(tag: str, content: str) -> str:
 
 
 def _unbroken(text: str) -> str:
-    """Without the characters that could end a sentence."""
+    """Replaces the characters that could end a sentence with spaces."""
     return re.sub(r"[.@\n\u3002]", " ", text)
 
 

@@ -1,4 +1,4 @@
-"""What a path holds, and which reader it takes."""
+"""Finds the corpus files at a path, and picks a reader for each by its name."""
 
 import functools
 import stat
@@ -19,7 +19,15 @@ Reader = Callable[[Reading], Iterator[Pair]]
 
 
 def read_pairs(path: PathLike, *, encoding: str | None = None) -> Iterator[Pair]:
-    """The methods with a summary, from a file or folder. What is left out is reported."""
+    """Reads the documented methods of a corpus. It logs a warning about whatever it leaves out.
+
+    Args:
+        path: a file or folder of Java source, or a corpus in any format that docs/summarizing.md lists.
+        encoding: the files' encoding, if it is not UTF-8.
+
+    Returns:
+        An iterator over the methods whose summary is not empty. Files are read as it advances.
+    """
     return documented_methods(path, Reading(encoding))
 
 
@@ -37,7 +45,7 @@ def documented_methods(path: PathLike, rules: Reading) -> Iterator[Pair]:
 
 
 def methods_by_file(path: PathLike, rules: Reading) -> dict[Path, Iterator[Pair]]:
-    """The methods of each file, with or without a summary. A file is read when its turn comes."""
+    """Returns a lazy iterator over each file's methods, with or without a summary."""
     decode(b"", rules.encoding)  # an unknown encoding is one error, not one for each file
     path = Path(path)
     root = path if path.is_dir() else path.parent
@@ -55,7 +63,7 @@ def methods_by_file(path: PathLike, rules: Reading) -> dict[Path, Iterator[Pair]
 
 
 def _candidates(path: Path) -> list[Path]:
-    """A Java project's data files are not a corpus, nor are the text files from which a pickle was made."""
+    """Lists the files to read: only the Java files if there are any, else only `dataset.pkl`, else all."""
     if not stat.S_ISDIR(path.stat().st_mode):
         return [path]
     files = sorted(

@@ -1,4 +1,4 @@
-"""A corpus as training, validation and test sets."""
+"""Splits a corpus into training, validation and test sets."""
 
 import array
 import dataclasses
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import jax
 import numpy as np
+from jaxtyping import Int
 
 from ptrjax.base import PAD, Methods
 from ptrjax.corpus.pairs import Pair
@@ -20,22 +21,34 @@ _HELD_OUT_SHARE = 0.05  # for each of validation and test
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Corpus:
-    """Rows of `methods` by split. `vocabulary` has every word of the data."""
+    """A corpus in memory as word ids, divided into splits. A "row" is a method's index in it.
 
-    methods: Methods  # NumPy arrays
+    Attributes:
+        methods: all the methods, as NumPy arrays.
+        vocabulary: the word for each id. It includes every word in `methods`.
+        ids: each method's `Pair.id`.
+        summaries: each method's summary as uncut text, for BLEU.
+        rows: the rows of "train", "val" and "test".
+        stated: the rows of those splits that the data itself names, as opposed to those that ptrjax made.
+        fingerprint: a checksum of the summaries, by which a run recognises the corpus that it was trained on.
+        hashes: a hash of each method's code, which is the same in any corpus.
+    """
+
+    methods: Methods
     vocabulary: Vocabulary
     ids: list[str]
-    summaries: list[str]  # in full, for BLEU
+    summaries: list[str]
     rows: dict[str, np.ndarray]
-    stated: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # the rows of the splits that it names
+    stated: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     fingerprint: int = 0
-    hashes: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.uint32))  # the same in any corpus
+    hashes: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.uint32))
 
-    def arrays(self, rows: np.ndarray) -> Methods:
+    def arrays(self, rows: Int[np.ndarray, " B"]) -> Methods:
+        """Returns the methods at `rows`, as a batch."""
         return jax.tree.map(lambda x: x[rows], self.methods)
 
     def pairs(self, rows: Iterable[int]) -> Iterator[Pair]:
-        """As the network reads them, cut to its limits."""
+        """Yields the methods at `rows` as words, with their code and trees cut to the length that a network reads."""
         source, _, tree = self.methods
         for row in rows:
             code = [self.vocabulary.words[word] for word in source[row].tolist() if word != PAD]
@@ -44,7 +57,20 @@ class Corpus:
 
 
 def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -> Corpus:
-    """Keeps the data's own splits. Those that it lacks are whole projects, less the methods that training also has."""
+    """Encodes pairs as word ids, and divides them into training, validation and test sets.
+
+    Splits that the data names are kept. A missing validation or test set gets about 5% of the training methods, as
+    whole projects if possible and otherwise whole files. Methods whose code or summary is also in training are then
+    dropped from it.
+
+    Args:
+        pairs: the methods, as `read_pairs` gives them.
+        limits: the lengths to cut and pad them to.
+        vocabulary: the words that already have ids; `Vocabulary()` to start afresh.
+
+    Returns:
+        The corpus.
+    """
     ids, summaries, columns, fingerprint = [], [], array.array("q"), 0
     held_out = set()
 
@@ -93,7 +119,7 @@ def check_split(split: str) -> None:
 
 
 def code_hashes(pairs: Iterable[Pair], length: int) -> np.ndarray:
-    """As `Corpus.hashes`: of the first `length` words, which are all that a network reads."""
+    """Hashes the first `length` words of each method's code, as `Corpus.hashes` does."""
     return _code_hashes(*Vocabulary().encode(pairs, Limits(length, 1, 0)))
 
 

@@ -1,4 +1,4 @@
-"""Words <-> ids."""
+"""Converts between words and ids."""
 
 import array
 import collections
@@ -18,9 +18,17 @@ _ROWS_AT_ONCE = 2**16
 
 
 class Limits(NamedTuple):
+    """The lengths to which a method's words are cut and padded.
+
+    Attributes:
+        source_length: the number of words of code.
+        summary_length: the number of tokens in a summary, including `<s>` and `</s>`.
+        tree_length: the number of tokens in a flattened syntax tree, or 0 if trees are not read.
+    """
+
     source_length: int
     summary_length: int
-    tree_length: int  # 0 if trees are not read
+    tree_length: int
 
 
 class _Table(collections.defaultdict[str, int]):
@@ -44,14 +52,35 @@ class _Rows:
 
 @dataclasses.dataclass(frozen=True)
 class Vocabulary:
-    """One list serves code and summaries, so that a word can be copied. A summary can have the first `num_written`."""
+    """The word for each id. Code and summaries share one list, so that a network can copy a word from one to the other.
+
+    Attributes:
+        words: the words in order of id, beginning with the markers `<NULL>`, `<s>`, `</s>` and `<UNK>`.
+        num_written: how many of the first words a network can write without copying them.
+        tree_words: the separate list of the syntax trees' tokens.
+
+    Examples:
+        >>> from ptrjax.corpus import Limits, Pair, Vocabulary
+        >>> pair = Pair("1", code=["get", "size"], summary="the size")
+        >>> methods, vocabulary = Vocabulary().encode([pair], Limits(3, 4, 0))
+        >>> methods.source.tolist(), [vocabulary.words[word] for word in methods.summary[0]]
+        ([[4, 5, 0]], ['<s>', 'the', 'size', '</s>'])
+    """
 
     words: Sequence[str] = MARKERS
     num_written: int = len(MARKERS)
     tree_words: Sequence[str] = MARKERS
 
     def encode(self, pairs: Iterable[Pair], limits: Limits) -> tuple[Methods, Self]:
-        """NumPy arrays, and this vocabulary with the words that are new to it at its end."""
+        """Converts methods to word ids, giving each new word the next free id.
+
+        Args:
+            pairs: the methods.
+            limits: the lengths to cut and pad them to.
+
+        Returns:
+            The ids, as NumPy arrays; and a copy of this vocabulary with the new words at its end.
+        """
         table, tree_table = _Table(self.words), _Table(self.tree_words)
         source, summary = _Rows(table, limits.source_length), _Rows(table, limits.summary_length)
         tree = _Rows(tree_table, limits.tree_length) if limits.tree_length else None
@@ -66,10 +95,12 @@ class Vocabulary:
         return methods, dataclasses.replace(self, words=list(table), tree_words=list(tree_table))
 
     def to_json(self) -> str:
+        """Returns the vocabulary as JSON text."""
         return json.dumps(dataclasses.asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
+        """Reads a vocabulary from the `text` that `to_json` gave."""
         return cls(**json.loads(text))
 
     def __repr__(self) -> str:
@@ -79,7 +110,10 @@ class Vocabulary:
 def fit_vocabulary(
     methods: Methods, seen: Vocabulary, training: np.ndarray, source_words: int, summary_words: int, min_count: int
 ) -> tuple[Vocabulary, Vocabulary]:
-    """The commonest words of the training rows, and all words in that order. It renumbers `methods` in place."""
+    """Orders words by their frequency in the `training` rows, and renumbers `methods` in place to match.
+
+    Returns the network's vocabulary, which has only the commonest words, and one with all the words in the same order.
+    """
     in_source, in_summary = (_counts(x, training, len(seen.words)) for x in (methods.source, methods.summary))
     written = _commonest(in_summary, min_count, min(summary_words, source_words))
     counts = in_source + in_summary
@@ -100,7 +134,7 @@ def _counts(ids: Iterable, rows: np.ndarray, size: int) -> np.ndarray:
 
 
 def _commonest(counts: np.ndarray, min_count: int, limit: int) -> np.ndarray:
-    """The markers, then by falling count, and by first appearance on a tie."""
+    """The ids of the markers, and then of the words by falling count, with ties in order of first appearance."""
     order = np.argsort(-counts, kind="stable")
     frequent = order[(order >= len(MARKERS)) & (counts[order] >= min_count)]
     return np.concatenate([np.arange(len(MARKERS)), frequent])[:limit]

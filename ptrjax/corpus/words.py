@@ -1,4 +1,4 @@
-"""Code and documentation -> lower-case words."""
+"""Splits code and documentation into lower-case words."""
 
 import functools
 import itertools
@@ -27,13 +27,13 @@ def _unicode_pattern(pattern: str) -> Any:
 
 @functools.lru_cache(maxsize=2**18)
 def humps(identifier: str) -> tuple[str, ...]:
-    """The parts of an identifier in camel case."""
+    """Splits a camel-case identifier into its parts, in lower case."""
     shape = "".join("A" if char.isupper() else "0" if char.isdigit() else "a" for char in identifier)
     return tuple(identifier[hump.start() : hump.end()].lower() for hump in _HUMP.finditer(shape))
 
 
 def words(text: str) -> Iterator[str]:
-    """Split at camel case, underscores and punctuation, which is dropped. Each Chinese character is a word."""
+    """Splits text at camel case, underscores and punctuation, which is dropped. Each Chinese character is a word."""
     if text.isascii():
         identifiers = _ASCII_IDENTIFIER.findall(text)
     else:
@@ -43,7 +43,7 @@ def words(text: str) -> Iterator[str]:
 
 
 def joined(found: Iterable[str]) -> str:
-    """Words as text, with spaces where their script has them."""
+    """Joins words into text, with spaces except in scripts that use none."""
     text = " ".join(found)
     return text if text.isascii() else _unicode_pattern(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})").sub("", text)
 

@@ -1,4 +1,4 @@
-"""Files <-> arrays."""
+"""Readers of users' files: routing problems, labelled examples and reference costs. They do not import JAX."""
 
 from ptrjax.formats.examples import read_examples
 from ptrjax.formats.problem import Problem

@@ -17,18 +17,18 @@ def format_tour(name: str, tour: Sequence[int], length: float, open_path: bool =
 
 
 def format_routes(routes: Sequence[np.ndarray], cost: float, depot: int = 0) -> str:
-    """The format takes the depot to be 0, so any other is stated."""
+    """Writes CVRPLIB's `.sol` format. It assumes that the depot is 0, so any other gets a `Depot` line."""
     lines = [f"Route #{number}: {' '.join(map(str, route))}" for number, route in enumerate(routes, start=1)]
     return "\n".join([*lines, *([f"Depot {depot}"] if depot else []), f"Cost {cost}", ""])
 
 
 def sol_numbers(problem: Problem) -> np.ndarray:
-    """CVRPLIB numbers a customer by its node's number minus 1. Numbers that start from 0 are so already."""
+    """Returns the nodes' numbers in a `.sol` file: one less than their own, unless those already start at 0."""
     return problem.node_ids - (problem.node_ids.min() > 0)
 
 
 def format_stops(problem: Problem, trips: Sequence[np.ndarray]) -> str:
-    """A CSV row for each stop of each trip, with its own columns and the cost of getting there from the stop before."""
+    """Writes CSV with a row for each stop: its trip, its position, the input's columns, and the leg's cost."""
     columns = list(problem.columns or _own_columns(problem))
     numbers = Column("node", tuple(map(str, problem.node_ids)))
     taken = {column.heading for column in columns}
@@ -63,6 +63,6 @@ def _numbers(values: np.ndarray) -> tuple[str, ...]:
 
 
 def _inert(cell: str) -> str:
-    """A spreadsheet would run some cells as formulas. A carriage return, if left unquoted, would end the row."""
+    """Escapes a cell that a spreadsheet would run as a formula, and replaces carriage returns, which end a row."""
     cell, start = cell.replace("\r\n", "\n").replace("\r", "\n"), cell.strip()
     return f"'{cell}" if start.startswith(("=", "+", "-", "@")) and not is_number(start) else cell

@@ -1,4 +1,7 @@
-"""CSV text -> rows of cells. Each delimiter and decimal mark gives a reading, and those that fit must agree."""
+"""Splits CSV text into rows of cells, without being told its delimiter or decimal mark.
+
+Each combination of the two is a "reading". All readings that parse must give the same result, or the user is asked.
+"""
 
 import csv
 import itertools
@@ -28,7 +31,7 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    """One reading of a text."""
+    """The text under one reading: its rows, and the delimiter and decimal mark that were assumed."""
 
     rows: list[Row]
     delimiter: str
@@ -36,7 +39,7 @@ class Table(NamedTuple):
     options: Options
 
     def numbers(self, rows: list[Row]) -> np.ndarray:
-        """All the numbers of the table at once, since they must agree about the decimal mark."""
+        """Converts rows to an array. Pass all rows at once, since they must agree about the decimal mark."""
         is_guess = self.decimal == "," and not self.options.decimal
         if is_guess and self.is_plain() and not any("," in "".join(row.cells) for row in rows):
             raise ValueError("its numbers have only decimal points")
@@ -50,11 +53,12 @@ class Table(NamedTuple):
         raise ValueError(f"line {row.line}: expected a number, found {cell[:40]!r}{mark}")
 
     def is_plain(self) -> bool:
-        """Ordinary CSV, and bare numbers between spaces, never have points between their thousands."""
+        """Whether this is comma-separated, or bare numbers between spaces. There, 1.200 never means 1200."""
         return self.delimiter == "," or (self.delimiter == " " and all(map(is_number, self.rows[0].cells)))
 
 
 def which_decimal(rows: list[Row]) -> Question:
+    """Returns the question to raise about the first cell that depends on the decimal mark."""
     line, cell = next((row.line, cell) for row in rows for cell in row.cells if is_ambiguous(cell))
     return Question(
         f"line {line}: {cell[:40]!r} is ambiguous, as its mark may set apart decimals or thousands",
@@ -65,7 +69,11 @@ def which_decimal(rows: list[Row]) -> Question:
 def one_reading(
     text: str, options: Options, read: Callable[[Table], T], same: Callable[[T, T], bool], most_rows: int = MAX_NODES
 ) -> T:
-    """What `read` makes of a text. It raises a ValueError for a reading that does not fit."""
+    """Calls `read` on each reading of the text, and returns the result on which they agree.
+
+    `read` raises a ValueError for a reading that does not fit. If two that fit differ, by `same`, this raises a
+    `Question`; if none fits, it raises the likeliest reading's error.
+    """
     fits: list[tuple[Table, T]] = []
     errors: list[str] = []  # an exception would keep the whole text alive
     for delimiter in options.delimiter or _delimiters(text):
@@ -96,7 +104,7 @@ def one_reading(
 
 
 def _delimiters(text: str) -> list[str]:
-    """Those that the text has. The likeliest is first, which only decides whose fault is reported."""
+    """The delimiters that occur in the text, the likeliest first. The order only picks the error to report."""
     start = text[:20_000]
 
     def likelihood(delimiter: str) -> int:
@@ -107,7 +115,7 @@ def _delimiters(text: str) -> list[str]:
 
 
 def _decimals(rows: list[Row]) -> list[str]:
-    """Both marks, the likelier first."""
+    """Both decimal marks, the likelier first."""
     cells = [cell for row in rows[:50] for cell in row.cells[:50]]
     return sorted(".,", key=lambda decimal: sum(to_number(cell, decimal) is None for cell in cells))
 
@@ -136,6 +144,8 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def without_titles(rows: list[Row]) -> list[Row]:
+    """Drops the titles and comments above a table."""
+
     def is_title(row: Row) -> bool:
         cells = row.cells
         # A row such as `#REF!,5` or `#1 Main St,3,4` is data, and no comment.

@@ -1,11 +1,11 @@
-"""The paths that fixed edges form."""
+"""Joins a problem's fixed edges into paths."""
 
 import collections
 from collections.abc import Callable, Sequence
 
 
 def fixed_chains(edges: Sequence[tuple[int, int]], directed: bool, describe: Callable[[int], str]) -> list[list[int]]:
-    """Raises if the edges fork or close a loop, so that no tour can have them all."""
+    """Returns the paths that the edges form. Raises a ValueError if they fork or close a loop."""
     onward = collections.defaultdict(set)
     for source, target in edges if directed else [*edges, *(edge[::-1] for edge in edges)]:
         onward[source].add(target)

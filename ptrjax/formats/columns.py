@@ -1,4 +1,4 @@
-"""What the columns of a table of nodes hold: the role of each, from the user's word or else from its heading."""
+"""Finds the role of each column in a table of nodes, such as x or demand, from `--column` or else from its heading."""
 
 import re
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _ROLES = {
 }
 PLANE, GLOBE = ("x", "y"), ("latitude", "longitude")
 _MAY_REPEAT = ("id", "name", "place", "ignore")
-# The best name comes first.
+# Headings of columns that can stand in for names, the preferred first.
 _PLACES = ("customer", "client", "cliente", "kunde", "stop", "site", "place", "location", "city", "town", "address")
 _AMOUNT = re.compile(r".*(weight|volume|pallet).*|kg|mass")
 _DEPOT_FLAG = re.compile(r"(is)?depot(flag)?")
@@ -76,7 +76,7 @@ def _simplified(heading: str) -> str:
 
 
 def _find(heading: str, header: list[str], width: int) -> int:
-    """By its heading or, failing that, its number from 1."""
+    """Finds a column by its heading or, failing that, by its number from 1."""
     for key in str.strip, folded:
         found = [index for index, cell in enumerate(header) if key(cell) == key(heading)]
         if len(found) > 1:
@@ -90,7 +90,7 @@ def _find(heading: str, header: list[str], width: int) -> int:
 
 
 def _roles(header: list[str], width: int, options: Options) -> dict[str, list[int]]:
-    """The user's choices, and for the other roles the columns that have their headings."""
+    """The columns of each role: those that the user chose and, for the other roles, those with a known heading."""
     roles: dict[str, list[int]] = {}
     taken: set[int] = set()
     for role, heading in options.chosen_columns():
@@ -112,7 +112,7 @@ def _has_coordinates(roles: dict[str, list[int]]) -> bool:
 
 
 def headed(table: Table) -> Nodes | None:
-    """The table below the first row that has headings for the coordinates."""
+    """Reads a table whose header names the coordinates' columns. Returns None if it has no such header."""
     for index, row in enumerate(table.rows[: 0 if table.options.header is False else MOST_TITLE_ROWS]):
         skip = table.delimiter == " " and row.cells[0] == "#"  # as numpy.savetxt writes it
         try:
@@ -126,7 +126,10 @@ def headed(table: Table) -> Nodes | None:
 
 
 def unheaded(table: Table) -> Nodes:
-    """Without headings, only x and y can be told, perhaps after names or after numbers that count the rows."""
+    """Reads a table that `headed` cannot, by `--column` or by the columns' positions.
+
+    Position identifies only two coordinates, which may follow a column of names or of row numbers.
+    """
     if not (rows := without_titles(table.rows)):
         raise ValueError(f"it holds no table of nodes or costs. {HINT}")
     top, options = rows[0], table.options
@@ -183,7 +186,10 @@ def _may_be_degrees(columns: list[list[str]], decimal: str) -> bool:
 
 
 def check_roles(nodes: Nodes, options: Options, starts: list[str]) -> None:
-    """Asks about each column that may change the answer and has no role. `starts` names each row for --start."""
+    """Raises a `Question` if two columns compete for a role, or an unused column may state a constraint.
+
+    `starts` holds, for each row, the value of `--start` that would select it.
+    """
     roles, chosen = nodes.roles, options.columns or {}
     if {*PLANE, *GLOBE} <= set(roles):
         raise Question(
@@ -220,13 +226,13 @@ def check_roles(nodes: Nodes, options: Options, starts: list[str]) -> None:
 
 
 def _flagged_depot(nodes: Nodes, index: int) -> int | None:
-    """The one row that a column such as is_depot marks."""
+    """The row that a column such as is_depot marks, if it marks exactly one."""
     marked = [row for row, cell in enumerate(nodes.column(index)) if not _UNMARKED.fullmatch(cell)]
     return marked[0] if len(marked) == 1 and _DEPOT_FLAG.fullmatch(_simplified(nodes.heading(index))) else None
 
 
 def _possible_loads(nodes: Nodes) -> dict[str, int]:
-    """Of the numbers under unknown headings, those that vary may be demands, and those that do not a capacity."""
+    """Guesses roles for unused numeric columns: demand if the numbers vary, and capacity if they do not."""
     found: dict[str, int] = {}
     for index in nodes.unused():
         cells = set(nodes.column(index)) - {""}
@@ -236,7 +242,10 @@ def _possible_loads(nodes: Nodes) -> dict[str, int]:
 
 
 def _is_constraint(nodes: Nodes, index: int) -> bool:
-    """By its heading or, in any language, by its times of day. A time beside a year is only a record."""
+    """Whether a column may state a constraint, judged by its heading or by times of day in its cells.
+
+    A time next to a year is taken for a timestamp, not a constraint.
+    """
     cells = [cell for cell in nodes.column(index) if cell]
     times = sum(bool(_CLOCK.search(cell)) and not re.search(r"(19|20)\d\d", cell) for cell in cells)
     times += sum(_is_span(*match.groups()) for match in map(_HOURS.fullmatch, cells) if match)

@@ -18,7 +18,7 @@ def _nearest(x: np.ndarray) -> np.ndarray:
 
 
 def geo_radians(coordinates: np.ndarray) -> np.ndarray:
-    """From degrees.minutes, with the format's own value of pi."""
+    """Converts TSPLIB's degrees.minutes to radians, with the format's own value of pi."""
     degrees = np.trunc(coordinates)
     return 3.141592 * (degrees + 5 * (coordinates - degrees) / 3) / 180
 

@@ -1,4 +1,7 @@
-"""Values that are well formed, but may well mean something else. Each check asks, unless an option has settled it."""
+"""Checks for values that are well formed but probably not meant, such as a place at latitude 0 and longitude 0.
+
+Each check raises a `Question`, unless an option has already answered it.
+"""
 
 import dataclasses
 import re
@@ -19,7 +22,7 @@ _GARBLED = re.compile(
 
 
 def check_encoding(data: bytes, text: str) -> None:
-    """Bytes that are not UTF-8 were taken for Windows-1252, which is wrong if they spell no Western word."""
+    """Asks for the encoding if the text is not Unicode, and looks garbled when read as Windows-1252."""
     is_unicode = b"\0" in data or data.decode(errors="ignore").encode() == data
     if not is_unicode and (match := _GARBLED.search(text)):
         line = text.count("\n", 0, match.start()) + 1
@@ -30,7 +33,10 @@ def check_encoding(data: bytes, text: str) -> None:
 
 
 def with_zeros_settled(problem: Problem, options: Options, is_table: bool) -> Problem:
-    """People write 0 for a road that does not exist, and geocoders for a place that they did not find."""
+    """Applies the `zeros` option, or asks for it if a zero looks like missing data.
+
+    People write 0 for a road that does not exist, and geocoders write it for a place that they did not find.
+    """
     if problem.matrix is None:
         if problem.metric != "GREAT_CIRCLE":
             options.refuse("points on a plane", "zeros")
@@ -60,7 +66,7 @@ def with_zeros_settled(problem: Problem, options: Options, is_table: bool) -> Pr
 
 
 def _free_road(matrix: np.ndarray, zeros: np.ndarray) -> tuple[int, int] | None:
-    """A zero that nothing explains. A dummy node explains its own, and so do two nodes at one place."""
+    """Finds a pair whose cost of 0 is not explained by a dummy node, or by both being at the same place."""
     dummy_rows, dummy_columns = (np.flatnonzero(~matrix.any(axis)) for axis in (1, 0))
     if len(dummies := np.union1d(dummy_rows, dummy_columns)) <= 2:  # a path's start and its end, at most
         real = np.setdiff1d(np.arange(len(matrix)), dummies)
@@ -70,7 +76,7 @@ def _free_road(matrix: np.ndarray, zeros: np.ndarray) -> tuple[int, int] | None:
         real = np.arange(len(matrix))
     if not zeros.any() or not matrix.any():
         return None
-    # Costs that are rounded to 0 leave two rows a unit apart.
+    # Two nodes at one place have nearly equal costs to all others; whole costs may differ by 1 through rounding.
     slack = max(0.1 * np.median(matrix[matrix > 0]), 0 if (matrix % 1).any() or matrix.max() == 1 else 1)
     for source in np.flatnonzero(zeros.any(1)):
         for target in np.flatnonzero(zeros[source])[:20]:
@@ -98,7 +104,7 @@ def _check_places(problem: Problem, is_missing: bool) -> None:
 
 
 def check_strays(problem: Problem) -> None:
-    """A place far from all others may have its degrees swapped, or be a geocoder's -1, -1."""
+    """Asks about a place far from all others whose degrees may be swapped, or be a placeholder like -1, -1."""
     if problem.metric != "GREAT_CIRCLE" or problem.coordinates is None or len(problem) < 4:
         return
     points, between = problem.coordinates, DISTANCES["GREAT_CIRCLE"]
@@ -115,7 +121,7 @@ def check_strays(problem: Problem) -> None:
 
 
 def check_metric(problem: Problem) -> None:
-    """TSPLIB's rules are often named in files that do not follow them."""
+    """Asks if the file's TSPLIB metric does not suit its coordinates, as when rounding would distort them."""
     if problem.matrix is not None or problem.coordinates is None:
         return
     if problem.metric == "GEO":

@@ -1,4 +1,4 @@
-"""Examples for a pointer network, from Python, `.npz`, JSON lines or Ptr-Net lines."""
+"""Reads examples for a pointer network, from Python objects, `.npz`, JSON, or the text format of Vinyals et al."""
 
 import json
 import os
@@ -16,11 +16,26 @@ Example = dict[str, np.ndarray]  # as in ptrjax.base, which would make every rea
 
 MAX_ITEMS = 4096
 MAX_BYTES = 2**31  # unpacked
-_OURS = ("items", "output", "lengths", "mask")  # another field that is no array of numbers, such as an id, is left out
+_OURS = ("items", "output", "lengths", "mask")  # these must be numbers; other fields that are not are dropped
 
 
 def read_examples(source: Any) -> list[Example]:
-    """`source` is a path; a list of examples, each a mapping of arrays or its `items` alone; or a mapping of lists."""
+    """Reads and checks examples for training or prediction. docs/own-data.md describes the formats.
+
+    Args:
+        source: the path of a `.npz`, `.json`, `.jsonl` or Ptr-Net text file; a list of examples, each a mapping of
+            arrays or just its `items`; or a mapping from names to lists with an entry for each example.
+
+    Returns:
+        A dict of NumPy arrays for each example, usually `items` [n, F] and `output` indices from 0. Padding that
+        `lengths`, `mask` or a trailing -1 marks is removed.
+
+    Examples:
+        >>> from ptrjax.formats import read_examples
+        >>> [example] = read_examples([{"items": [0.5, 0.1, 0.9], "output": [1, 0, 2]}])
+        >>> example["items"].shape, example["output"].tolist()
+        ((3, 1), [1, 0, 2])
+    """
     if not isinstance(source, str | os.PathLike):
         return _checked(_rows(source) if isinstance(source, Mapping) else source)
     with reading(source):
@@ -35,7 +50,7 @@ def read_examples(source: Any) -> list[Example]:
 
 
 def counts_from_one(path: PathLike) -> bool:
-    """Whether a file holds Ptr-Net lines. Every other format counts from 0."""
+    """Returns whether a file holds Ptr-Net lines, whose indices start at 1. All other formats start at 0."""
     return plain_name(path).suffix.lower() not in (".npz", ".json", ".jsonl", ".ndjson")
 
 
@@ -58,7 +73,7 @@ def _json_line(line: str) -> Any:
 
 
 def _ptrnet_line(line: str) -> dict[str, Any]:
-    """`x1 y1 x2 y2 ... output i j k`, with indices from 1."""
+    """Parses `x1 y1 x2 y2 ... output i j k`, whose indices start at 1."""
     if line.lstrip()[0] in "[{":
         raise ValueError("it looks like JSON, so the file's name must end in .jsonl or .json")
     points, has_output, indices = line.lower().partition("output")
@@ -106,7 +121,7 @@ def _checked(records: Iterable[Any], parse: Any = lambda x: x) -> list[Example]:
 
 
 def _example(record: Any) -> tuple[Example, np.ndarray]:
-    """And the rows that were cut off its items."""
+    """Converts one record to an example. Also returns the rows of padding that were cut off its items."""
     example, padding = {}, np.zeros(0)
     for name, value in (record if isinstance(record, Mapping) else {"items": record}).items():
         name = name.lower() if str(name).lower() in _OURS else name
@@ -131,7 +146,7 @@ def _example(record: Any) -> tuple[Example, np.ndarray]:
 
 
 def _real_items(example: Example) -> tuple[np.ndarray, np.ndarray]:
-    """And the padding after them."""
+    """Splits an example's items into the real ones and the padding, by its `lengths` or `mask`."""
     items = example["items"]
     if items.ndim == 0:
         raise ValueError("its items are one number; give a list of examples, each with a list of items")

@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Atomic writes: a file is written under a temporary name, and renamed once it is complete."""
 
 import contextlib
 import os
@@ -12,13 +12,13 @@ from ptrjax.formats.text import PathLike, check_new
 
 
 def final_name(name: str) -> str:
-    """The name that a draft, which a killed process may leave behind, was to have. Any other name is its own."""
+    """Strips the suffix from a temporary file's name, as left by a killed process. Other names are unchanged."""
     return re.sub(r"(\.[0-9a-f]{8})?\.tmp$", "", name)
 
 
 @contextlib.contextmanager
 def written_whole(path: PathLike, *, replace: bool = True) -> Iterator[BinaryIO]:
-    """A binary file that takes the name `path` only once the block has ended well. An OSError names `path`."""
+    """Opens a binary file that is renamed to `path` if the block succeeds. An OSError names `path`."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f"{target.name[:50]}.{secrets.token_hex(4)}.tmp")
     try:
@@ -39,6 +39,6 @@ def written_whole(path: PathLike, *, replace: bool = True) -> Iterator[BinaryIO]
 
 
 def write_atomically(path: PathLike, content: str | bytes, *, replace: bool = True) -> None:
-    """Text is written as UTF-8. Without `replace`, a file that exists is an error."""
+    """Writes bytes, or text as UTF-8. With `replace=False`, an existing file is an error."""
     with written_whole(path, replace=replace) as file:
         file.write(content.encode() if isinstance(content, str) else content)

@@ -1,4 +1,4 @@
-"""Cost matrices in tables."""
+"""Reads a table as a matrix of costs."""
 
 import itertools
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Square(NamedTuple):
 
 
 def find_square(table: Table) -> Square | None:
-    """Costs from row to column may have names above them, beside them, or both."""
+    """Finds a square of costs, with names above it, beside it, both or neither. Returns None if there is none."""
     header, is_certain = table.options.header, table.options.layout == "matrix"
     rows, remarks = _names_first(without_titles(table.rows))
     if not rows:
@@ -44,13 +44,10 @@ def find_square(table: Table) -> Square | None:
     if not rows or (len(rows[0].cells) != size and not both) or len(labels) not in (0, size):
         return None
     if not both and not is_certain:
-        # A square of other numbers, such as three nodes with three columns, has no one value down its diagonal.
+        # A matrix has one value down its diagonal, unlike other squares such as three nodes with three columns.
         diagonal = {row.cell(index) for index, row in enumerate(rows) if not is_zero(row.cell(index))}
-        if (
-            len(diagonal) > (size > 4)
-            or size == 1
-            or (size == 2 and any(map(is_zero, (rows[0].cell(1), rows[1].cell(0)))))
-        ):
+        may_be_points = size == 1 or (size == 2 and any(map(is_zero, (rows[0].cell(1), rows[1].cell(0)))))
+        if len(diagonal) > (size > 4) or may_be_points:
             return None
     return Square(rows, labels, targets if both else None, remarks)
 
@@ -82,7 +79,7 @@ def matrix_problem(table: Table, square: Square, name: str) -> Problem:
 
 
 def _check_totals(matrix: np.ndarray, diagonal: list[str], square: Square, is_confirmed: bool) -> None:
-    """A pivot table's last or first row and column hold the sums or means of the rest, under a name in any language."""
+    """Asks if the first or last row and column hold the sums or means of the rest, as in a pivot table."""
     size = len(matrix)
     for own in (size - 1, 0) if size > 2 and np.isfinite(matrix).all() else ():
         rest = np.delete(np.arange(size), own)
@@ -111,7 +108,7 @@ def _is_triangle(rows: list[Row]) -> bool:
 
 
 def likely_fault(table: Table) -> str | None:
-    """What keeps a table from being a matrix, if it seems meant as one."""
+    """If a table seems meant as a matrix, says what is wrong with it. Otherwise returns None."""
     if len(rows := without_titles(table.rows)) < 3:
         return None
     top, body = rows[0], rows[1:]
@@ -126,11 +123,8 @@ def likely_fault(table: Table) -> str | None:
             return f"{', and '.join(faults)}. A matrix has only costs, with the same names above it and beside it"
     pairs = {(folded(row.cell(0)), folded(row.cell(1))) for row in body}
     is_list = all(len(row.cells) == 3 and is_number(row.cells[2]) for row in body)
-    if (
-        is_list
-        and not any(map(is_number, top.cells))
-        and len(pairs) == len(body) >= len(set(itertools.chain(*pairs))) > 2
-    ):
+    has_header = not any(map(is_number, top.cells))
+    if is_list and has_header and len(pairs) == len(body) >= len(set(itertools.chain(*pairs))) > 2:
         return (
             f"line {body[0].line} looks like one road of a list, from {body[0].cells[0][:40]!r} to "
             f"{body[0].cells[1][:40]!r}. Pivot the list into a square, with a row and a column for each place; "
@@ -140,7 +134,7 @@ def likely_fault(table: Table) -> str | None:
 
 
 def shape_fault(table: Table) -> str:
-    """For a table that must be a matrix, and shows no likelier fault."""
+    """Says that a table is not square, for when it must be a matrix and `likely_fault` finds nothing."""
     rows = without_titles(table.rows)
     odd = max(rows, key=lambda row: abs(len(row.cells) - len(rows)), default=None)
     found = f": it has {len(rows)} rows, and line {odd.line} has {len(odd.cells)} cells" if odd else ""
@@ -152,7 +146,7 @@ def _same_names(a: Sequence[str], b: Sequence[str]) -> bool:
 
 
 def _names_first(rows: list[Row]) -> tuple[list[Row], tuple[Column, ...]]:
-    """Finds the column whose names the header repeats, wherever it is, and sets columns of remarks aside."""
+    """Moves the column of names, which the header repeats, to the front. Also returns the other text columns."""
     width = max((len(row.cells) for row in rows), default=0)
     if len(rows) < 3 or not len(rows) <= width <= 2 * len(rows):
         return rows, ()
@@ -171,7 +165,10 @@ def _names_first(rows: list[Row]) -> tuple[list[Row], tuple[Column, ...]]:
 
 
 def _is_bare(rows: list[Row]) -> bool:
-    """A symmetric matrix without names also has the same cells above and beside, but its corner is on its diagonal."""
+    """Whether the first row and column are costs rather than names.
+
+    They match each other in a symmetric matrix too, but then the corner cell equals the next cell on the diagonal.
+    """
     (corner, *top), second = rows[0].cells, rows[1].cells
     is_bare = all(map(is_number, top)) and second[1:2] == [corner]
     if is_bare and not is_number(corner) and len(top) > 3 and counts(top):

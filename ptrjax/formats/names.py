@@ -1,4 +1,4 @@
-"""Nodes' names: how they are shown, how a user's word finds one, and which of them is the depot's."""
+"""Nodes' names: displaying them, looking them up, and recognising a depot's."""
 
 import collections
 import re
@@ -19,13 +19,13 @@ def to_names(cells: Sequence[str] | None) -> tuple[str, ...] | None:
 
 
 def folded(name: str) -> str:
-    """Without the differences that one cannot see, or does not type: case, and kinds of spaces."""
+    """Normalises a name for comparison, ignoring case, invisible characters and kinds of spaces."""
     visible = "".join(char for char in unicodedata.normalize("NFKC", name) if unicodedata.category(char) != "Cf")
     return " ".join(visible.casefold().split())
 
 
 def rows_named(name: str, columns: Sequence[Sequence[str]]) -> list[int]:
-    """From the first column that has the name exactly or, failing that, nearly."""
+    """Returns the rows with this name in the first column that has it: exactly or, failing that, when `folded`."""
     for key in composed, folded:
         for column in columns:
             if rows := [row for row, cell in enumerate(column) if cell and key(cell) == key(name)]:
@@ -34,7 +34,7 @@ def rows_named(name: str, columns: Sequence[Sequence[str]]) -> list[int]:
 
 
 def told_apart(names: Sequence[str], numbers: Sequence[int]) -> list[str]:
-    """For a terminal or a plot. A name that is blank or shared gets its node's number."""
+    """Returns names that are safe to print, adding the node's number to any that is blank or shared."""
     uses = collections.Counter(names)
     return [
         printable(name if name and uses[name] == 1 else f"{name} (node {number})".lstrip())

@@ -1,4 +1,4 @@
-"""A table with a row for each node -> a problem."""
+"""Reads a table that has a row for each node."""
 
 import collections
 
@@ -56,7 +56,7 @@ def _start_words(node_ids: np.ndarray, labels: tuple[str, ...] | None) -> list[s
 
 
 def _check_blanks(problem: Problem, nodes: Nodes) -> None:
-    """A blank demand is how people mark the depot. Beside another blank or a 0, a customer's is a gap."""
+    """Raises for a blank demand, unless it is the only node without a demand or is called the depot."""
     if not problem.blank_demands or np.count_nonzero(problem.demands == 0) == 1:
         return
     called = problem.called_depot()
@@ -87,7 +87,7 @@ def _numbers(table: Table, nodes: Nodes, pair: tuple[str, str]) -> np.ndarray:
     capacities = [cell or "nan" for cell in (capacities if table.options.capacity is None else blank)]
     rows = [Row(row.line, cells) for row, *cells in zip(nodes.rows, first, second, demands, capacities, strict=True)]
     places, loads = ([Row(row.line, row.cells[part]) for row in rows] for part in (slice(2), slice(2, 4)))
-    # Coordinates are often pasted in with their points, so but for ordinary CSV they do not vouch for the loads.
+    # Coordinates are often pasted in with decimal points, so except in plain CSV the loads may still use commas.
     cells, given = demands + capacities, table.options.decimal
     is_pasted = to_numbers(first + second, ",") is None and to_numbers(first + second, ".") is not None
     if is_pasted and not table.is_plain() and any(map(is_ambiguous, cells)) and to_numbers(cells, ",") is not None:

@@ -25,7 +25,7 @@ _TO_PLAIN = {
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Returns whether a cell is a number under either decimal mark."""
     return any(grammar.fullmatch(cell) for grammar in _GRAMMARS.values())
 
 
@@ -34,7 +34,7 @@ def to_number(cell: str, decimal: str) -> float | None:
 
 
 def to_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
-    """NumPy converts those without thousands, since a matrix may have millions."""
+    """Converts cells, or returns None if one is not a number. Plain numbers take a fast path through NumPy."""
     joined = "\0".join(cells)
     if not any(odd in f"{joined}\0" for odd in (_OTHER_MARK[decimal], "_", ",\0")):
         with contextlib.suppress(ValueError):
@@ -44,12 +44,12 @@ def to_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
 
 
 def is_ambiguous(cell: str) -> bool:
-    """As 1.200 is, which may be 1.2 or 1200."""
+    """Returns whether a cell's value depends on the decimal mark: 1.200 may be 1.2 or 1200."""
     return bool(re.fullmatch(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}([eE].*)?", cell))
 
 
 def is_zero(cell: str) -> bool:
-    """A blank or a dash counts too."""
+    """Returns whether a cell has no digit but 0, so a blank or a dash counts as zero too."""
     return not re.search("[1-9]", cell)
 
 

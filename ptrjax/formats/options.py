@@ -1,4 +1,8 @@
-"""The one rule of reading: where two readings fit and give different answers, ask. These options are the replies."""
+"""The options for reading a problem.
+
+The readers never guess: if an input has two readings that give different answers, they raise a `Question`, which the
+user answers with one of these options.
+"""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +27,7 @@ class Question(ValueError):
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """What the user has said of an input. `ptrjax.solve` describes each; None leaves it to the input."""
+    """What the user has said about an input. `ptrjax.solve` describes each field; None means "infer it"."""
 
     columns: Columns | None = None
     encoding: str | None = None
@@ -47,7 +51,7 @@ class Options:
         list(self.chosen_columns())
 
     def chosen_columns(self) -> Iterator[tuple[str, str]]:
-        """Each role that the user has given, with its heading."""
+        """Yields each role that the user has assigned, with its column's heading."""
         for role, headings in (self.columns or {}).items():
             if role not in ROLES:
                 raise ValueError(f"--column has no role {role!r}, only {', '.join(ROLES)}")

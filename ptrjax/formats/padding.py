@@ -1,4 +1,4 @@
-"""Whether padded examples agree with the lengths that they state."""
+"""Checks that padded examples agree with the lengths that they state."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +18,10 @@ class Cut(NamedTuple):
 
 
 def check_padding(cuts: Sequence[Cut]) -> None:
-    """Padding may hold anything. But where it is one value throughout, the lengths must end where that begins."""
+    """Raises a ValueError if the lengths or masks seem to be off.
+
+    Padding may hold anything. But if it is one value throughout, the real items must end just where that value begins.
+    """
     if len(cuts) < _FEWEST:
         return
     filler = _only_value([np.concatenate([x.real, x.padding])[: len(x.padding)] for x in cuts])

@@ -1,10 +1,11 @@
-"""A routing problem in its own units."""
+"""`Problem`: a routing problem as the user gave it, in its own units."""
 
 import dataclasses
 import re
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from jaxtyping import Float, Int, Num
 
 from ptrjax.formats import names
 from ptrjax.formats.chains import fixed_chains
@@ -13,7 +14,7 @@ from ptrjax.formats.options import Layout, Question
 from ptrjax.formats.text import printable
 
 MAX_NODES = 4096
-LARGEST = 1e11  # beyond it, a sum of rounded distances would no longer be exact
+LARGEST = 1e11  # the limit of coordinates and costs; beyond it, a sum of rounded distances would not be exact
 HALF_FILLED = "half of the cost matrix is 0 or blank. Fill in the costs of both directions"
 
 
@@ -23,12 +24,15 @@ def check_size(count: int) -> None:
 
 
 def is_frame(source: Any) -> bool:
-    """Whether it is a DataFrame, of pandas or of Polars."""
+    """Returns whether `source` is a pandas or Polars DataFrame."""
     return hasattr(source, "columns") and (hasattr(source, "to_csv") or hasattr(source, "write_csv"))
 
 
 def as_written(numbers: Any) -> np.ndarray:
-    """As float64, but a narrower float is the decimal that it prints as, since a float32's 0.1 is above 0.1."""
+    """Converts numbers to float64, taking a narrower float as the decimal that it prints as.
+
+    A plain cast would turn a float32's 0.1 into 0.10000000149, and ten such demands would exceed a capacity of 1.
+    """
     if isinstance(numbers, list | tuple):
         return np.array(list(map(as_written, numbers)), np.float64)
     array = np.asarray(numbers)
@@ -45,23 +49,51 @@ class Column(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """N nodes, their costs, and the constraints on an answer. A row is a node's index from 0."""
+    """A routing problem in its own units: N nodes, the costs between them, and the constraints on an answer.
+
+    Make one with `formats.read_problem` or `Problem.from_array`. A node's "row" is its index from 0 in these arrays,
+    and its "number" is its entry in `node_ids`, which is what files and solutions show.
+
+    Attributes:
+        name: the problem's name, from its file.
+        node_ids: [N], the nodes' numbers.
+        coordinates: [N, 2]. If there is also a `matrix`, they are used only for drawing.
+        metric: how costs follow from coordinates: "EXACT_2D" (Euclidean), "GREAT_CIRCLE" (kilometres between latitudes
+            and longitudes), "EXACT_MAN_2D", "EXACT_MAX_2D", or one of TSPLIB's rounded rules, such as "EUC_2D".
+        matrix: [N, N], the costs from row to column, with a diagonal of 0; or None to compute them from coordinates.
+        labels: the nodes' names, if they have any.
+        demands: [N]. With demands this is a vehicle routing problem, and without them a travelling salesman problem.
+        capacity: what one vehicle can carry.
+        start: the row of the depot, or of the tour's first node.
+        open_path: whether the answer ends at its last stop, without returning to the start.
+        fixed_edges: pairs of rows that must be adjacent in the tour; in that order, if costs are directed.
+        no_road: the large cost in `matrix` that stands for a missing road, if there is one.
+        aliases: further columns of names, by which `row_of` also finds a node.
+        columns: the columns of the table that it was read from, which are copied into a CSV answer.
+        blank_demands: the rows whose demand is 0 because their cell was blank.
+
+    Examples:
+        >>> import ptrjax
+        >>> problem = ptrjax.Problem.from_array([[0, 0], [3, 0], [3, 4]])
+        >>> problem.node_ids.tolist(), problem.costs()[0].tolist()
+        ([1, 2, 3], [0.0, 3.0, 5.0])
+    """
 
     name: str
-    node_ids: np.ndarray  # [N], as the file numbers them
-    coordinates: np.ndarray | None = None  # float64 [N, 2]; beside a matrix they only serve to draw it
-    metric: str = "EXACT_2D"  # a key of DISTANCES
-    matrix: np.ndarray | None = None  # float64 [N, N], from row to column, with a diagonal of 0
-    labels: tuple[str, ...] | None = None  # the nodes' names
-    demands: np.ndarray | None = None  # float64 [N]; with them, this is a vehicle routing problem
+    node_ids: Int[np.ndarray, " N"]
+    coordinates: Float[np.ndarray, "N 2"] | None = None
+    metric: str = "EXACT_2D"
+    matrix: Float[np.ndarray, "N N"] | None = None
+    labels: tuple[str, ...] | None = None
+    demands: Num[np.ndarray, " N"] | None = None
     capacity: float | None = None
-    start: int | None = None  # the row of the depot, or of the tour's first node
-    open_path: bool = False  # there is no way back to the start
-    fixed_edges: tuple[tuple[int, int], ...] = ()  # rows that must adjoin; in this order if costs are directed
-    no_road: float | None = None  # the cost in the matrix that stands for a road that does not exist
-    aliases: tuple[tuple[str, ...], ...] = ()  # other names for each node, by which `row_of` also finds it
-    columns: tuple[Column, ...] = ()  # of the table that it was read from, to be carried to the answer
-    blank_demands: tuple[int, ...] = ()  # the rows whose demand of 0 was a blank cell
+    start: int | None = None
+    open_path: bool = False
+    fixed_edges: tuple[tuple[int, int], ...] = ()
+    no_road: float | None = None
+    aliases: tuple[tuple[str, ...], ...] = ()
+    columns: tuple[Column, ...] = ()
+    blank_demands: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         check_size(len(self))
@@ -80,10 +112,8 @@ class Problem:
             if len(self) > 2 and np.triu(self.matrix).any() != np.tril(self.matrix).any():
                 raise ValueError(HALF_FILLED)
         if self.demands is not None:
-            if self.demands.shape != (len(self),):
-                raise ValueError(
-                    f"demands must have one number for each of {len(self)} nodes, got {self.demands.shape}"
-                )
+            if (shape := self.demands.shape) != (len(self),):
+                raise ValueError(f"demands must have one number for each of {len(self)} nodes, got {shape}")
             self._require((self.demands >= 0) & (self.demands < np.inf), "its demand must be finite and not negative")
         if self.capacity is not None and not 0 < self.capacity < np.inf:
             raise ValueError(f"the capacity must be positive and finite, not {self.capacity}")
@@ -102,9 +132,17 @@ class Problem:
     def from_array(
         cls, array: Any, *, demands: Any = None, latlon: bool = False, name: str = "array", layout: Layout | None = None
     ) -> Self:
-        """From coordinates [N, 2] or a cost matrix [N, N]. `latlon` means degrees, latitude first.
+        """Makes a problem from an array.
 
-        A 2 x 2 array is two points, unless `layout` is "matrix".
+        Args:
+            array: coordinates [N, 2], or costs [N, N] from row to column.
+            demands: [N], for a vehicle routing problem.
+            latlon: whether the coordinates are degrees of latitude and longitude, in that order.
+            name: the problem's name.
+            layout: "points" or "matrix", to say which the array is. Without it, a 2 x 2 array is two points.
+
+        Returns:
+            The problem, with its nodes numbered from 1.
         """
         if is_frame(array):
             raise ValueError("a DataFrame's labels would be lost; give it to solve or read_problem, or give its values")
@@ -122,16 +160,24 @@ class Problem:
         return cls(name, node_ids, matrix=values, demands=demands)
 
     def describe(self, row: int) -> str:
+        """Returns a phrase for the node at `row`, for use in messages, such as "node 3 (Paris)"."""
         name = printable(self.labels[row]) if self.labels else ""
         return f"node {self.node_ids[row]}" + (f" ({name})" if name else "")
 
     def shown_names(self) -> list[str]:
-        """Names that tell the nodes apart, or else their numbers."""
+        """Returns a distinct label for each node: its name, its number, or both if the name is shared."""
         numbers = self.node_ids.tolist()
         return names.told_apart(self.labels, numbers) if self.labels else list(map(str, numbers))
 
     def row_of(self, node: int | str) -> int:
-        """An int is a node's number. A str is its name or its number; `name=3` and `number=3` say which."""
+        """Finds a node.
+
+        Args:
+            node: an int is a node's number. A str is its name or its number; write "name=3" or "number=3" to say which.
+
+        Returns:
+            The node's row.
+        """
         text, known = str(node), (self.labels or (), *self.aliases)
         digits, numbers = text.removeprefix("number="), self.node_ids.tolist()
         numbered = [numbers.index(int(digits))] if digits.isdecimal() and int(digits) in numbers else []
@@ -150,7 +196,19 @@ class Problem:
         return found[0]
 
     def stated(self, *, capacity: float | None = None, start: int | str | None = None, open_path: bool = False) -> Self:
-        """With a user's options in place of the file's own, and a depot. Raises if no answer can exist."""
+        """Applies the user's options, and finds the depot if the problem needs one.
+
+        Args:
+            capacity: replaces the problem's own.
+            start: the first node or the depot, as `row_of` takes it. It replaces the problem's own.
+            open_path: if true, the answer does not return to the start.
+
+        Returns:
+            A copy that is ready to solve.
+
+        Raises:
+            ValueError: if no answer can exist, or it is not clear which node is the depot.
+        """
         problem = dataclasses.replace(
             self,
             capacity=self.capacity if capacity is None else capacity,
@@ -176,7 +234,7 @@ class Problem:
         return dataclasses.replace(problem, start=depot)
 
     def called_depot(self) -> list[int]:
-        """The rows with a cell such as Depot, or a name such as Depot Berlin."""
+        """Returns the rows that the table calls a depot, by a cell such as "Depot" or "Depot Berlin"."""
         texts = [cells for cells in (self.labels, *(column.cells for column in self.columns)) if cells]
         rows = {row for cells in texts for row, cell in enumerate(cells) if names.BASE.fullmatch(names.folded(cell))}
         return sorted(rows.union(self._named(names.BASE_AT)))
@@ -185,13 +243,16 @@ class Problem:
         return [row for row, name in enumerate(self.labels or ()) if pattern.fullmatch(names.folded(name))]
 
     def _depot(self) -> int:
-        """The node that is called the depot, or the only one without a demand; among nameless nodes, else the first."""
+        """Finds the depot: the node that is called one, or else the only one without a demand.
+
+        If several have no demand and the nodes have no names, it is the first. Any other doubt raises a `Question`.
+        """
         assert self.demands is not None
         free, called = np.flatnonzero(self.demands == 0).tolist(), self.called_depot()
         if not free:
             return (called or [0])[0]
         bases = [row for row in called if row in free]
-        # Several loaded warehouses are the customers of a first row that has no demand.
+        # If the first row has no demand, several "warehouses" with demands are its customers, not rival depots.
         rivals = called + self._named(names.MAYBE_BASE) if free[0] else called if len(called) == 1 else []
         if not bases and (loaded := [row for row in rivals if row not in free]):
             raise Question(
@@ -212,29 +273,35 @@ class Problem:
         return choices[0]
 
     def chains(self) -> list[list[int]]:
-        """Runs of rows that a tour must have. Row N stands for the gap in an open path, which leads to its start."""
+        """Returns the runs of rows that a tour must contain, because of `fixed_edges` or an open path's fixed start.
+
+        An open path is solved as a tour through one extra node, row N, which then comes just before the start.
+        """
         gap = [(len(self), self.start)] if self.open_path and self.start is not None else []
         edges = [*self.fixed_edges, *gap]
         return fixed_chains(edges, self.is_directed(), self.describe) if edges else []
 
     def between(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The costs from rows to rows, which broadcast."""
+        """Returns the cost from each row in `sources` to the matching row in `targets`. The two broadcast."""
         if self.matrix is not None:
             return self.matrix[sources, targets]
         assert self.coordinates is not None
         costs = DISTANCES[self.metric](self.coordinates[sources], self.coordinates[targets])
         return np.where(sources == targets, 0.0, costs)
 
-    def costs(self, rows: np.ndarray | None = None) -> np.ndarray:
-        """A new float64 matrix from row to column: of all rows, or of these in their order."""
+    def costs(self, rows: Int[np.ndarray, " M"] | None = None) -> Float[np.ndarray, "M M"]:
+        """Returns a new float64 matrix of the costs from row to column, among the given `rows` or among all."""
         rows = np.arange(len(self)) if rows is None else rows
         return self.between(rows[:, None], rows)
 
     def has_whole_costs(self) -> bool:
+        """Returns whether every cost is a whole number."""
         return self.metric not in UNROUNDED if self.matrix is None else not (self.matrix % 1).any()
 
     def is_directed(self) -> bool:
+        """Returns whether any cost differs from that of the way back."""
         return self.matrix is not None and not np.array_equal(self.matrix, self.matrix.T)
 
     def rows_from_start(self) -> np.ndarray:
+        """Returns all rows, rotated so that `start` comes first."""
         return np.roll(np.arange(len(self)), -(self.start or 0))

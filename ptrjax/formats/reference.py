@@ -10,7 +10,14 @@ _COLUMNS = ("index", "length")
 
 
 def read_reference_costs(path: PathLike) -> np.ndarray:
-    """From a CSV file with the columns `index` and `length`, one row for each instance from 0."""
+    """Reads the best known cost of each instance of a test set.
+
+    Args:
+        path: a CSV file with the columns `index` and `length`, and one row for each instance from 0.
+
+    Returns:
+        The costs [B], in the order of their indices.
+    """
     with reading(path):
         try:
             return one_reading(read_text(path), Options(), _costs, np.array_equal, most_rows=10**6)
@@ -27,9 +34,8 @@ def _costs(table: Table) -> np.ndarray:
     width, places = len(headers[start]), [headers[start].index(name) for name in _COLUMNS]
     if wide := next((row for row in rows[start:] if len(row.cells) > width), None):
         raise ValueError(f"line {wide.line} has {len(wide.cells)} columns, not {width}")
-    indices, costs = (
-        table.numbers([Row(row.line, list(map(row.cell, places))) for row in rows[start + 1 :]]).reshape(-1, 2).T
-    )
+    pairs = [Row(row.line, list(map(row.cell, places))) for row in rows[start + 1 :]]
+    indices, costs = table.numbers(pairs).reshape(-1, 2).T
     if sorted(indices) != list(range(len(costs))) or not ((costs > 0) & (costs < np.inf)).all():
         raise ValueError("it must give one positive length for each index from 0")
     return costs[np.argsort(indices)]

@@ -1,4 +1,4 @@
-"""A routing problem from any file, DataFrame or array."""
+"""Reads a routing problem from a file, a DataFrame or an array."""
 
 import contextlib
 import dataclasses
@@ -16,10 +16,26 @@ _OF_TABLES = ("columns", "delimiter", "decimal", "header")
 
 
 def read_problem(source: Any, **options: Any) -> Problem:
-    """Reads a TSPLIB, CVRPLIB or CSV file, which may be compressed; a DataFrame; or an array.
+    r"""Reads a routing problem.
 
-    The options settle what the input leaves open: `columns`, `encoding`, `delimiter`, `decimal`, `header`, `layout`,
-    `zeros`, `metric` and `capacity`, as in `ptrjax.solve`.
+    Args:
+        source: the path of a TSPLIB, CVRPLIB or CSV file, which may be compressed; a pandas or Polars DataFrame; or an
+            array of coordinates [N, 2] or costs [N, N].
+        **options: `columns`, `encoding`, `delimiter`, `decimal`, `header`, `layout`, `zeros`, `metric` and `capacity`,
+            as in `ptrjax.solve`. They are needed only where the input is ambiguous.
+
+    Returns:
+        The problem.
+
+    Raises:
+        ValueError: if the input is malformed or ambiguous. The message then names the option that settles it.
+
+    Examples:
+        >>> import pathlib
+        >>> from ptrjax.formats import read_problem
+        >>> _ = pathlib.Path("stops.csv").write_text("name,x,y\nMill,0,0\nQuay,3,0\nFarm,3,4\n")
+        >>> read_problem("stops.csv").labels
+        ('Mill', 'Quay', 'Farm')
     """
     given = Options(**options)
     is_path = isinstance(source, str | os.PathLike)
@@ -53,7 +69,7 @@ def _from_file(path: PathLike, options: Options) -> tuple[Problem, bool]:
 
 
 def _from_frame(frame: Any, options: Options) -> tuple[Problem, bool]:
-    """As the CSV file that it would write, without labels that only count."""
+    """Reads a DataFrame as the CSV that it would write, leaving out labels that are just 0, 1, 2 and so on."""
     options.refuse("a DataFrame", "encoding", "delimiter", "header")
     if hasattr(frame, "write_csv"):  # Polars, which has no index
         text, header = frame.write_csv(), True

@@ -1,4 +1,4 @@
-"""A problem from a table, which lists either nodes or the costs between them."""
+"""Reads a problem from a table, which lists either nodes or the costs between them."""
 
 import numpy as np
 
@@ -43,7 +43,7 @@ def _problem(table: Table, name: str) -> Problem:
 
 
 def _unheaded(table: Table) -> columns.Nodes:
-    """A table that is no list of nodes may be a matrix with a fault."""
+    """Calls `columns.unheaded`. If that fails and the table looks like a faulty matrix, reports that fault."""
     try:
         return columns.unheaded(table)
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""Text from users' files."""
+"""Reads text from users' files, whatever their compression and encoding."""
 
 import codecs
 import contextlib
@@ -23,22 +23,29 @@ _BYTE_ORDER_MARKS = {
 
 
 def printable(text: str) -> str:
-    """A name from a file must not reach a terminal, plot or file as control codes."""
+    """Escapes control characters, so that text from a file is safe to show in a terminal or a plot.
+
+    Args:
+        text: any text.
+
+    Returns:
+        The text, with each unprintable character written as its Python escape.
+    """
     return "".join(char if _is_harmless(char) else ascii(char)[1:-1] for char in text)
 
 
 def _is_harmless(char: str) -> bool:
-    """Spaces of any width are, and so are the soft hyphen and the joiners that Persian and emoji are spelt with."""
+    """Whether a character is printable, a space, a soft hyphen, or a joiner as Persian and emoji use."""
     return char.isprintable() or unicodedata.category(char) == "Zs" or char in "\u00ad\u200c\u200d"
 
 
 def composed(text: str) -> str:
-    """An accent is one character with its letter, as on a keyboard, and not two, as macOS may save it."""
+    """Joins each accent with its letter (Unicode NFC), since macOS may save them as two characters."""
     return unicodedata.normalize("NFC", text)
 
 
 def skipped(what: str) -> None:
-    """Tells the user of input that is passed over."""
+    """Logs a warning about input that is left out."""
     logging.getLogger("ptrjax").warning("Skipped %s", printable(what))
 
 
@@ -55,7 +62,7 @@ def plain_name(path: PathLike) -> Path:
 
 @contextlib.contextmanager
 def reading(path: PathLike) -> Iterator[None]:
-    """Makes every fault of a file's content a ValueError that names the file."""
+    """Turns any error about a file's content into a ValueError that begins with the file's name."""
     try:
         yield
     except (ValueError, csv.Error, RecursionError) as error:
@@ -64,7 +71,7 @@ def reading(path: PathLike) -> Iterator[None]:
 
 @contextlib.contextmanager
 def opened(path: PathLike, mode: str, **options: Any) -> Iterator[Any]:
-    """A file that may be compressed."""
+    """Opens a file that may be compressed. Damaged compression becomes a ValueError."""
     from xopen import xopen  # here, so that what reads no file runs without it
 
     with xopen(path, mode, threads=0, **options) as file:  # type: ignore[call-overload]
@@ -85,7 +92,7 @@ codecs.register_error("windows-1252", _as_windows_1252)
 
 
 def _codec(start: bytes, encoding: str | None) -> tuple[str, str]:
-    """The `encoding` and `errors` for a file that begins so."""
+    """Returns the `encoding` and `errors` with which to decode a file that begins with the bytes `start`."""
     marked = next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
     try:
         name = codecs.lookup(encoding or marked or "utf-8").name
@@ -98,9 +105,9 @@ def _codec(start: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
-    """Text whose lines end in a line feed.
+    """Decodes bytes to text, with every line ending in a line feed.
 
-    Without an encoding it is UTF-16 if it is marked so, and otherwise UTF-8 in which any other byte is Windows-1252.
+    Without an `encoding`, a byte-order mark decides. Failing that it is UTF-8, with invalid bytes read as Windows-1252.
     """
     try:
         text = data.decode(*_codec(data, encoding))
@@ -141,5 +148,5 @@ def read_text(path: PathLike, limit: int = MAX_BYTES, encoding: str | None = Non
 
 
 def lines_of(text: str) -> Iterator[str]:
-    """Lazily and with their ends, so that a reader can refuse a huge file at its first lines."""
+    """Yields lines with their ends, lazily, so that a reader can refuse a huge file at its first lines."""
     return (match[0] for match in re.finditer(r".*\n|.+", text))

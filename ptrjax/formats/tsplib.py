@@ -35,7 +35,7 @@ def is_tsplib(text: str) -> bool:
 
 
 def parse_tsplib(text: str, default_name: str) -> Problem:
-    """A TSP, ATSP or CVRP. What it cannot honour is an error, never ignored."""
+    """Parses a TSP, ATSP or CVRP. A keyword that it does not support is an error, and is never ignored."""
     file = _split(text)
     metric = file.word("EDGE_WEIGHT_TYPE")
     explicit = metric == "EXPLICIT"
@@ -145,10 +145,8 @@ def _fault(keyword: str, value: str) -> str | None:
     if keyword not in _UNDERSTOOD and (keyword, value) != ("VEHICLES", "1"):
         return f"{keyword[:40]} is not supported in a TSPLIB file"
     # si175 has a remark after its TYPE.
-    if (
-        keyword in _CHOICES
-        and (value.partition("(")[0].strip() if keyword == "TYPE" else value).upper() not in _CHOICES[keyword]
-    ):
+    choice = value.partition("(")[0].strip() if keyword == "TYPE" else value
+    if keyword in _CHOICES and choice.upper() not in _CHOICES[keyword]:
         return f"{keyword} {value[:40]!r} is not supported, only {', '.join(_CHOICES[keyword])}"
     if keyword == "DIMENSION":
         if not value.isdecimal():
