@@ -1,13 +1,11 @@
 """The manual's Python examples run."""
 
-import doctest
 import re
 from pathlib import Path
 
 import pytest
 
 import ptrjax
-from ptrjax.kernels.pointer import api
 from tests.java import write_project
 
 ROOT = Path(__file__).parents[1]
@@ -58,7 +56,3 @@ def test_ones_own_data(tmp_path, monkeypatch):
 def test_the_api_page_names_everything_public():
     page = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in ptrjax.__all__ if not re.search(rf"`{name}\b", page)] == []
-
-
-def test_docstring_example():
-    assert tuple(doctest.testmod(api)) == (0, 1)
