@@ -1,5 +1,10 @@
 """Registers, spills and memory of each kernel compiled for an H100. It needs `jax[cuda13]`, but no GPU."""
 
+import functools
+
+from ptrjax.training.algorithms.preference import Preference
+from ptrjax.training.base import chunk_loss
+
 from benchmarks import h100  # isort: skip (it must come before JAX)
 
 import sys
@@ -12,8 +17,6 @@ from ptrjax.decoding.selftest import ROLLOUT_CHECKS, RolloutCase
 from ptrjax.kernels.selftest import GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Sequencer
 from ptrjax.training import Recipe, build_net
-from ptrjax.training.algorithms.baselines import Shared
-from ptrjax.training.algorithms.objectives import build_objective
 
 RECIPE = Recipe(implementation="pallas", width=128, num_heads=8, num_layers=6)
 
@@ -34,7 +37,7 @@ def model(task, batch):
 
 
 def gradient(task):
-    objective = build_objective(build_net(RECIPE), task, RECIPE, Shared(), task.usual_steps())
+    objective = functools.partial(chunk_loss, Preference(build_net(RECIPE), task, RECIPE, 100, task.usual_steps()))
     return jax.grad(objective, has_aux=True), *model(task, 64), ()
 
 

@@ -86,7 +86,9 @@ def rollout(setup, subject):
 
         def choices(params, memory, instances, keys, net=net):
             walker = decoding.Walker(subject.task.rule, instances, instances.mask)
-            return decoding.roll_out(net, params, memory, walker, subject.num_rollouts, key=keys).choices
+            return decoding.roll_out(
+                decoding.BoundPolicy(net, params, memory, walker), subject.num_rollouts, key=keys
+            ).choices
 
         memory = jax.jit(lambda *x, net=net: decoding.encode(net, x[0], subject.task, x[1])[0])(params, instances)
         program, columns = compiled(jax.jit(choices), *(arguments := (params, memory, instances, keys)))

@@ -10,11 +10,12 @@ import numpy as np
 from benchmarks.suite import case, training_step
 from benchmarks.timing import peer, timed
 from ptrjax import decoding
+from ptrjax.decoding.search import affordable_starts
 from ptrjax.devices import sharding
 from ptrjax.devices.memory import decoding_chunk
 from ptrjax.formats import read_examples
 from ptrjax.pointing import datasets
-from ptrjax.pointing.setup import pointer_setup
+from ptrjax.pointing.system import pointer_setup
 from ptrjax.recipes.defaults import SORTING
 from ptrjax.tasks import BUILT_IN, TSP, Labelled, Sort
 from ptrjax.training import Recipe, build_net, default_recipe
@@ -94,7 +95,7 @@ def decode(setup, task, recipe, count, peer_task):
     """Greedy, from every start if the task has several; from instances on the host to their best paths on the host."""
     task, _, instances = _with_data(setup, task, count)
     size = getattr(task, "size", 20)
-    starts = decoding.affordable_starts(size) if task.multi_start else 1
+    starts = affordable_starts(size, 2**24) if task.multi_start else 1
     chunk = min(decoding_chunk(starts, size), -(-count // jax.device_count()))
     plain = build_net(dataclasses.replace(recipe, implementation="xla"))
     params = decoding.init_params(plain, task, jax.random.key(0), instances)

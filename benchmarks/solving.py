@@ -19,6 +19,7 @@ import ptrjax
 from benchmarks.report import markdown
 from benchmarks.timing import peer
 from ptrjax import solver
+from ptrjax.devices.memory import bucket
 
 
 def nearest_neighbour(problem: ptrjax.Problem, first: int) -> np.ndarray:
@@ -68,7 +69,7 @@ def main() -> None:
             # linhp318's published optimum leaves out its fixed edge.
             best += sum(problem.between(*map(np.array, edge)) for edge in problem.fixed_edges)
             alone = ptrjax.solve(problem, polish=False)
-            if (program := (solver.proposals.bucket(problem), problem.demands is None)) not in compiled:
+            if (program := (bucket(len(problem)), problem.demands is None)) not in compiled:
                 ptrjax.solve(problem)
                 compiled.add(program)
             started = time.perf_counter()

@@ -65,7 +65,7 @@ def compiled(jitted, *arguments):
 def training_step(setup, trainer):
     """A step with its data and optimiser. No array may pass between host and device while it runs."""
     steps = setup.pick(1, 2 if trainer.recipe.width < 128 else 1, 20)
-    arguments = (trainer.initial_state(), np.int32(steps), np.float32(0), np.float32(0), trainer.lesson.data)
+    arguments = (trainer.initial_state(), np.int32(steps), np.float32(0), np.float32(0), trainer.setup.data)
     state, *rest = sharding.replicate(arguments, trainer.mesh)
     program, columns = compiled(trainer.train_steps, state, *rest)
 

@@ -13,7 +13,7 @@ from ptrjax.corpus import Corpus, Vocabulary
 from ptrjax.devices import sharding
 from ptrjax.recipes.defaults import FUNCOM
 from ptrjax.recipes.networks import build_summary_net
-from ptrjax.summarization.setup import summary_setup
+from ptrjax.summarization.algorithm import summary_setup
 from ptrjax.training import SummaryRecipe
 from ptrjax.training.trainer import Trainer
 

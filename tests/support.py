@@ -5,8 +5,11 @@ import re
 import jax
 
 from ptrjax import decoding
+from ptrjax.recipes.settings import changed_recipe, changed_task, split_settings
 from ptrjax.tasks import TSP
 from ptrjax.training import Recipe, build_net
+from ptrjax.training.algorithms import find_algorithm
+from ptrjax.training.base import chunk_loss
 
 TINY = {"width": 16, "num_heads": 2, "num_layers": 1, "expansion": 2, "precision": "float32"}
 
@@ -38,3 +41,14 @@ def kernels_in(function, *arguments):
         re.search(r"(pointer|attention|gather|gru)_(forward|backward_queries|backward)|rollout", line)[0]
         for line in calls
     }
+
+
+def objective_of(net, task, recipe, num_items=None):
+    """The function that training differentiates: (params, instances, keys, state) -> (loss, (metrics, collected))."""
+    num_items = num_items or len(jax.eval_shape(lambda: task.features(task.sample(jax.random.key(0)))).mask)
+    return functools.partial(chunk_loss, find_algorithm(recipe.objective)(net, task, recipe, num_items))
+
+
+def with_settings(task, recipe, settings):
+    for_task, for_recipe = split_settings(task, type(recipe), settings)
+    return changed_task(task, for_task), changed_recipe(recipe, for_recipe)

@@ -9,7 +9,7 @@ import pytest
 from flax import traverse_util
 
 from ptrjax import decoding, nets
-from ptrjax.kernels.keys import for_parameters
+from ptrjax.nets.keys import for_parameters
 
 close = functools.partial(np.testing.assert_allclose, atol=1e-5, rtol=1e-5)
 

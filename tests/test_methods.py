@@ -13,15 +13,14 @@ from scipy import stats
 import ptrjax
 from ptrjax import decoding
 from ptrjax.devices import sharding
-from ptrjax.pointing.setup import pointer_setup
+from ptrjax.pointing.system import pointer_setup
 from ptrjax.tasks import TSP, Sort
 from ptrjax.training import Recipe, build_net
-from ptrjax.training.algorithms.baselines import Shared, p_value
-from ptrjax.training.algorithms.objectives import build_objective
+from ptrjax.training.algorithms.baselines import p_value
 from ptrjax.training.algorithms.returns import costs_to_go
 from ptrjax.training.optimizers import build_optimizer
 from ptrjax.training.trainer import Trainer
-from tests.support import TINY, draw, tiny_model, with_rule
+from tests.support import TINY, draw, objective_of, tiny_model, with_rule
 from tests.test_decoding import POINTERS, Rising
 
 
@@ -31,7 +30,7 @@ def test_every_decoder_goes_with_every_pointer_layer_and_objective(decoder, poin
     net = build_net(Recipe(decoder=decoder, pointer=pointer, **TINY | {"num_layers": 0}))
     params = jax.eval_shape(lambda: decoding.init_params(net, task, key))
     for name in ("supervised", "reinforce"):  # "preference" asks the same of a network as "reinforce"
-        objective = build_objective(net, task, Recipe(objective=name), Shared(), None)
+        objective = objective_of(net, task, Recipe(objective=name))
         loss, _ = jax.eval_shape(objective, params, draw(task, 1), key[None], ())
         assert loss.shape == ()
 
@@ -70,10 +69,13 @@ def test_the_rollout_baseline_is_replaced_only_by_a_better_network():
     start = jax.device_get(trainer.initial_state())
     greedy, wild = (jax.tree.map(lambda x, scale=scale: x * scale, start.params) for scale in (0, 30))
     for learner, frozen, replacements in ((greedy, wild, 1), (wild, greedy, 0)):
-        state = start._replace(params=learner, baseline=start.baseline | {"params": frozen})
+        state = start._replace(params=learner, algorithm_state=start.algorithm_state | {"params": frozen})
         state, _ = trainer.train_steps(sharding.replicate(state, trainer.mesh), 1, 0.0, 0.0, ())
-        assert state.baseline["replacements"] == replacements
-        chex.assert_trees_all_close(state.baseline["params"], greedy, atol=1e-9)
+        assert state.algorithm_state["replacements"] == replacements
+        chex.assert_trees_all_close(state.algorithm_state["params"], greedy, atol=1e-9)
+
+
+AT_FULL_RATE = {"step": 100, "progress": 0.0}
 
 
 @pytest.mark.parametrize("name", ["sgd", "lion", "adafactor"])
@@ -81,15 +83,17 @@ def test_an_optimiser_by_name_is_that_of_optax(name):
     params, gradient = jnp.ones(3), jnp.array([0.1, -0.2, 0.3])
     ours = build_optimizer(Recipe(optimizer=name, learning_rate=0.5))
     theirs = getattr(optax, name)(0.5, **{"weight_decay": 0} if name == "lion" else {})
-    found, expected = (x.update(gradient, x.init(params), params)[0] for x in (ours, theirs))
+    found, expected = (x.update(gradient, x.init(params), params, **AT_FULL_RATE)[0] for x in (ours, theirs))
     np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["adamw", "adamaxw", "lion", "adabelief", "lamb", "muon"])
+@pytest.mark.parametrize(
+    "name", ["adamw", "adamaxw", "nadamw", "lion", "adabelief", "adadelta", "adan", "lamb", "lars", "novograd", "muon"]
+)
 @pytest.mark.parametrize("decay", [0.0, 0.25])
 def test_weights_decay_by_the_recipe_s_weight_decay_alone(name, decay):
     optimizer, params = build_optimizer(Recipe(optimizer=name, learning_rate=0.5, weight_decay=decay)), jnp.ones(3)
-    updates, _ = optimizer.update(jnp.zeros(3), optimizer.init(params), params)
+    updates, _ = optimizer.update(jnp.zeros(3), optimizer.init(params), params, **AT_FULL_RATE)
     np.testing.assert_array_equal(updates, -0.5 * decay)
 
 

@@ -85,7 +85,7 @@ def test_what_an_earlier_run_was_trained_on_is_never_held_out():
     examples = read_examples([{"items": [number, 0], "output": [0, 1]} for number in range(400)])
     task = Labelled(mean=(0,), scale=(1,))
     earlier = datasets.split(task, examples[:300])
-    later = datasets.split(task, examples, earlier.seen)
+    later = datasets.split(task, examples, earlier.train_hashes)
     assert len(later.held_out) == 40
     assert not {x["items"][0, 0] for x in later.held_out} & set(earlier.training.items[:, 1, 0])
 
@@ -149,7 +149,7 @@ def test_examples_are_told_apart_by_all_that_the_task_reads_and_nothing_else():
     days = [{"items": points, "demands": [0, *map(int, f"{day:05}")], "capacity": 9, "id": day} for day in range(250)]
     dataset = datasets.split(CVRP(), read_examples(days[:200]))
     assert len(dataset.held_out) == 20
-    seen = holdout.from_json(json.loads(json.dumps(holdout.to_json(dataset.seen))))
+    seen = holdout.from_json(json.loads(json.dumps(holdout.to_json(dataset.train_hashes))))
     copies = [x | {"id": -1, "demands": [*x["demands"], 0]} for x in days]
     trained_on = holdout.was_trained_on(read_examples(copies), seen)
     assert set(np.flatnonzero(~trained_on)) == {int(x["id"]) for x in dataset.held_out} | set(range(200, 250))

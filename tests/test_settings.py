@@ -12,15 +12,13 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import cli
-from ptrjax.recipes.settings import with_settings
 from ptrjax.tasks import BUILT_IN, CVRP, TSP, Knapsack, Sort
 from ptrjax.testing import check_task
 from ptrjax.training import Recipe, build_net, default_recipe, optimizers
 from ptrjax.training.algorithms.baselines import build_baseline
-from ptrjax.training.algorithms.objectives import build_objective
-from ptrjax.training.base import Setup
+from ptrjax.training.base import Algorithm, Setup
 from ptrjax.training.trainer import Trainer
-from tests.support import TINY
+from tests.support import TINY, objective_of, with_settings
 
 
 def program(function, *arguments):
@@ -35,12 +33,12 @@ def loss_program(recipe):
     baseline = build_baseline(net, task, recipe, 4)
     params = jax.eval_shape(functools.partial(ptrjax.decoding.init_params, net, task), key)
     instances, state = jax.eval_shape(lambda x: (jax.vmap(task.sample)(key[None]), baseline.init(x)), params)
-    return program(build_objective(net, task, recipe, baseline, None), params, instances, key[None], state)
+    return program(objective_of(net, task, recipe), params, instances, key[None], state)
 
 
 def update_program(recipe):
     optimizer, params = optimizers.build_optimizer(recipe), np.ones((2, 2), np.float32)
-    return program(lambda x: (optimizer.update(x, optimizer.init(x), x), optimizers.rate_factor(recipe, *x[0])), params)
+    return program(lambda x: optimizer.update(x, optimizer.init(x), x, step=x[0, 0], progress=x[0, 1]), params)
 
 
 OF_THE_LOSS = {
@@ -102,15 +100,16 @@ def test_conditioning_and_the_baseline_s_interval_reach_their_objects():
 def test_seed_steps_batch_size_and_chunk_size():
     chunks = []
 
-    def objective(params, instances, keys, _):
-        chunks.append(len(instances))
-        return params["params"].sum(), {"loss": ptrjax.tasks.Mean.of(instances)}
+    class Counting(Algorithm):
+        def loss(self, params, instances, keys):
+            chunks.append(len(instances))
+            return params["params"].sum(), {"loss": ptrjax.tasks.Mean.of(instances)}
 
-    lesson = Setup(
-        lambda key: {"params": jax.random.uniform(key, (2,))}, lambda _, slot: slot.row, objective, 64, lambda _: {}
+    setup = Setup(
+        lambda key: {"params": jax.random.uniform(key, (2,))}, lambda _, slot: slot.row, Counting(), 64, lambda _: {}
     )
     recipe = Recipe(steps=3, minutes=None, batch_size=12, chunk_size=3, optimizer="sgd")
-    first, second = (Trainer(lesson, dataclasses.replace(recipe, seed=seed)) for seed in (0, 1))
+    first, second = (Trainer(setup, dataclasses.replace(recipe, seed=seed)) for seed in (0, 1))
     assert (first.initial_state().params["params"] != second.initial_state().params["params"]).all()
     state = first.fit(first.initial_state(), history := [], 0.0, progress_bar=False)
     assert (state.step, set(chunks), history[-1]["loss"]) == (3, {3}, np.arange(12).mean())
@@ -206,10 +205,10 @@ class Planned(Exception):
 def planned(monkeypatch, *arguments):
     """The task and the recipe that `ptrjax train` goes on to train by."""
 
-    def stop(task, recipe, *_):
+    def stop(net, task, recipe, *_):
         raise Planned(task, recipe)
 
-    monkeypatch.setattr("ptrjax.api.training.plan_course", stop)
+    monkeypatch.setattr("ptrjax.pointing.system.pointer_setup", stop)
     return CliRunner().invoke(cli.app, ["train", *arguments]).exception.args
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import shutil
+import types
 from pathlib import Path
 
 import jax
@@ -13,11 +14,11 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import decoding
-from ptrjax.api.systems import plan_course
 from ptrjax.cli import app
 from ptrjax.corpus import Pair, Vocabulary, read_pairs
+from ptrjax.runs.system import Request
+from ptrjax.summarization.system import Summarization
 from ptrjax.tasks import Summarize
-from ptrjax.training import SummaryRecipe
 from tests.java import write_project
 
 RUNS = Path(__file__).parent / "runs"
@@ -180,7 +181,7 @@ def test_training_ends_with_the_scores_that_eval_gives(command):
 
 
 def test_a_sample_s_scores_are_named_as_such(run, monkeypatch):
-    monkeypatch.setattr("ptrjax.api.summarizing._MOST_TESTED", 2)
+    monkeypatch.setattr("ptrjax.summarization.summarizer._MOST_TESTED", 2)
     pairs = [Pair(str(i), [f"word{i}"], "is a word " * (i + 1)) for i in range(4)]
     scores = ptrjax.api.summarizing.closing_scores(dataclasses.replace(run, test_pairs=pairs))
     assert scores["sample"].startswith("2 of 4 test methods")
@@ -189,7 +190,8 @@ def test_a_sample_s_scores_are_named_as_such(run, monkeypatch):
 
 
 def planned(data, encoding=None, **settings):
-    return plan_course(Summarize(data, encoding), SummaryRecipe(**{"min_count": 1} | settings), None)
+    run, setup = Summarization().begin(Summarize(data, encoding), Request({"min_count": 1} | settings, {}), None)
+    return types.SimpleNamespace(run=run, setup=setup)
 
 
 def test_a_test_file_s_repeats_of_training_methods_are_left_out_and_counted(run, tmp_path):
@@ -198,7 +200,9 @@ def test_a_test_file_s_repeats_of_training_methods_are_left_out_and_counted(run,
     write_lines(tmp_path / "val.jsonl", [known[2], ("int other() {}", "Is another one.")])
     write_lines(tmp_path / "test.jsonl", [known[0], ("int known1( ) { }", "Has new words."), ("int x;", "Is all new.")])
     fresh = planned(tmp_path, source_length=run.recipe.source_length).run
-    model = dataclasses.replace(run, test_pairs=fresh.test_pairs, fingerprint=fresh.fingerprint, seen=fresh.seen)
+    model = dataclasses.replace(
+        run, test_pairs=fresh.test_pairs, fingerprint=fresh.fingerprint, train_hashes=fresh.train_hashes
+    )
     alone = model.evaluate([Pair("", ["int", "x"], "is all new")])
     for data in None, tmp_path, tmp_path / "test.jsonl", read_pairs(tmp_path / "test.jsonl"):
         assert model.evaluate(data) == alone | {"left_out": 2}
@@ -219,9 +223,9 @@ def test_the_settings_shape_the_vocabulary_the_arrays_and_the_network(tmp_path):
     assert (len(limited.words), limited.num_written) == (20, 9)
     common = "returns the of this thing sets to a value int get return count void set"
     assert set(plan(min_count=3).run.vocabulary.words) == {*Vocabulary().words, *common.split()}
-    lesson = plan(model="ast-attendgru", source_length=3, summary_length=4, tree_length=5, batch_size=7).lesson
-    assert [np.shape(x)[1] for x in lesson.data[0]] == [3, 4, 5]
-    assert plan(batch_size=1).run.recipe.steps == 12 * len(lesson.data[1])
+    setup = plan(model="ast-attendgru", source_length=3, summary_length=4, tree_length=5, batch_size=7).setup
+    assert [np.shape(x)[1] for x in setup.data[0]] == [3, 4, 5]
+    assert plan(batch_size=1).run.recipe.steps == 12 * len(setup.data[1])
     net = plan(model="luong", score="dot", width=6, embedding_width=10, dropout=0.5, precision="bfloat16").run.net
     assert (net.copying, net.score, net.width, net.embedding_width, net.dtype) == (False, "dot", 6, 10, "bfloat16")
     assert net.dropout == 0.5

@@ -10,16 +10,14 @@ import pytest
 import ptrjax
 from ptrjax import decoding
 from ptrjax.devices import sharding
-from ptrjax.pointing.setup import pointer_setup
-from ptrjax.recipes.settings import with_settings
+from ptrjax.pointing.system import pointer_setup
 from ptrjax.tasks import CVRP, TSP, Sort
 from ptrjax.training import Recipe, build_net, default_recipe
-from ptrjax.training.algorithms.baselines import Shared
-from ptrjax.training.algorithms.objectives import build_objective, preference_loss
+from ptrjax.training.algorithms.preference import preference_loss
 from ptrjax.training.muon import scale_by_muon
-from ptrjax.training.optimizers import rate_factor
+from ptrjax.training.optimizers import scale_by_budget
 from ptrjax.training.trainer import Trainer
-from tests.support import TINY, draw, kernels_in, tiny_model
+from tests.support import TINY, draw, kernels_in, objective_of, tiny_model, with_settings
 from tests.windows import TimeWindows
 
 
@@ -78,7 +76,8 @@ def test_muon_makes_the_updates_of_optax():
 
 
 def test_the_rate_rises_holds_and_falls_to_zero():
-    factors = [float(rate_factor(Recipe(), step, step / 1000)) for step in (0, 49, 200, 650, 1000)]
+    schedule = scale_by_budget(warmup_steps=100, decay_fraction=0.7)
+    factors = [schedule.update(jnp.ones(()), (), step=x, progress=x / 1000)[0] for x in (0, 49, 200, 650, 1000)]
     np.testing.assert_allclose(factors, [0.01, 0.5, 1, 0.5, 0], atol=1e-6)
 
 
@@ -107,15 +106,18 @@ def test_a_cost_that_is_not_finite_stops_the_run():
     [
         ({"learning_rat": 1}, "Did you mean 'learning_rate'"),
         ({"steps": 5, "minutes": 1}, "either steps or minutes"),
-        ({"steps": 0}, "steps must be positive"),
-        ({"width": "wide"}, "width must be of type int"),
-        ({"size": 7.5}, "size must be of type int"),
+        ({"steps": 0}, "'steps' must be > 0"),
+        ({"width": "wide"}, "'width' must be of type int"),
+        ({"size": 7.5}, "'size' must be of type int"),
         ({"learning_rate": float("nan")}, "learning_rate"),
-        ({"pointer": "laser"}, "pointer must be one of"),
+        ({"pointer": "laser"}, "'pointer' must be in .*clipped_dot"),
         ({"num_heads": 5}, "multiple of num_heads"),
         ({"objective": "supervised"}, "up to 16 items"),
-        ({"optimizer": "newton"}, "adabelief"),
-        ({"objective": "preference", "baseline": "rollout"}, "belong to the objective reinforce"),
+        ({"optimizer": "newton"}, "such as adam"),
+        ({"optimizer": "clip"}, "such as adam"),
+        ({"objective": "luck"}, "objective must be one of preference, reinforce, supervised"),
+        ({"steps": True}, "'steps' must be of type int"),
+        ({"objective": "preference", "baseline": "rollout"}, "baseline does not apply where objective is preference"),
     ],
 )
 def test_bad_settings_are_named_and_leave_no_folder(settings, message, tmp_path):
@@ -145,7 +147,7 @@ def test_training_and_decoding_call_the_kernels(lowering, task, settings, in_tra
     _, recipe = with_settings(task, default_recipe(task), {"implementation": "pallas", "num_layers": 1} | settings)
     net, params = tiny_model(task, **dataclasses.asdict(recipe))
     instances, keys = draw(task, 2), jax.random.split(jax.random.key(0), 2)
-    gradient = jax.grad(build_objective(net, task, recipe, Shared(), None), has_aux=True)
+    gradient = jax.grad(objective_of(net, task, recipe), has_aux=True)
     assert kernels_in(gradient, params, instances, keys, ()) == in_training
     assert kernels_in(lambda params: decoding.decode(net, params, task, instances).choices, params) == in_decoding
 
@@ -156,7 +158,7 @@ def test_a_training_gradient_through_the_kernels_is_that_of_xla(run_kernels):
 
     def gradient(implementation):
         net, params = tiny_model(task, width=32, precision="bfloat16", implementation=implementation)
-        objective = build_objective(net, task, Recipe(), Shared(), None)
+        objective = objective_of(net, task, Recipe())
         found, _ = jax.jit(jax.grad(objective, has_aux=True))(params, instances, keys, ())
         return np.concatenate([x.ravel() for x in jax.tree.leaves(found)])
 

@@ -3,65 +3,103 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
-from ptrjax.api.systems import blank_run, check_params
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict
+
+from ptrjax.api.systems import system_for
 from ptrjax.devices.machine import use_all_cores
 from ptrjax.formats.text import PathLike, reading
-from ptrjax.kernels import Implementation
-from ptrjax.nets import PointerNet, SummaryNet
+from ptrjax.kernels.dispatch import Implementation
+from ptrjax.nets import Policy, SummaryNet
 from ptrjax.pointing.run import Run
+from ptrjax.recipes.base import TrainConfig
 from ptrjax.recipes.settings import changed_task
+from ptrjax.runs.base import Trained
 from ptrjax.runs.folder import RunFolder, parse_settings
 from ptrjax.runs.weights import read_weights
-from ptrjax.tasks.task import TaskConfig
+from ptrjax.summarization.summarizer import Summarizer
+from ptrjax.tasks import Task, TaskConfig
 
-Net = PointerNet | SummaryNet
+Net = Policy | SummaryNet
+TaskOrClass = TaskConfig | type[TaskConfig]
 
 
+@overload
 def load(
-    path: PathLike,
-    *,
-    task: TaskConfig | type[TaskConfig] | None = None,
-    net: Net | None = None,
-    implementation: Implementation = "auto",
-) -> Any:
-    """Opens a run's folder or its `weights.npz`. It imports nothing, so pass a task or network of your own again.
+    path: PathLike, *, task: Task | type[Task], net: Net | None = None, implementation: Implementation = "auto"
+) -> Run: ...
+@overload
+def load(
+    path: PathLike, *, task: TaskOrClass | None = None, net: Net | None = None, implementation: Implementation = "auto"
+) -> Run | Summarizer: ...
+def load(
+    path: PathLike, *, task: TaskOrClass | None = None, net: Net | None = None, implementation: Implementation = "auto"
+) -> Run | Summarizer:
+    """Opens a saved run. It imports nothing, so pass a task or network of your own again.
 
     Args:
+        path: the run's folder, or its `weights.npz`.
         task: the task's class; or an instance, and then the settings that it was made with replace the saved ones.
         net: the network, in place of the one that the saved settings describe.
         implementation: which kernels that described network runs.
+
+    Returns:
+        A `Run` for a pointer network, or a `Summarizer`.
     """
     if net is not None and implementation != "auto":
         raise ValueError("implementation does not apply to a network of your own, whose modules each have theirs")
     run = _open(Path(path), task, net, implementation)
     with reading(path):
-        check_params(run)
+        _check_params(run)
     return run
 
 
-def _open(
-    path: Path, task: TaskConfig | type[TaskConfig] | None, net: Net | None, implementation: Implementation
-) -> Any:
-    use_all_cores()
-    if path.is_file():
-        params, texts = read_weights(path)
-        settings = parse_settings(texts["settings.json"], path, task, net is not None)
-        history = json.loads(texts["metrics.json"])
-    else:
-        folder = RunFolder(path)
-        settings, texts = folder.settings(task, net is not None), folder.attachments()
-        (params, *_), history = folder.restore()
-    saved_task, recipe = settings
-    if isinstance(task, TaskConfig):
-        saved_task = changed_task(saved_task, task.differences_from(saved_task))
-    run = blank_run(saved_task, recipe, net, texts, implementation)
-    return dataclasses.replace(run, params=params, history=history, path=path)
-
-
 def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
-    """The "tsp" or "cvrp" model that comes with ptrjax."""
+    """Opens a model that comes with ptrjax.
+
+    Args:
+        task: "tsp" or "cvrp".
+        implementation: which kernels it runs.
+    """
     if task not in ("tsp", "cvrp"):
         raise ValueError(f"ptrjax comes with weights for tsp and cvrp, not {task!r}")
     return _open(Path(__file__).parents[1] / "weights" / f"{task}.npz", None, None, implementation)
+
+
+def read_settings(text: str, path: Path, task: TaskOrClass | None, net: Net | None) -> tuple[TaskConfig, TrainConfig]:
+    """The task and the recipe in a run's `settings.json`."""
+    saved_task, fields, had_own_net = parse_settings(text, path, task)
+    if had_own_net and net is None:
+        raise ValueError(f"{path} was trained with a network of your own. Pass it again as net=.")
+    try:
+        return saved_task, system_for(saved_task).recipe_type(**fields).as_used(had_own_net)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Cannot read the settings of {path}: {error}") from error
+
+
+def _open(path: Path, task: TaskOrClass | None, net: Net | None, implementation: Implementation) -> Any:
+    use_all_cores()
+    if path.is_file():
+        params, texts = read_weights(path)
+        saved_task, recipe = read_settings(texts["settings.json"], path, task, net)
+        history = json.loads(texts["metrics.json"])
+    else:
+        folder = RunFolder(path)
+        saved_task, recipe = read_settings(folder.settings(), path, task, net)
+        texts, ((params, *_), history) = folder.attachments(), folder.restore()
+    if isinstance(task, TaskConfig):
+        saved_task = changed_task(saved_task, task.differences_from(saved_task))
+    run = system_for(saved_task).restore(saved_task, recipe.as_used(net is not None), net, texts, implementation)
+    return dataclasses.replace(run, params=params, history=history, path=path)
+
+
+def _check_params(run: Trained) -> None:
+    """Raises if a saved run's parameters are not those of the network that its settings describe."""
+    shapes = system_for(run.task).parameter_shapes(run) or run.params
+    wanted, saved = (flatten_dict(jax.tree.map(np.shape, x), sep="/") for x in (shapes, run.params))
+    if differing := [name for name in wanted | saved if wanted.get(name) != saved.get(name)]:
+        name = differing[0]
+        raise ValueError(f"its {name} is {saved.get(name, 'missing')}, but its settings need {wanted.get(name)}")

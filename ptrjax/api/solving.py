@@ -16,6 +16,7 @@ from ptrjax.formats.options import Columns, Decimal, Layout, Options, Zeros
 from ptrjax.formats.problem import is_frame
 from ptrjax.formats.text import PathLike, reading
 from ptrjax.kernels import Implementation
+from ptrjax.nets import PointerNet, Policy
 from ptrjax.pointing.run import Run
 from ptrjax.runs.base import Trained
 from ptrjax.tasks import BUILT_IN
@@ -89,9 +90,9 @@ def solve(
         _stated(source, None if loads is None else loads[index], options, start, open_path)
         for index, source in enumerate(sources)
     ]
-    if isinstance(model, Trained) and implementation not in ("auto", getattr(model.net.pointer, "implementation", "")):
+    if isinstance(model, Run) and implementation not in ("auto", _implementation_of(model.net)):
         raise ValueError(f"the model is open already; open it with load(..., implementation={implementation!r})")
-    run = model if model is None or isinstance(model, Trained) else load(model, implementation=implementation)
+    run: Any = model if model is None or isinstance(model, Trained) else load(model, implementation=implementation)
     for each in problems:
         check_model(run, each)
 
@@ -133,7 +134,7 @@ def _with_demands(problem: Problem, demands: Any, source: Any) -> Problem:
     return dataclasses.replace(problem, demands=demands)
 
 
-def check_model(run: Run | None, problem: Problem) -> None:
+def check_model(run: Trained | None, problem: Problem) -> None:
     if run and not isinstance(run.task, BUILT_IN[_kind(problem)]):
         trained = type(run.task).__name__
         raise ValueError(
@@ -141,6 +142,10 @@ def check_model(run: Run | None, problem: Problem) -> None:
         )
     if run and not run.task.multi_start:
         raise ValueError("solve tries every start, so it needs a model trained without fixed_start")
+
+
+def _implementation_of(net: Policy) -> Implementation:
+    return net.pointer.implementation if isinstance(net, PointerNet) else "auto"
 
 
 def _kind(problem: Problem) -> str:

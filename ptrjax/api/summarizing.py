@@ -6,12 +6,10 @@ from pathlib import Path
 from ptrjax import corpus
 from ptrjax.api.runs import load
 from ptrjax.corpus.java import open_java, parse_java
-from ptrjax.corpus.predictions import score_predictions as score_predictions
 from ptrjax.formats.files import write_atomically
 from ptrjax.formats.text import PathLike, check_new, plain_name
+from ptrjax.kernels.dispatch import Implementation
 from ptrjax.summarization.summarizer import Summarizer, Summary
-
-_MOST_TESTED = 2000  # methods, at the end of training
 
 
 def summarize(
@@ -44,8 +42,8 @@ def summarize(
     )
 
 
-def summarizer(model: object, **options: object) -> Summarizer:
-    run = load(model, **options) if isinstance(model, str | os.PathLike) else model  # type: ignore[arg-type]
+def summarizer(model: object, implementation: Implementation = "auto") -> Summarizer:
+    run = load(model, implementation=implementation) if isinstance(model, str | os.PathLike) else model
     if not isinstance(run, Summarizer):
         raise ValueError(f"The model must be a run of summarize, not {run!r}")
     return run
@@ -66,14 +64,3 @@ def evaluate_summarizer(
         out.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(out, corpus.format_predictions((x.method, x.tokens) for x in summaries), replace=False)
     return metrics
-
-
-def closing_scores(run: Summarizer) -> dict[str, float | str]:
-    """What `eval` would give; or, for a large test set, the scores of a sample under names that say so."""
-    if not run.test_pairs or not (tests := run.test_set()).pairs:
-        return {}
-    if len(tests.pairs) <= _MOST_TESTED:
-        return {**run.score(tests, run.write(tests.pairs))}
-    sample = tests.pairs[:: -(-len(tests.pairs) // _MOST_TESTED)]
-    scores = {f"sample_{name}": value for name, value in run.evaluate(sample).items() if name != "instances"}
-    return {"sample": f"{len(sample):,} of {len(tests.pairs):,} test methods; ptrjax eval scores them all", **scores}

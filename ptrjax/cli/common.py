@@ -24,6 +24,7 @@ ImplementationOption = Annotated[
     Literal["auto", "xla", "pallas", "numba"], typer.Option(help="Which version of the kernels runs.")
 ]
 BeamOption = Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy.  [default: the run's]")]
+StartsOption = Annotated[int | None, typer.Option(help="First moves to try.  [default: all, up to 1,024 items]")]
 TaskOption = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="The run's task, if it is your own.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object per input, and nothing else.")]
 

@@ -1,19 +1,30 @@
 """`ptrjax predict`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
 import ptrjax
-from ptrjax.cli.common import ImplementationOption, JsonFlag, TaskOption, find_task, report, show, start_jax
+from ptrjax.cli.common import (
+    ImplementationOption,
+    JsonFlag,
+    StartsOption,
+    TaskOption,
+    find_task,
+    report,
+    show,
+    start_jax,
+)
 
 
 def predict(
     run: Annotated[Path, Argument(help="A pointer network's run folder.")],
     file: Annotated[Path, Argument(help="Examples: .jsonl, .json, .npz or Ptr-Net lines.")],
     task: TaskOption = None,
+    starts: StartsOption = None,
     beam: Annotated[int | None, Option(help="Also try a beam search this wide, and keep the best path.")] = None,
+    symmetries: Annotated[bool, Option("--symmetries", help="Keep the best answer over symmetric views.")] = False,
     seed: Annotated[int | None, Option(help="Sample, from this seed.")] = None,
     temperature: Annotated[float | None, Option(help="Of sampling.")] = None,
     top_k: Annotated[int | None, Option(help="Sample from each step's K best items.")] = None,
@@ -28,8 +39,16 @@ def predict(
     model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation)
     if not isinstance(model, ptrjax.Run):
         raise ValueError(f"{run} is a summariser; use `ptrjax summarize`")
-    options: dict[str, Any] = {"beam": beam, "seed": seed, "temperature": temperature, "top_k": top_k, "top_p": top_p}
-    predictions = model.predict(file, **{name: x for name, x in options.items() if x is not None})
+    predictions = model.predict(
+        file,
+        starts=starts,
+        beam=beam,
+        symmetries=symmetries,
+        seed=seed,
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+    )
     first_index = int(counts_from_one(file))
     for number, prediction in enumerate(predictions, 1):
         output = None if prediction.output is None else [index + first_index for index in prediction.output]

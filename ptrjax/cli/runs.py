@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 import ptrjax
-from ptrjax.cli.common import BeamOption, ImplementationOption, JsonFlag, TaskOption, find_task, show, start_jax
+from ptrjax.cli.common import ImplementationOption, JsonFlag, StartsOption, TaskOption, find_task, show, start_jax
 
 
 def train(
@@ -32,10 +32,9 @@ def train(
 ) -> None:
     """Train a network, save it with its learning curves, and test it."""
     start_jax(hosts)
-    from ptrjax.api.summarizing import closing_scores
     from ptrjax.devices.hosts import is_leader
 
-    kind = find_task(task)
+    kind: Any = find_task(task)
     options = {"task.size": size, "recipe.steps": steps, "recipe.minutes": minutes, "recipe.seed": seed}
     settings = _settings(
         kind(),
@@ -45,11 +44,7 @@ def train(
     if not resume:
         out = out or _unused_folder(task.rpartition(":")[2].lower())
     run = ptrjax.train(kind(), out=out, resume=resume, init=init, **settings)
-    last = run.history[-1]
-    if isinstance(run, ptrjax.Run):
-        metrics: dict[str, Any] = run.evaluate(quick=True) if run.fingerprint is None or run.held_out else {}
-    else:
-        metrics = closing_scores(run)
+    last, metrics = run.history[-1], run.closing_scores()
     if is_leader():
         show({"run": run.path, "steps": last["step"], "seconds": round(last["seconds"]), **metrics})
 
@@ -58,7 +53,8 @@ def evaluate(
     run: Annotated[Path, Argument(help="A run's folder, or a file of predicted summaries in Funcom's format.")],
     data: Annotated[Path | None, Option(help="Examples to measure on; for summaries, a corpus or references.")] = None,
     split: Annotated[Literal["test", "val"], Option(help="Which part of --data.")] = "test",
-    beam: BeamOption = None,
+    starts: StartsOption = None,
+    beam: Annotated[int | None, Option(help="Search with a beam this wide.  [default: a summariser's own]")] = None,
     out: Annotated[Path | None, Option(help="Write the predicted summaries to this new file.")] = None,
     encoding: Annotated[str | None, Option(help="That of a corpus in --data, if it is not UTF-8.")] = None,
     task: TaskOption = None,
@@ -72,10 +68,10 @@ def evaluate(
     from ptrjax.api.summarizing import evaluate_summarizer
     from ptrjax.corpus.bleu import VARIANTS
 
-    of_summaries = {"--split": split != "test", "--beam": beam is not None, "--out": out, "--encoding": encoding}
-    of_pointers = {"--symmetries": symmetries, "--reference": reference}
+    of_summaries = {"--split": split != "test", "--out": out, "--encoding": encoding}
+    of_pointers = {"--starts": starts is not None, "--symmetries": symmetries, "--reference": reference}
     if run.is_file() and run.suffix != ".npz":
-        of_runs = {"--task": task, "--implementation": implementation != "auto"}
+        of_runs = {"--beam": beam is not None, "--task": task, "--implementation": implementation != "auto"}
         _refuse({**of_summaries, **of_pointers, **of_runs, "--split": None, "--encoding": None}, "a predictions file")
         if data is None:
             raise ValueError(f"To score the predictions in {run}, give their references with --data")
@@ -85,7 +81,7 @@ def evaluate(
         if isinstance(model, ptrjax.Run):
             _refuse(of_summaries, "a pointer network")
             costs = ptrjax.formats.read_reference_costs(reference) if reference else None
-            return show(model.evaluate(data, symmetries=symmetries, reference=costs), as_json)
+            return show(model.evaluate(data, starts=starts, beam=beam, symmetries=symmetries, reference=costs), as_json)
         _refuse(of_pointers, "a summariser")
         metrics = evaluate_summarizer(model, data, split, beam, out, encoding)
     show(metrics | {f"{name}_variant": text for name, text in VARIANTS.items()}, as_json)
@@ -98,11 +94,12 @@ def _refuse(options: dict[str, Any], what: str) -> None:
 
 def _settings(task: Any, options: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
     """Each is named `task.NAME` or `recipe.NAME`, so that none can be taken for an argument of `ptrjax.train`."""
+    from ptrjax.api.systems import system_for
     from ptrjax.recipes.settings import split_settings
 
     settings = {name: x for name, x in options.items() if x is not None}
     assigned = dict(map(_parse_assignment, assignments or []))
-    recipe = type(ptrjax.training.default_recipe(task))
+    recipe = system_for(task).recipe_type
     for owner, values in zip(("task", "recipe"), split_settings(task, recipe, assigned), strict=True):
         for name, value in values.items():
             if settings.setdefault(f"{owner}.{name}", value) != value:

@@ -1,30 +1,34 @@
-"""From scores to paths: greedy, sampled, forced and multi-start through one loop, and beam search."""
+"""From scores to paths: greedy, sampled, forced and multi-start through one loop; beam search; and the best of many."""
 
 from ptrjax.decoding.beam import beam_search
 from ptrjax.decoding.loop import Decoded, Step, Stepper, run_loop
-from ptrjax.decoding.rollout import Paths, decode, encode, init_params, roll_out, teach
-from ptrjax.decoding.search import Best, affordable_starts, best_path
+from ptrjax.decoding.policy import BoundPolicy, bind, encode, init_params
+from ptrjax.decoding.rollout import Paths, decode, roll_out, teach
+from ptrjax.decoding.search import Best, Search, best_path, run_search
 from ptrjax.decoding.summaries import Written, write_summaries
 from ptrjax.decoding.walker import Walker
 from ptrjax.kernels.noise import rollout_seeds
 
 __all__ = [
     "Best",
+    "BoundPolicy",
     "Decoded",
     "Paths",
+    "Search",
     "Step",
     "Stepper",
     "Walker",
     "Written",
-    "affordable_starts",
     "beam_search",
     "best_path",
+    "bind",
     "decode",
     "encode",
     "init_params",
     "roll_out",
     "rollout_seeds",
     "run_loop",
+    "run_search",
     "teach",
     "write_summaries",
 ]

@@ -7,55 +7,47 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptrjax.base import Item, Position
+from ptrjax.decoding.policy import BoundPolicy
 from ptrjax.decoding.walker import Walker
 from ptrjax.kernels.attention.api import pallas_objection
 from ptrjax.kernels.dispatch import Backend, Call, choose, pallas_backend
-from ptrjax.kernels.rollout.base import Network, Problem, Settings
+from ptrjax.kernels.rollout.base import Problem, Settings
 from ptrjax.kernels.rollout.elementwise import objection
-from ptrjax.nets import ClippedDotPointer, GlimpseDecoder, Memory, PointerNet
+from ptrjax.nets.fused import fused_call
 from ptrjax.tasks import ElementwiseRule
 
 MAX_ITEMS = 1024  # beyond it, gathering a pair table by products costs more than the rest of a step
 
 
 def fused_roll_out(
-    net: PointerNet,
-    memory: Memory,
-    walker: Walker,
-    num_rollouts: int,
-    seeds: Array | None,
-    forced: Array | None,
-    temperature: float,
+    policy: BoundPolicy, num_rollouts: int, seeds: Array | None, forced: Array | None, temperature: float
 ) -> tuple[Array, Array, Position] | None:
     """The choices, feasibility and positions; or None if the scan is to run, with kernels inside its steps or not."""
-    decoder, rule = net.decoder, walker.rule
-    if type(decoder) is not GlimpseDecoder or type(net.pointer) is not ClippedDotPointer:
+    fusable, walker, rule = policy.fusable, policy.walker, policy.walker.rule
+    is_elementwise = isinstance(rule, ElementwiseRule) and rule.is_purely_elementwise()
+    if not fusable or not is_elementwise or walker.mask.shape[1] > MAX_ITEMS:
         return None
-    if not isinstance(rule, ElementwiseRule) or not rule.is_purely_elementwise() or walker.mask.shape[1] > MAX_ITEMS:
-        return None
-    pointer_keys, bias = memory.pointer
-    network = lax.stop_gradient(Network(**memory.decoder._asdict(), pointer=pointer_keys, bias=bias))
-    (batch, num_items, width), dtype = network.keys.shape, network.keys.dtype
-    sizes = {"batch": batch, "steps": num_rollouts, "items": num_items, "width": width, "heads": decoder.num_heads}
+    tables = lax.stop_gradient(fusable.tables)
 
     def cannot_fuse(call: Call) -> str | None:
-        if pointer_keys.dtype != dtype:
-            return f"the decoder works in {dtype} and the pointer in {pointer_keys.dtype}"
+        if tables.pointer.dtype != tables.keys.dtype:
+            return f"the decoder works in {tables.keys.dtype} and the pointer in {tables.pointer.dtype}"
         return pallas_objection(call) or why_not_fused(walker)
 
     pallas = pallas_backend("ptrjax.kernels.rollout.pallas:rollout", cannot_fuse, "ptrjax.decoding.selftest:trial_for")
-    backends = pallas, Backend("xla", "")
-    backend = choose(backends, decoder.implementation, Call("rollout", dtype.name, sizes), (rule, seeds is not None))
-    if backend.name == "xla":
+    call = fused_call("rollout", fusable, num_rollouts)
+    if choose((pallas, Backend("xla", "")), fusable.implementation, call, (rule, seeds is not None)) is not pallas:
         return None
-    settings = Settings(decoder.num_heads, num_rollouts, walker.max_steps, net.pointer.clip, temperature)
+    settings = Settings(fusable.num_heads, num_rollouts, walker.max_steps, fusable.clip, temperature)
     forced = None if forced is None else forced.astype(jnp.int32)
-    return backend.load()(network, _problem(rule, walker), rule, settings, seeds, forced)
+    return pallas.load()(tables, _problem(rule, walker), rule, settings, seeds, forced)
 
 
-def _problem(rule: ElementwiseRule, walker: Walker) -> Problem:
+def _problem(rule: Any, walker: Walker) -> Problem:
     walks = jax.tree.map(lambda x: x[:, 0], walker.begin(1))
-    values, pair_costs = jax.vmap(lambda x: (rule.item_values(x), rule.pair_costs(x)))(walker.instances)
+    items = jnp.arange(walker.mask.shape[1])
+    values = jax.vmap(rule.item_values)(walker.instances)
+    pair_costs = jax.vmap(lambda x: jax.vmap(lambda source: rule.costs_from(x, source, items))(items))(walker.instances)
     return Problem(walker.mask, walks.first, walks.state, values, pair_costs)
 
 

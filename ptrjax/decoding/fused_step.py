@@ -9,14 +9,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptrjax.decoding.loop import Chosen
-from ptrjax.decoding.walker import Walker
+from ptrjax.decoding.policy import BoundPolicy
 from ptrjax.kernels.attention.api import numba_objection
 from ptrjax.kernels.dispatch import Backend
 from ptrjax.kernels.rollout import cpu
-from ptrjax.kernels.rollout.base import Network, Settings
+from ptrjax.kernels.rollout.base import Settings
 from ptrjax.kernels.simd.launch import numba_backend
-from ptrjax.nets import Memory, PointerNet
-from ptrjax.nets.fused import fused_call
+from ptrjax.nets.fused import fused_call, has_kernel
 
 BACKENDS = (
     numba_backend("ptrjax.kernels.rollout.cpu:step", numba_objection),
@@ -24,19 +23,18 @@ BACKENDS = (
 )
 
 
-def has_fused_step(net: PointerNet, memory: Memory, num_rollouts: int) -> bool:
-    return type(net) is PointerNet and fused_call(BACKENDS, "decoding_step", net, memory, num_rollouts) is not None
+def has_fused_step(policy: BoundPolicy, num_rollouts: int) -> bool:
+    fusable = policy.fusable
+    return fusable is not None and has_kernel(BACKENDS, fused_call("decoding_step", fusable, num_rollouts), fusable)
 
 
-def fused_choose(
-    net: PointerNet, memory: Memory, walker: Walker, num_rollouts: int, temperature: float
-) -> Callable[..., Chosen] | None:
+def fused_choose(policy: BoundPolicy, num_rollouts: int, temperature: float) -> Callable[..., Chosen] | None:
     """A `Stepper.choose`, whose log-probabilities have no gradient; or None if the network is to give scores."""
-    if not has_fused_step(net, memory, num_rollouts):
+    if not (fusable := policy.fusable) or not has_fused_step(policy, num_rollouts):
         return None
-    network, num_heads = lax.stop_gradient(Network(*memory.decoder, *memory.pointer)), net.decoder.num_heads
-    settings = Settings(num_heads, num_rollouts, walker.max_steps, net.pointer.clip, temperature)
-    step = functools.partial(cpu.step, cpu.in_panels(network, num_heads), settings, network.keys.shape[-1] // num_heads)
+    tables, num_heads, walker = lax.stop_gradient(fusable.tables), fusable.num_heads, policy.walker
+    settings = Settings(num_heads, num_rollouts, walker.max_steps, fusable.clip, temperature)
+    step = functools.partial(cpu.step, cpu.in_panels(tables, num_heads), settings, tables.keys.shape[-1] // num_heads)
 
     def choose_fused(state: Any, running: Array, seeds: Array | None, forced: Array | None) -> Chosen:
         position = walker.position(state[0])

@@ -1,17 +1,25 @@
-"""The best of many rollouts."""
+"""The best of many rollouts: the one search behind `eval`, `predict` and `solve`."""
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from ptrjax.base import Instance, Params
 from ptrjax.decoding.rollout import decode
-from ptrjax.nets import PointerNet
+from ptrjax.devices.memory import decoding_chunk
+from ptrjax.devices.sharding import sharded_map
+from ptrjax.nets import Policy
 from ptrjax.tasks import Task
 
 _ROUNDING = 2e-6  # costs this close, relative to their size, are equal: one tour from two starts differs by less
+_MOST_WORK = 2**30  # rollouts x steps x items, by default, for one instance: every start up to 1,024 items
+_MOST_CHOICES = 2**24  # rollouts x items, for one instance
+_WIDEST_BEAM = 1024
 
 
 class Best(NamedTuple):
@@ -19,13 +27,113 @@ class Best(NamedTuple):
     cost: Array  # [B]; inf if no rollout is feasible
 
 
-def affordable_starts(num_items: int, effort: int = 1) -> int:
-    """As many as a fixed number of rollouts x steps x items allows: every start up to 256 items."""
-    return max(1, min(effort * 2**24 // num_items**2, num_items))
+class Search(NamedTuple):
+    """What to try for each instance. By default, a greedy path from every start of a task that is `multi_start`.
+
+    Attributes:
+        starts: the number of rollouts. Each begins at a different first move if the task is `multi_start`. By default
+            every start up to 1,024 items, and above that as many as take the same time.
+        beam: also try a beam search this wide, from the best start.
+        symmetries: try each of the task's symmetric views.
+        temperature: of sampling.
+        top_k: sample from each step's k best items.
+        top_p: sample from the fewest items that hold this share of the probability.
+    """
+
+    starts: int | None = None
+    beam: int | None = None
+    symmetries: bool = False
+    temperature: float = 1.0
+    top_k: int | None = None
+    top_p: float | None = None
+
+    def num_starts(self, task: Task, num_items: int) -> int:
+        """Gives `starts`, or its default.
+
+        Args:
+            task: the problem.
+            num_items: N, with its padding.
+        """
+        default = affordable_starts(num_items) if task.multi_start else 1
+        if self.starts is not None and self.starts not in range(1, (most := _MOST_CHOICES // num_items) + 1):
+            raise ValueError(f"starts and num_rollouts must be from 1 to {most:,} at this size, not {self.starts}")
+        return int(self.starts or default)
+
+    def chunk_size(self, task: Task, num_items: int) -> int:
+        """Gives the number of instances that a device can search at once.
+
+        Args:
+            task: the problem.
+            num_items: N, with its padding.
+        """
+        if self.beam is not None and self.beam not in range(1, _WIDEST_BEAM + 1):
+            raise ValueError(f"beam must be from 1 to {_WIDEST_BEAM}, not {self.beam}")
+        return decoding_chunk(max(self.beam or 1, self.num_starts(task, num_items)), num_items)
+
+
+def affordable_starts(num_items: int, work: int = _MOST_WORK) -> int:
+    """As many starts as `work`, counted in rollouts x steps x items, allows."""
+    return max(1, min(work // num_items**2, num_items))
+
+
+def num_items_of(task: Task, instances: Instance) -> int:
+    """N, with its padding, for a batch."""
+    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), instances)
+    return len(jax.eval_shape(task.features, one)[1])
+
+
+def run_search(
+    net: Policy,
+    params: Params,
+    task: Task,
+    instances: Instance,
+    search: Search,
+    *,
+    seeds: np.ndarray | None = None,
+    views: np.ndarray | None = None,
+    chunk_size: int | None = None,
+    num_devices: int | None = None,
+) -> Best:
+    """Runs `best_path` on any number of instances, in chunks on all devices. It compiles once for each size.
+
+    Args:
+        net: the policy.
+        params: its variables.
+        task: the problem.
+        instances: a batch of B, on the host.
+        search: what to try.
+        seeds: int32 [B], to sample. Without them every path is greedy.
+        views: [B], to search each instance in this one of its symmetric views.
+        chunk_size: the instances that a device takes at once; by default as many as fit.
+        num_devices: at most this many share the work.
+
+    Returns:
+        Each instance's best path and its cost, on the host.
+    """
+    size = num_items_of(task, instances)
+    if search.starts is not None and search.starts > 1 and seeds is None and not task.multi_start:
+        raise ValueError(f"starts does not apply to {type(task).__name__}, whose network chooses the first move too")
+    search = search._replace(starts=search.num_starts(task, size))
+    program = _program(net, task, search, chunk_size or search.chunk_size(task, size), num_devices)
+    return program(params, (instances, seeds, views))
+
+
+@functools.lru_cache(maxsize=64)
+def _program(net: Policy, task: Task, search: Search, chunk_size: int, num_devices: int | None) -> Callable[..., Best]:
+    def in_view(instance: Instance, view: Array) -> Instance:
+        return jax.tree.map(lambda x: x[view], task.symmetries(instance))
+
+    def best(params: Params, batch: tuple[Instance, Array | None, Array | None]) -> Best:
+        instances, seeds, views = batch
+        instances = instances if views is None else jax.vmap(in_view)(instances, views)
+        options: dict[str, Any] = search._asdict() | {"key": None if seeds is None else jax.vmap(jax.random.key)(seeds)}
+        return best_path(net, params, task, instances, num_starts=options.pop("starts"), **options)
+
+    return sharded_map(best, chunk_size, num_devices)
 
 
 def best_path(
-    net: PointerNet,
+    net: Policy,
     params: Params,
     task: Task,
     instances: Instance,
@@ -52,7 +160,7 @@ def best_path(
         raise ValueError(f"symmetries does not apply to {type(task).__name__}, which has no symmetric views")
 
     def candidates(view: Instance, **how: Any) -> Best:
-        paths = decode(net, params, task, view, **options, **how)
+        paths = decode(net, params, task, view, record=False, **options, **how)
         if task.has_cost:
             costs = jax.vmap(jax.vmap(task.cost, (None, 0)))(instances, paths.choices)
         else:

@@ -11,7 +11,8 @@ from jax import Array, lax
 
 from ptrjax import nets
 from ptrjax.base import Position
-from ptrjax.decoding.rollout import Paths, encode, init_params, roll_out
+from ptrjax.decoding.policy import bind, init_params
+from ptrjax.decoding.rollout import Paths, roll_out
 from ptrjax.kernels import Implementation, noise, pack_mask
 from ptrjax.kernels.dispatch import Call, run
 from ptrjax.kernels.rollout.base import Network
@@ -61,14 +62,11 @@ class RolloutCase:
     def roll_out(
         self, implementation: Implementation, params: Any, instances: Any, keys: Any, forced: Any = None
     ) -> Paths:
-        net = self.net(implementation)
-        memory, walker = encode(net, params, self.task, instances)
+        policy = bind(self.net(implementation), params, self.task, instances)
         if forced is None and self.multi_start:
-            forced = walker.starts(self.num_rollouts)[..., None]
+            forced = policy.walker.starts(self.num_rollouts)[..., None]
         key = keys if self.sampled else None
-        return roll_out(
-            net, params, memory, walker, self.num_rollouts, key=key, forced=forced, temperature=self.temperature
-        )
+        return roll_out(policy, self.num_rollouts, key=key, forced=forced, temperature=self.temperature)
 
     def program(self, implementation: Implementation) -> Callable[..., Paths]:
         return lambda *inputs: self.roll_out(implementation, *inputs)._replace(log_probs=None)  # type: ignore[arg-type]
@@ -86,14 +84,16 @@ class RolloutCase:
             jax.tree.leaves((x.choices, x.feasible, x.positions)) for x in (found, replayed)
         )
         same = jnp.array([*map(jnp.array_equal, found_exact, exact), jnp.allclose(found_state, state, rtol=1e-5)])
-        net = self.net("xla")
-        memory, seeds = encode(net, params, self.task, instances)[0], noise.rollout_seeds(keys, self.num_rollouts)
+        policy, seeds = (
+            bind(self.net("xla"), params, self.task, instances),
+            noise.rollout_seeds(keys, self.num_rollouts),
+        )
 
         def at(step: Array) -> Array:
             """One step at a time, since all of them at once take gigabytes."""
             position, choices = jax.tree.map(lambda x: x[:, :, step], (found.positions, found.choices))
-            output: Any = net.apply(params, memory, None, position, method="step")
-            scores = output[0].log_probs(self.temperature)
+            raw = policy.step(None, position)[0]
+            scores = nets.DenseScores(raw, raw > -jnp.inf, _CLIP).log_probs(self.temperature)
             if self.sampled:
                 scores += noise.gumbel(noise.step_seed(seeds, step)[..., None], jnp.arange(scores.shape[2]))
             chosen = jnp.take_along_axis(scores, choices[..., None], 2)[..., 0]

@@ -12,11 +12,12 @@ from ptrjax.base import NONE, Instance, Position
 from ptrjax.tasks import Rule, Walk
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Walker:
     """Walks are [B, R], over instances [B] whose real items `mask` [B, N] marks."""
 
-    rule: Rule
+    rule: Rule = dataclasses.field(metadata={"static": True})
     instances: Instance
     mask: Array
 

@@ -1,5 +1,7 @@
 """Any problem as points in the plane, for the network and for drawing."""
 
+import warnings
+
 import numpy as np
 
 from ptrjax.formats.distances import geo_radians
@@ -41,14 +43,14 @@ def _degrees(problem: Problem) -> np.ndarray:
 
 
 def _embedded(matrix: np.ndarray) -> np.ndarray:
-    """Classical multidimensional scaling, with the two leading directions found by subspace iteration."""
+    """Classical multidimensional scaling: the two leading eigenvectors of the centred squared costs."""
+    from scipy.sparse.linalg import lobpcg  # slow to import, and only a matrix needs it
+
     cheaper = np.minimum(matrix, matrix.T)
     # The huge cost of a missing road would otherwise decide the whole picture.
     squared = np.minimum(cheaper, 8 * np.median(cheaper) or np.inf) ** 2
-    gram = (squared.mean(0) + squared.mean(1, keepdims=True) - squared.mean() - squared) / 2
-    basis = np.random.default_rng(0).normal(size=(len(matrix), 8))
-    for _ in range(12):
-        basis = np.linalg.qr(gram @ basis).Q
-    values, vectors = np.linalg.eigh(basis.T @ gram @ basis)
-    points = (basis @ vectors * np.sqrt(np.maximum(values, 0)))[:, :-3:-1]
-    return np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
+    gram = np.pad((squared.mean(0) + squared.mean(1, keepdims=True) - squared.mean() - squared) / 2, (0, 1))
+    scale = np.abs(gram).max() or 1
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a small matrix, or a rough result
+        values, vectors = lobpcg(gram / scale, np.random.default_rng(0).normal(size=(len(gram), 2)))
+    return vectors[:-1] * np.sqrt(scale * np.maximum(values, 0))

@@ -12,6 +12,7 @@ from ptrjax.nets.pointers import (
     Pointer,
     TransformerPointer,
 )
+from ptrjax.nets.policy import Policy
 from ptrjax.nets.scores import DenseScores, FusedScores
 from ptrjax.nets.seq2seq.attendgru import AttendGRU
 from ptrjax.nets.seq2seq.base import SummaryNet
@@ -36,6 +37,7 @@ __all__ = [
     "Methods",
     "Pointer",
     "PointerNet",
+    "Policy",
     "Position",
     "RoutingEncoder",
     "SummaryNet",

@@ -11,36 +11,66 @@ from ptrjax.kernels import Implementation, masked_attention, take_rows, unpack_m
 from ptrjax.kernels.recurrent.reference import next_state
 from ptrjax.nets.attention import Block, KeyValues
 from ptrjax.nets.layers import Dense, mean_of_real, uniform
+from ptrjax.nets.policy import for_rollouts, scan_steps
 
 
 class Decoder(nn.Module):
-    """Subclass this and define `prepare` and `__call__`. The hidden state starts as the mean of the real items."""
+    """Turns a path so far into the query that a pointer layer scores the items against.
+
+    Subclass this and define `prepare` and `__call__`, with any layers made in `setup`. The hidden state may be any
+    pytree; by default it is one array, which starts as the mean of the real items and is also the query.
+    """
 
     def prepare(self, encoded: Array, num_states: int) -> Any:
-        """Whatever can be worked out once per instance, from the encoded items [B, N, D].
+        """Computes whatever depends on the instance alone, once for all steps.
 
-        `num_states` is the length of `Position.state`.
+        Args:
+            encoded: the items, [B, N, D].
+            num_states: the length of `Position.state`.
+
+        Returns:
+            Any pytree, which `__call__` gets as `prepared`.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define prepare(encoded, num_states)")
 
-    def initial(self, encoded: Array, mask: Array) -> Array | None:
-        """The hidden state [B, 1, D] before the first step, or None for a decoder that has none."""
+    def initial(self, encoded: Array, mask: Array) -> Any:
+        """Gives the hidden state before the first step: a pytree of [B, 1, ...], or None for a decoder that has none.
+
+        Args:
+            encoded: the items, [B, N, D].
+            mask: [B, N], true for real items.
+        """
         return mean_of_real(encoded, mask)
 
-    def __call__(self, prepared: Any, hidden: Any, position: Position) -> Array:
-        """One step for positions [B, R]. The result [B, R, D] is also the next hidden state."""
-        raise NotImplementedError
+    def __call__(self, prepared: Any, hidden: Any, position: Position) -> Any:
+        """Takes one step at positions [B, R], and gives the next hidden state, a pytree of [B, R, ...].
 
-    def unroll(self, prepared: Any, hidden: Array, positions: Position) -> Array:
-        """The hidden states [B, R, T, D] along known paths."""
-        shape = positions.last.shape
+        A decoder without a hidden state gets None, and gives the query [B, R, D].
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define __call__(prepared, hidden, position)")
 
-        def step(decoder: Decoder, hidden: Array, position: Position) -> tuple[Array, Array]:
+    def query(self, hidden: Any) -> Array:
+        """Gives the query [B, R, D] for the pointer layer.
+
+        Args:
+            hidden: what `__call__` gave.
+        """
+        return hidden
+
+    def unroll(self, prepared: Any, hidden: Any, positions: Position) -> Array:
+        """Gives the queries [B, R, T, D] along known paths.
+
+        Args:
+            prepared: from `prepare`.
+            hidden: from `initial`.
+            positions: [B, R, T].
+        """
+
+        def step(decoder: Decoder, hidden: Any, position: Position) -> tuple[Any, Array]:
             hidden = decoder(prepared, hidden, position)
-            return hidden, hidden
+            return hidden, decoder.query(hidden)
 
-        scan = nn.scan(step, variable_broadcast="params", split_rngs={"params": False}, in_axes=2, out_axes=2)
-        return scan(self, jnp.broadcast_to(hidden, (*shape[:2], hidden.shape[-1])), positions)[1]
+        return scan_steps(step)(self, for_rollouts(hidden, positions.last.shape[1]), positions)[1]
 
 
 class TransformerDecoder(Decoder):
@@ -94,12 +124,13 @@ class GlimpseTables(NamedTuple):
 
 
 class GlimpseDecoder(Decoder):
-    """One masked attention over the items, asked by the first item, the last item and the rule's state.
+    """One masked attention over the items, whose query is made of the first item, the last item and the rule's state.
 
-    After Kool et al. (2019) and POMO. It has no output projection, which the pointer layer's own absorbs.
+    After Kool et al. (2019) and POMO. The output projection is left out: it is linear, so the pointer's key
+    projection can learn it.
     """
 
-    takes_packed_masks = True
+    takes_packed_masks = has_tables = True
     width: int = 128
     num_heads: int = 8
     dtype: Any = jnp.float32
@@ -123,5 +154,5 @@ class GlimpseDecoder(Decoder):
         queries += take_rows(last, position.last, implementation=self.implementation)
         if state is not None:
             queries += (position.state[..., None] * state).sum(-2)
-        options: dict[str, Any] = {"num_heads": self.num_heads, "implementation": self.implementation}
-        return masked_attention(queries.astype(self.dtype), keys, values, position.allowed, **options)
+        operands = queries.astype(self.dtype), keys, values, position.allowed
+        return masked_attention(*operands, num_heads=self.num_heads, implementation=self.implementation)

@@ -15,6 +15,7 @@ from ptrjax.kernels.scoring.cpu import Options
 from ptrjax.kernels.simd.launch import numba_backend
 from ptrjax.nets.decoders import GlimpseDecoder, GlimpseTables
 from ptrjax.nets.pointers import ClippedDotPointer
+from ptrjax.nets.policy import Fusable
 
 BACKENDS = (
     numba_backend("ptrjax.kernels.scoring.cpu:score", numba_objection),
@@ -22,33 +23,32 @@ BACKENDS = (
 )
 
 
-def fused_call(backends: Sequence[Backend], operation: str, net: Any, memory: Any, steps: int) -> Call | None:
-    """The call of an operation on a `PointerNet`'s tables; or None if no kernel is to take the place of its layers."""
-    decoder, pointer = net.decoder, net.pointer
-    if type(decoder) is not GlimpseDecoder or type(pointer) is not ClippedDotPointer or pointer.implementation == "xla":
-        return None
-    keys, pointer_keys = memory.decoder.keys, memory.pointer[0]
-    batch, items, width = keys.shape
-    if (pointer_keys.shape, pointer_keys.dtype) != (keys.shape, keys.dtype) or width % decoder.num_heads:
-        return None
-    sizes = {"batch": batch, "steps": steps, "items": items, "width": width, "heads": decoder.num_heads}
-    call = Call(operation, keys.dtype.name, sizes)
-    return None if choose(backends, decoder.implementation, call) is backends[-1] else call
+def fused_call(operation: str, fusable: Fusable, steps: int) -> Call:
+    (batch, items, width), dtype = fusable.tables.keys.shape, fusable.tables.keys.dtype
+    sizes = {"batch": batch, "steps": steps, "items": items, "width": width, "heads": fusable.num_heads}
+    return Call(operation, dtype.name, sizes)
 
 
-def fused_score(net: Any, memory: Any, position: Position, target: Array, temperature: float) -> TargetOutput | None:
-    """For positions and targets [B, T]; or None if the layers are to score them."""
-    if not (call := fused_call(BACKENDS, "path_scores", net, memory, target.shape[1])):
+def has_kernel(backends: Sequence[Backend], call: Call, fusable: Fusable) -> bool:
+    """Whether a CPU kernel takes the place of the layers in this call."""
+    if fusable.tables.pointer.dtype != fusable.tables.keys.dtype or call.sizes["width"] % fusable.num_heads:
+        return False
+    return choose(backends, fusable.implementation, call) is not backends[-1]
+
+
+def fused_score(fusable: Fusable | None, position: Position, target: Array, temperature: float) -> TargetOutput | None:
+    """Scores positions and targets [B, T] in one call; or gives None if the layers are to score them."""
+    if not fusable or not has_kernel(BACKENDS, call := fused_call("path_scores", fusable, target.shape[1]), fusable):
         return None
-    network, (batch, items, _) = Network(*memory.decoder, *memory.pointer), memory.decoder.keys.shape
+    tables, (batch, items, _) = fusable.tables, fusable.tables.keys.shape
     words = num_words(items) if position.allowed.dtype == "uint32" else items
-    states = position.state.shape[-1:] if network.state is None else network.state.shape[:1]
+    states = position.state.shape[-1:] if tables.state is None else tables.state.shape[:1]
     shapes = [(batch, target.shape[1], *x) for x in ((), (), (words,), states, ())]
     usual = [x.shape for x in (*position, target)] == shapes and position.allowed.dtype in ("bool", "uint32")
     if not usual or target.dtype.kind != "i" or not (isinstance(temperature, int | float) and temperature > 0):
         return None  # the layers broadcast these, or say what is wrong
-    options = Options(net.decoder.num_heads, net.pointer.clip, temperature)
-    return run(BACKENDS, net.decoder.implementation, call, (network, position, target), options)
+    options = Options(fusable.num_heads, fusable.clip, temperature)
+    return run(BACKENDS, fusable.implementation, call, (tables, position, target), options)
 
 
 def score_by_layers(operands: tuple[Network, Position, Array], options: Options) -> TargetOutput:

@@ -8,39 +8,58 @@ import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.base import NONE, Features, Position
-from ptrjax.kernels import TargetOutput, unpack_mask
+from ptrjax.kernels import TargetOutput
+from ptrjax.kernels.rollout.base import Network
 from ptrjax.nets.decoders import Decoder
 from ptrjax.nets.fused import fused_score
 from ptrjax.nets.pointers import Pointer
+from ptrjax.nets.policy import Fusable, Policy, declares, shown_to
 from ptrjax.nets.scores import Scores
 
 
 class Memory(NamedTuple):
-    """All that is worked out once per instance and shared by its rollouts."""
+    """What a `PointerNet` computes once for each instance, and shares between its rollouts.
 
-    encoded: Array  # [B, N, D]
-    hidden: Array | None  # [B, 1, D], the decoder's state before the first step
+    Attributes:
+        encoded: the encoder's output, [B, N, D].
+        hidden: the decoder's state before the first step, a pytree of [B, 1, ...]; None if it has none.
+        decoder: what the decoder's `prepare` gave.
+        pointer: what the pointer layer's `prepare` gave.
+    """
+
+    encoded: Array
+    hidden: Any
     decoder: Any
     pointer: Any
 
 
-class PointerNet(nn.Module):
-    """Plain Linen, for B instances of N items with R rollouts of T steps each. `ptrjax.decoding` makes the paths.
+class PointerNet(Policy):
+    """A `Policy` made of an encoder, a decoder and a pointer layer. Any three go together.
 
-    `init` and `apply` take a batch of `Features` and the `Position`s [B, R, T] along known paths.
+    `init` and `apply` take a batch of `Features` and the `Position`s [B, R, T] along known paths. `ptrjax.decoding`
+    makes the paths.
+
+    Attributes:
+        encoder: any Linen module from `Features` to one vector for each item, [B, N, D].
+        decoder: turns a path so far into a query.
+        pointer: scores the items against that query.
     """
 
+    takes_packed_masks = True
     encoder: nn.Module
     decoder: Decoder
     pointer: Pointer
 
+    @property
+    def clip(self) -> float | None:
+        return self.pointer.clip
+
     def __call__(self, features: Features, positions: Position, temperature: float = 1.0) -> Array:
-        """The log-probability [B, R, T, N] of every item at every step."""
+        """Gives the log-probability [B, R, T, N] of every item at every step."""
         scores = self._along(self.encode(features, positions.state.shape[-1]), positions)
         return _split_steps(scores.log_probs(temperature), positions)
 
     def encode(self, features: Features, num_states: int = 0) -> Memory:
-        """`num_states` is the length of `Position.state`."""
         features = _blank_padding(features)
         encoded = self.encoder(features)
         hidden = self.decoder.initial(encoded, features.mask)
@@ -48,42 +67,42 @@ class PointerNet(nn.Module):
             encoded, hidden, self.decoder.prepare(encoded, num_states), self.pointer.prepare(encoded, features)
         )
 
-    def step(self, memory: Memory, hidden: Array | None, position: Position) -> tuple[Scores, Array | None]:
-        """The scores at positions [B, R], and the decoder's next hidden state."""
-        states = self.decoder(memory.decoder, hidden, _shown_to(self.decoder, position, memory))
-        scores = self.pointer(memory.pointer, states, _shown_to(self.pointer, position, memory))
-        return scores, None if hidden is None else states
+    def initial_carry(self, memory: Memory) -> Any:
+        return memory.hidden
+
+    def step(self, memory: Memory, carry: Any, position: Position) -> tuple[Array, Any]:
+        hidden = self.decoder(memory.decoder, carry, shown_to(self.decoder, position, memory.encoded.shape[1]))
+        scores = self.pointer(
+            memory.pointer, self.decoder.query(hidden), shown_to(self.pointer, position, memory.encoded.shape[1])
+        )
+        return scores.raw(), None if carry is None else hidden
 
     def score(self, memory: Memory, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
-        """The log-probability of each step's target, and the entropy, [B, R, T], for all steps at once.
-
-        `targets` holds indices [B, R, T], or sets in the form of a mask.
-        """
         merged = _merge_steps(targets, NONE if targets.ndim == 3 else 0)
-        output = fused_score(self, memory, jax.tree.map(_merge_steps, positions), merged, temperature)
+        output = fused_score(self.fusable(memory), jax.tree.map(_merge_steps, positions), merged, temperature)
         if output is None:
             output = self._along(memory, positions).target(merged, temperature)
         return jax.tree.map(lambda x: _split_steps(x, positions), output)
 
+    def fusable(self, memory: Memory) -> Fusable | None:
+        if not (declares(self.decoder, "has_tables") and declares(self.pointer, "has_tables")):
+            return None
+        tables = Network(*memory.decoder, *memory.pointer)
+        if self.pointer.implementation == "xla" or tables.pointer.shape != tables.keys.shape:
+            return None
+        return Fusable(tables, self.decoder.num_heads, self.clip, self.decoder.implementation)
+
     def _along(self, memory: Memory, positions: Position) -> Scores:
-        """Only a hidden state needs a scan."""
+        """The scores of all steps. Only a decoder with a hidden state needs a scan."""
         merged = jax.tree.map(_merge_steps, positions)
         if memory.hidden is None:
-            states = self.decoder(memory.decoder, None, _shown_to(self.decoder, merged, memory))
+            queries = self.decoder.query(
+                self.decoder(memory.decoder, None, shown_to(self.decoder, merged, memory.encoded.shape[1]))
+            )
         else:
-            positions = _shown_to(self.decoder, positions, memory)
-            states = _merge_steps(self.decoder.unroll(memory.decoder, memory.hidden, positions))
-        return self.pointer(memory.pointer, states, _shown_to(self.pointer, merged, memory))
-
-
-def _shown_to(module: nn.Module, position: Position, memory: Memory) -> Position:
-    """A module gets boolean masks, unless its own class sets `takes_packed_masks`.
-
-    The flag is not inherited, since a subclass may read the mask in code of its own.
-    """
-    if vars(type(module)).get("takes_packed_masks"):
-        return position
-    return position._replace(allowed=unpack_mask(position.allowed, memory.encoded.shape[1]))
+            positions = shown_to(self.decoder, positions, memory.encoded.shape[1])
+            queries = _merge_steps(self.decoder.unroll(memory.decoder, memory.hidden, positions))
+        return self.pointer(memory.pointer, queries, shown_to(self.pointer, merged, memory.encoded.shape[1]))
 
 
 def _merge_steps(x: Array, padding: int = 0) -> Array:

@@ -78,7 +78,7 @@ class DotPointer(Pointer):
 class ClippedDotPointer(Pointer):
     """clip * tanh(item W . state / sqrt(D) + bias). Given distances, the bias favours items near the last one."""
 
-    takes_packed_masks = True
+    takes_packed_masks = has_tables = True
     clip: float | None = 10.0
 
     def setup(self) -> None:

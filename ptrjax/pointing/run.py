@@ -10,9 +10,10 @@ import numpy as np
 
 from ptrjax import decoding
 from ptrjax.base import Example, Instance
+from ptrjax.decoding.search import Search
 from ptrjax.formats.examples import format_examples, read_examples
 from ptrjax.formats.text import skipped
-from ptrjax.nets import PointerNet
+from ptrjax.nets import Policy
 from ptrjax.pointing import datasets, holdout, predictions
 from ptrjax.pointing.evaluation import affordable, first, measure
 from ptrjax.recipes.pointing import Recipe
@@ -23,9 +24,11 @@ from ptrjax.training.base import means
 if TYPE_CHECKING:
     pass
 
+_QUICK_WORK = 2**30  # rollouts x steps x items in the whole of a quick evaluation
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Run(Trained[Task, Recipe, PointerNet]):
+class Run(Trained[Task, Recipe, Policy]):
     """A trained pointer network."""
 
     held_out: Sequence[Example] = ()  # of the examples that it was given, if it was
@@ -36,6 +39,8 @@ class Run(Trained[Task, Recipe, PointerNet]):
         self,
         data: Any = None,
         *,
+        starts: int | None = None,
+        beam: int | None = None,
         symmetries: bool = False,
         reference: Any = None,
         count: int | None = None,
@@ -45,7 +50,7 @@ class Run(Trained[Task, Recipe, PointerNet]):
 
         Args:
             data: examples to measure instead, as `predict` takes them. Those that it was trained on are left out.
-            symmetries: keep the best answer over the task's symmetric views. The task must define some.
+            starts, beam, symmetries: the search, as in `predict`.
             reference: the best known cost of each test instance; adds `gap_percent`, the mean excess over it.
             count: use only the first so many of the test instances. More than there are is an error.
             quick: use fewer of them if they are large.
@@ -54,7 +59,7 @@ class Run(Trained[Task, Recipe, PointerNet]):
         if count is not None and count not in range(1, (available := datasets.count_of(instances)) + 1):
             raise ValueError(f"count must be from 1 to {available:,}, the size of the test set, not {count}")
         instances = first(instances, count)
-        instances = affordable(self.task, instances, 2**30) if quick else instances
+        instances = affordable(self.task, instances, _QUICK_WORK) if quick else instances
         count = datasets.count_of(instances)
         if reference is not None and not self.task.defines("cost"):
             raise ValueError(f"{type(self.task).__name__} has no cost to compare with a reference")
@@ -63,7 +68,7 @@ class Run(Trained[Task, Recipe, PointerNet]):
         if reference is not None and not (np.isfinite(reference) & (np.asarray(reference) > 0)).all():
             raise ValueError("A gap in percent needs reference costs that are positive and finite")
         was_taught = self.recipe.objective == "supervised"
-        metrics = measure(self.net, self.params, self.task, instances, was_taught, symmetries)
+        metrics = measure(self.net, self.params, self.task, instances, was_taught, Search(starts, beam, symmetries))
         result = {"instances": count, **means(metrics)}
         if reference is not None:
             costs = np.where(metrics["cost"].weight, metrics["cost"].total, np.inf)
@@ -89,6 +94,7 @@ class Run(Trained[Task, Recipe, PointerNet]):
         self,
         data: Any,
         *,
+        starts: int | None = None,
         beam: int | None = None,
         symmetries: bool = False,
         seed: int | None = None,
@@ -101,14 +107,24 @@ class Run(Trained[Task, Recipe, PointerNet]):
 
         Args:
             data: a file; a list of examples, each its items [n, F] or a mapping of arrays; or a mapping of lists.
+            starts: the number of first moves to try. By default every one, up to 1,024 items.
             beam: also try a beam search this wide. The answer is never worse than the greedy one.
             symmetries: keep the best answer over the task's symmetric views. The task must define some.
             seed: sample instead. The options below need it.
             num_rollouts: keep the best of this many samples; by default one from each start.
             temperature, top_k, top_p: shape the sampling, as in `decoding.decode`.
         """
-        search = predictions.Search(beam, symmetries, num_rollouts, temperature, top_k, top_p)
+        sampling = {"num_rollouts": num_rollouts, "temperature": temperature, "top_k": top_k, "top_p": top_p}
+        if seed is None and (given := [name for name, x in sampling.items() if x is not None]):
+            raise ValueError(f"{given[0]} applies to sampling, so give a seed")
+        if seed is not None and starts is not None:
+            raise ValueError("starts applies to greedy paths; with a seed, give num_rollouts")
+        count = starts if seed is None else num_rollouts
+        search = Search(count, beam, symmetries, 1.0 if temperature is None else temperature, top_k, top_p)
         return predictions.predict(self.net, self.params, self.task, read_examples(data), seed, search)
+
+    def closing_scores(self) -> dict[str, float]:
+        return self.evaluate(quick=True) if self.fingerprint is None or self.held_out else {}
 
     def attachments(self) -> dict[str, str]:
         if not self.train_hashes:
@@ -118,22 +134,22 @@ class Run(Trained[Task, Recipe, PointerNet]):
             "test.jsonl": format_examples(self.held_out),
         }
 
-    @staticmethod
-    def from_attachments(texts: dict[str, str]) -> dict[str, Any]:
-        """The fields that `attachments` saved."""
-        if "data.json" not in texts:
-            return {}
-        try:
-            data, lines = json.loads(texts["data.json"]), texts.get("test.jsonl", "").splitlines()
-            held_out = read_examples(map(json.loads, lines)) if lines else ()
-            return {
-                "held_out": held_out,
-                "fingerprint": data["fingerprint"],
-                "train_hashes": holdout.from_json(data["seen"]),
-            }
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"The run's data.json or test.jsonl is damaged: {error!r}") from None
-
     def decode(self, instances: Instance, **options: Any) -> decoding.Paths:
         """`ptrjax.decoding.decode` with this network, for a batch of the task's instances."""
         return decoding.decode(self.net, self.params, self.task, instances, **options)
+
+
+def from_attachments(texts: dict[str, str]) -> dict[str, Any]:
+    """The fields of a `Run` that `attachments` saved."""
+    if "data.json" not in texts:
+        return {}
+    try:
+        data, lines = json.loads(texts["data.json"]), texts.get("test.jsonl", "").splitlines()
+        held_out = read_examples(map(json.loads, lines)) if lines else ()
+        return {
+            "held_out": held_out,
+            "fingerprint": data["fingerprint"],
+            "train_hashes": holdout.from_json(data["seen"]),
+        }
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"The run's data.json or test.jsonl is damaged: {error!r}") from None

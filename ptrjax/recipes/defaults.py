@@ -1,15 +1,16 @@
 """The recipe that each kind of task is trained by, unless the user says otherwise."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 import jax
 
+from ptrjax.recipes.base import TrainConfig
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.summarization import SummaryRecipe
-from ptrjax.tasks import Labelled, Sequencer, Sort, Task
-from ptrjax.tasks.task import TaskConfig
+from ptrjax.tasks import Labelled, Sequencer, Sort, Summarize, Task
 
 # In the minutes that a CPU has, many small steps of a narrow network get much further than a few large ones.
 REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=8, num_rollouts=32)
@@ -68,23 +69,53 @@ FUNCOM = SummaryRecipe(
 )
 
 
-def default_recipe(task: TaskConfig, settings: Mapping[str, Any] | None = None) -> Any:
-    """Of the user's `settings`, a summariser's `model` and a pointer network's `objective` have their own defaults."""
-    settings, on_cpu = settings or {}, jax.default_backend() == "cpu"
-    if not isinstance(task, Task):
+@overload
+def default_recipe(task: Task, settings: Mapping[str, Any] | None = None) -> Recipe: ...
+@overload
+def default_recipe(task: Summarize, settings: Mapping[str, Any] | None = None) -> SummaryRecipe: ...
+def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = None) -> TrainConfig:
+    """Gives the recipe that a task trains by on this kind of device.
+
+    Args:
+        task: the task. A subclass of a built-in task has that task's recipe.
+        settings: any that will be changed. A summariser's `model` and a pointer network's `objective` have defaults of
+            their own.
+
+    Returns:
+        The defaults, without `settings` applied.
+    """
+    settings = settings or {}
+    if isinstance(task, Summarize):
         return FUNCOM if settings.get("model") in ("attendgru", "ast-attendgru") else SummaryRecipe()
     objective = settings.get("objective", "reinforce" if settings.keys() & {"baseline", "discount"} else None)
-    if isinstance(task, Sort):
-        return SORTING if objective in (None, "supervised") else SORTING_BY_REWARD
-    if objective == "supervised" or (objective is None and task.defines("targets") and not task.has_cost):
-        recipe = SUPERVISED_ON_CPU if on_cpu else SUPERVISED
-        if isinstance(task, Labelled):
-            # Only a hidden state can tell which items have been named already, if they may be named again.
-            return replace(recipe, steps=3000, minutes=None, decoder="transformer" if task.repeats else "glimpse")
-        return recipe
-    if isinstance(task, Sequencer):
-        return SEQUENCING
+    is_taught = objective is None and task.defines("targets") and not task.has_cost
+    return _recipe_for(task, "supervised" if is_taught else objective)
+
+
+@functools.singledispatch
+def _recipe_for(task: Task, objective: str | None) -> Recipe:
+    """Any task's. One with a recipe of its own is registered below, by its class."""
+    on_cpu = jax.default_backend() == "cpu"
+    if objective == "supervised":
+        return SUPERVISED_ON_CPU if on_cpu else SUPERVISED
     recipe = REINFORCED_ON_CPU if on_cpu else Recipe()
     if on_cpu and task.multi_start and task.settings().get("size") in _FEW_ITEMS:
         recipe = replace(recipe, batch_size=32, num_rollouts=None)
     return replace(recipe, objective=objective or "preference")
+
+
+@_recipe_for.register
+def _(task: Sort, objective: str | None) -> Recipe:
+    return SORTING if objective in (None, "supervised") else SORTING_BY_REWARD
+
+
+@_recipe_for.register
+def _(task: Sequencer, objective: str | None) -> Recipe:
+    return _recipe_for.dispatch(Task)(task, objective) if objective == "supervised" else SEQUENCING
+
+
+@_recipe_for.register
+def _(task: Labelled, objective: str | None) -> Recipe:
+    # Only a hidden state can tell which items have been named already, if they may be named again.
+    decoder: Any = "transformer" if task.repeats else "glimpse"
+    return replace(_recipe_for.dispatch(Task)(task, objective), steps=3000, minutes=None, decoder=decoder)

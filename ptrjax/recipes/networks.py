@@ -1,7 +1,5 @@
 """The network that a recipe describes."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
@@ -21,33 +19,32 @@ def compute_dtype(recipe: TrainConfig) -> Any:
 
 
 def build_net(recipe: Recipe) -> nets.PointerNet:
-    common: dict[str, Any] = {"width": recipe.width, "dtype": compute_dtype(recipe)}
-    heads: dict[str, Any] = {"num_heads": recipe.num_heads}
-    blocks: dict[str, Any] = {"expansion": recipe.expansion, **heads}
-    with_options = functools.partial
-    encoders: dict[str, Callable[..., Any]] = {
-        "routing": with_options(nets.RoutingEncoder, implementation=recipe.implementation),
-        "transformer": with_options(nets.TransformerEncoder, conditioning=recipe.conditioning),
+    """Builds the network that a recipe describes, without parameters.
+
+    Args:
+        recipe: names the encoder, decoder and pointer layer, and gives their sizes.
+    """
+    width, heads, expansion = recipe.width, recipe.num_heads, recipe.expansion
+    dtype, implementation = compute_dtype(recipe), recipe.implementation
+    encoders = {
+        "routing": nets.RoutingEncoder(width, heads, recipe.num_layers, expansion, dtype, implementation),
+        "transformer": nets.TransformerEncoder(width, heads, recipe.num_layers, expansion, recipe.conditioning, dtype),
     }
-    decoders: dict[str, Callable[..., Any]] = {
-        "glimpse": with_options(nets.GlimpseDecoder, implementation=recipe.implementation, **heads),
-        "transformer": with_options(nets.TransformerDecoder, **blocks),
-        "gru": nets.GRUDecoder,
+    decoders = {
+        "glimpse": nets.GlimpseDecoder(width, heads, dtype, implementation),
+        "transformer": nets.TransformerDecoder(width, heads, expansion, dtype),
+        "gru": nets.GRUDecoder(width, dtype),
     }
-    pointers: dict[str, Callable[..., Any]] = {
-        "clipped_dot": with_options(nets.ClippedDotPointer, clip=recipe.clip),
-        "standard": nets.AdditivePointer,
-        "dot": nets.DotPointer,
-        "dot_lean": with_options(nets.DotPointer, project=False),
-        "dot_noln": with_options(nets.DotPointer, norm_scale=False),
-        "attention": with_options(nets.AttentionPointer, **heads),
-        "transformer": with_options(nets.TransformerPointer, **heads),
+    pointers = {
+        "clipped_dot": nets.ClippedDotPointer(width, dtype, implementation, recipe.clip),
+        "standard": nets.AdditivePointer(width, dtype, implementation),
+        "dot": nets.DotPointer(width, dtype, implementation),
+        "dot_lean": nets.DotPointer(width, dtype, implementation, project=False),
+        "dot_noln": nets.DotPointer(width, dtype, implementation, norm_scale=False),
+        "attention": nets.AttentionPointer(width, dtype, implementation, num_heads=heads),
+        "transformer": nets.TransformerPointer(width, dtype, implementation, num_heads=heads),
     }
-    return nets.PointerNet(
-        encoders[recipe.encoder](num_layers=recipe.num_layers, **blocks, **common),
-        decoders[recipe.decoder](**common),
-        pointers[recipe.pointer](implementation=recipe.implementation, **common),
-    )
+    return nets.PointerNet(encoders[recipe.encoder], decoders[recipe.decoder], pointers[recipe.pointer])
 
 
 def build_summary_net(recipe: SummaryRecipe, vocabulary: Vocabulary) -> nets.SummaryNet:

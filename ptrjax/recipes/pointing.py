@@ -1,59 +1,77 @@
 """A pointer network's settings."""
 
 import dataclasses
-from typing import Literal
+from typing import Annotated, Literal
 
-from ptrjax.recipes.base import TrainConfig
+from attrs import validators
+
+from ptrjax.recipes.base import OWN, TrainConfig
+from ptrjax.recipes.validation import Count, NonNegative, Positive, Share
+
+_OF_PARTS = ("encoder", "decoder", "pointer", "conditioning", "clip")
+PointerName = Literal["clipped_dot", "standard", "dot", "dot_lean", "dot_noln", "attention", "transformer"]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Recipe(TrainConfig):
-    """Everything about a pointer network's run but its task. The defaults are for reinforcement on a GPU."""
+    """Everything about a pointer network's run but its task. These defaults are for reinforcement on a GPU.
 
-    minutes: float | None = 10.0
+    `default_recipe` gives a task's own. The budget and the optimiser are fields of the base class, `TrainConfig`.
+
+    Attributes:
+        data: the file of examples that the run trains on, in place of drawn instances.
+        encoder: "routing" has instance norm and a distance bias; "transformer" is post-norm.
+        decoder: "glimpse" has no hidden state; "transformer" and "gru" are recurrent.
+        pointer: the layer that scores the items.
+        width: of the embeddings.
+        num_heads: of each attention. It must divide `width`.
+        num_layers: of the encoder.
+        expansion: the width of each MLP, as a multiple of `width`.
+        conditioning: whether the "transformer" encoder reads conditioning tokens with "separate" or "shared" weights.
+        clip: the "clipped_dot" pointer's logits lie within plus and minus this.
+        objective: the algorithm: "preference", "reinforce" or "supervised"; or "own" if it was passed as an object.
+        num_rollouts: the paths that are sampled for each instance; by default one for each item.
+        preference_scale: multiplies the difference of two rollouts' log-likelihoods.
+        baseline: what a cost is compared with: the mean of the instance's rollouts ("shared"), zero ("none"), a moving
+            "average", or a frozen copy's greedy "rollout".
+        baseline_interval: the steps between the t-tests that decide whether the learner replaces the frozen copy.
+        discount: each step is charged the discounted costs from it on, in place of the whole path's cost.
+        temperature: of sampling in training.
+        entropy_bonus: the weight of the mean entropy of a step, which is subtracted from the loss.
+    """
+
+    minutes: Positive | None = 10.0
     data: str | None = None
 
     encoder: Literal["routing", "transformer"] = "routing"
     decoder: Literal["glimpse", "transformer", "gru"] = "glimpse"
-    pointer: Literal["clipped_dot", "standard", "dot", "dot_lean", "dot_noln", "attention", "transformer"] = (
-        "clipped_dot"
-    )
-    width: int = 128
-    num_heads: int = 8
-    num_layers: int = 6
-    expansion: int = 4
+    pointer: PointerName = "clipped_dot"
+    width: Count = 128
+    num_heads: Count = 8
+    num_layers: Annotated[int, validators.ge(0)] = 6
+    expansion: Count = 4
     conditioning: Literal["separate", "shared"] = "separate"
-    clip: float = 50.0
+    clip: Positive = 50.0
 
-    objective: Literal["preference", "reinforce", "supervised"] = "preference"
-    num_rollouts: int | None = None
-    preference_scale: float = 0.05
+    objective: str = "preference"
+    num_rollouts: Count | None = None
+    preference_scale: Positive = 0.05
     baseline: Literal["shared", "none", "average", "rollout"] = "shared"
-    baseline_interval: int = 50
-    discount: float | None = None
-    temperature: float = 1.0
-    entropy_bonus: float = 0.0
+    baseline_interval: Count = 50
+    discount: Share | None = None
+    temperature: Positive = 1.0
+    entropy_bonus: NonNegative = 0.0
 
-    network_settings = (
-        "encoder",
-        "decoder",
-        "pointer",
-        "width",
-        "num_heads",
-        "num_layers",
-        "expansion",
-        "conditioning",
-        "clip",
+    network_settings = of_our_network = (*_OF_PARTS, "width", "num_heads", "num_layers", "expansion")
+    needs = (
+        ("baseline_interval", "baseline", ("rollout",)),
+        ("clip", "pointer", ("clipped_dot",)),
+        ("conditioning", "encoder", ("transformer",)),
     )
-    of_our_network = network_settings
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.steps is None and self.minutes is None:
             raise ValueError("Give either steps or minutes")
-        if self.objective != "reinforce" and (self.baseline != "shared" or self.discount is not None):
-            raise ValueError(f"baseline and discount belong to the objective reinforce, not {self.objective}")
-        if self.discount is not None and self.discount > 1:
-            raise ValueError(f"discount must be at most 1, not {self.discount}")
-        if self.num_rollouts == 1 and self.baseline == "shared":
+        if self.num_rollouts == 1 and self.baseline == "shared" and self.objective != OWN:
             raise ValueError("num_rollouts must be at least 2, since an instance's rollouts are compared")

@@ -2,33 +2,14 @@
 
 import dataclasses
 import difflib
-import types
-import typing
-from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, TypeVar
 
+from ptrjax.recipes.base import RecipeT, TrainConfig
+from ptrjax.recipes.validation import find_fault, validate
 from ptrjax.tasks.task import TaskConfig
 
 TaskT = TypeVar("TaskT", bound=TaskConfig)
-
-
-def check_types(kind: type, values: Mapping[str, Any]) -> None:
-    """Raises if a value does not fit the annotation of the field of that name."""
-    hints = typing.get_type_hints(kind)
-    for name, value in values.items():
-        if fault := _type_fault(hints[name], value):
-            raise ValueError(f"{name} must be {fault}, not {value!r}")
-
-
-def _type_fault(hint: Any, value: Any) -> str | None:
-    is_choice = typing.get_origin(hint) in (Literal, typing.Union, types.UnionType)
-    options = typing.get_args(hint) if is_choice else (hint,)
-    if typing.get_origin(hint) is Literal:
-        return None if value in options else f"one of {', '.join(map(str, options))}"
-    is_number = float in options and type(value) is not bool and isinstance(value, int | float)
-    if set(options) <= {bool, int, float, str, type(None)} and not (type(value) in options or is_number):
-        return f"of type {options[0].__name__}"
-    return None
 
 
 def hashable(value: Any) -> Any:
@@ -56,7 +37,7 @@ def split_settings(
             hint = f"Did you mean {close[0]!r}?" if close else f"The settings are: {', '.join(known)}."
             raise ValueError(f"There is no setting {key!r}. {hint}")
         if len(owners) > 1:
-            fitting = [owner for owner in owners if not _type_fault(typing.get_type_hints(kinds[owner])[name], value)]
+            fitting = [owner for owner in owners if not find_fault(kinds[owner], {name: value})]
             owners = ["recipe"] if name in task.stated() or f"task.{name}" in settings else fitting
         if len(owners) != 1:
             raise ValueError(f"{name} is a setting of both the task and the recipe. Give task.{name} or recipe.{name}.")
@@ -68,17 +49,24 @@ def split_settings(
 
 def changed_task(task: TaskT, settings: Mapping[str, Any]) -> TaskT:
     values = {name: hashable(value) for name, value in settings.items()}
-    check_types(type(task), values)
+    validate(type(task), values)
     return task.stating(**values)
 
 
-def changed_recipe(recipe: Any, settings: Mapping[str, Any]) -> Any:
+def changed_recipe(recipe: RecipeT, settings: Mapping[str, Any]) -> RecipeT:
     """A budget replaces the earlier one, be that in steps or in minutes."""
-    budget = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
+    budget: dict[str, Any] = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
     return dataclasses.replace(recipe, **budget | dict(settings))
 
 
-def with_settings(task: TaskT, recipe: Any, settings: Mapping[str, Any]) -> tuple[TaskT, Any]:
-    """Applies each setting to whichever of the task and the recipe has it."""
-    for_task, for_recipe = split_settings(task, type(recipe), settings)
-    return changed_task(task, for_task), changed_recipe(recipe, for_recipe)
+def refuse(names: Sequence[str], settings: Container[str], reason: str) -> None:
+    """Raises if `settings` has any of these names, which would have no effect."""
+    if given := [name for name in names if name in settings]:
+        raise ValueError(f"{given[0]} does not apply {reason}")
+
+
+def refuse_idle(recipe: TrainConfig, changes: Container[str]) -> None:
+    """Raises if a changed setting has no effect, given the recipe's others."""
+    for name, other, values in recipe.needs:
+        if (found := getattr(recipe, other)) not in values:
+            refuse([name], changes, f"where {other} is {found}; it needs {other} to be {' or '.join(values)}")

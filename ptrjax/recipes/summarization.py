@@ -1,44 +1,66 @@
 """A summariser's settings."""
 
 import dataclasses
-from typing import Literal
+from typing import Annotated, Literal
 
-from ptrjax.corpus.vocabulary import Limits
+from attrs import validators
+
+from ptrjax.corpus import Limits
 from ptrjax.recipes.base import TrainConfig
+from ptrjax.recipes.validation import Count, NonNegative, Positive
+
+_VocabularySize = Annotated[int, validators.ge(5)]  # the four markers, and a word
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SummaryRecipe(TrainConfig):
-    """Everything about a summariser's run but its corpus. Without a budget it makes a fixed number of passes."""
+    """Everything about a summariser's run but its corpus. Without a budget it makes 12 passes over the corpus.
+
+    The budget and the optimiser are fields of the base class, `TrainConfig`.
+
+    Attributes:
+        model: "luong" is a GRU with attention, and "copy" can also copy source words; the others are LeClair et al.'s.
+        score: how the attention of "copy" and "luong" compares a state with a source word.
+        width: of the GRUs.
+        embedding_width: of the word embeddings.
+        source_length: the words of a method that are read.
+        summary_length: the slots of a summary, its start and end markers included.
+        tree_length: the nodes of the syntax tree that "ast-attendgru" reads.
+        source_words: the most words that it can read.
+        summary_words: the most words that it can write.
+        min_count: a word must occur this often in training to be in the vocabulary.
+        dropout: the share of units that "copy" and "luong" drop in training.
+        beam: the width of the search that writes summaries; 1 is greedy.
+        length_bonus: is added to a summary's log-probability for each word, in that search.
+    """
 
     model: Literal["copy", "luong", "attendgru", "ast-attendgru"] = "copy"
     score: Literal["dot", "general", "concat"] = "general"
-    width: int = 256
-    embedding_width: int = 128
-    source_length: int = 50
-    summary_length: int = 15
-    tree_length: int = 100
-    source_words: int = 50_000
-    summary_words: int = 30_000
-    min_count: int = 8
+    width: Count = 256
+    embedding_width: Count = 128
+    source_length: Count = 50
+    summary_length: Annotated[int, validators.ge(3)] = 15
+    tree_length: Count = 100
+    source_words: _VocabularySize = 50_000
+    summary_words: _VocabularySize = 30_000
+    min_count: Count = 8
 
-    dropout: float = 0.2
-    beam: int = 4
-    length_bonus: float = 1.0
+    dropout: Annotated[float, validators.ge(0), validators.lt(1)] = 0.2
+    beam: Count = 4
+    length_bonus: NonNegative = 1.0
 
-    batch_size: int = 128
-    learning_rate: float = 5e-3
-    weight_decay: float = 0.1
+    batch_size: Count = 128
+    learning_rate: Positive = 5e-3
+    weight_decay: NonNegative = 0.1
 
     network_settings = ("model", "score", "width", "embedding_width", "source_length", "summary_length", "tree_length")
     of_our_network = ("score", "width", "embedding_width", "dropout")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if (self.dropout or 0) >= 1:
-            raise ValueError(f"dropout must be below 1, not {self.dropout}")
-        if self.summary_length < 3 or min(self.source_words, self.summary_words) < 5:
-            raise ValueError("summary_length must be at least 3, and source_words and summary_words at least 5")
+    needs = (
+        ("score", "model", ("copy", "luong")),
+        ("dropout", "model", ("copy", "luong")),
+        ("tree_length", "model", ("ast-attendgru",)),
+    )
 
     def limits(self) -> Limits:
+        """Gives the lengths that a method, its summary and its tree are cut to."""
         return Limits(self.source_length, self.summary_length, self.tree_length * (self.model == "ast-attendgru"))

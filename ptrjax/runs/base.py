@@ -1,6 +1,7 @@
 """What every trained model has."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar
 
@@ -35,6 +36,10 @@ class Trained(Generic[TaskT, RecipeT, NetT]):
     def attachments(self) -> dict[str, str]:
         """The further files that its folder needs, by name."""
         return {}
+
+    def closing_scores(self) -> Mapping[str, float | str]:
+        """Gives the test scores that `ptrjax train` prints at its end, from a sample if the test set is large."""
+        raise NotImplementedError
 
     def plot(self) -> "Figure":
         """The learning curves."""

@@ -17,7 +17,8 @@ import jax
 
 from ptrjax.training.base import TrainState
 
-_FLAT = ("optimizer_state", "baseline")  # saved by path, so that a folder does not depend on anyone's classes
+# The fields that are saved by path, so that a folder does not depend on anyone's classes, with their names on disk.
+_FLAT = {"optimizer_state": "optimizer_state", "algorithm_state": "baseline"}
 # Orbax and its store read brackets, stars, colons, backslashes and a name that ends in ".__lock" as syntax.
 _PLAIN_PATH = re.compile(r"(?!.*\.__lock)[\w /.,+=@-]+")
 
@@ -32,13 +33,12 @@ def save(run: Path, state: TrainState) -> None:
 
     (run / "checkpoints").mkdir(exist_ok=True)
     state = jax.device_get(state)
-    tree = state._asdict() | {name: _by_path(getattr(state, name)) for name in _FLAT}
+    tree = {name: x for name, x in state._asdict().items() if name not in _FLAT}
+    tree |= {saved: flat for name, saved in _FLAT.items() if (flat := _by_path(getattr(state, name)))}
     options = {"max_to_keep": 1, "cleanup_tmp_directories": True, "enable_async_checkpointing": False}
     try:
         with _no_late_errors(), _plain_path(run / "checkpoints") as folder, _manager(folder, **options) as manager:
-            manager.save(
-                int(state.step), args=ocp.args.PyTreeSave({k: x for k, x in tree.items() if k not in _FLAT or x})
-            )
+            manager.save(int(state.step), args=ocp.args.PyTreeSave(tree))
     except (OSError, ValueError) as error:
         time.sleep(1)  # Orbax does not wait for its other writes, which would make the folder again
         for unfinished in run.glob("checkpoints/*tmp*"):
@@ -48,14 +48,15 @@ def save(run: Path, state: TrainState) -> None:
 
 
 def restore(run: Path) -> TrainState:
-    """On the host. The optimiser's and the baseline's states are flat until `with_structure`."""
+    """On the host. The optimiser's and the algorithm's states are flat until `with_structure`."""
     import orbax.checkpoint as ocp
 
     if (step := latest_step(run)) is None:
         raise FileNotFoundError(f"{run} has no checkpoint")
     try:
         with _merged(run / "checkpoints", step) as whole, _plain_path(whole) as folder, _manager(folder) as manager:
-            return TrainState(**{name: {} for name in _FLAT} | manager.restore(step, args=ocp.args.PyTreeRestore()))
+            tree = manager.restore(step, args=ocp.args.PyTreeRestore())
+        return TrainState(**{name: tree.pop(saved, {}) for name, saved in _FLAT.items()}, **tree)
     except Exception as error:  # Orbax and its stores raise many kinds
         raise ValueError(f"The checkpoint in {run} is damaged or incomplete: {_cause(error)}") from error
 

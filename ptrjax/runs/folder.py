@@ -13,9 +13,7 @@ import filelock
 from ptrjax.base import Params
 from ptrjax.devices import hosts
 from ptrjax.formats.files import final_name, write_atomically, written_whole
-from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.settings import hashable
-from ptrjax.recipes.summarization import SummaryRecipe
 from ptrjax.runs import checkpoints
 from ptrjax.runs.base import Trained
 from ptrjax.runs.weights import write_weights
@@ -35,9 +33,12 @@ def task_name(task: TaskConfig | type[TaskConfig]) -> str:
 
 
 def parse_settings(
-    text: str, source: Path, task: TaskConfig | type[TaskConfig] | None, own_net: bool
-) -> tuple[Any, Any]:
-    """Never imports what the text names: a task or network of one's own must be passed again."""
+    text: str, source: Path, task: TaskConfig | type[TaskConfig] | None
+) -> tuple[TaskConfig, dict[str, Any], bool]:
+    """The task, the recipe's fields, and whether the network was the user's own.
+
+    It never imports what the text names: a task of one's own must be passed again.
+    """
     try:
         saved = json.loads(text)
         if not isinstance(saved, dict) or "format_version" not in saved:
@@ -46,12 +47,9 @@ def parse_settings(
             raise ValueError(
                 f"it has format {saved['format_version']}, from a newer ptrjax; this one reads {FORMAT_VERSION}"
             )
-        name, task_settings = saved["task"], dict(saved["task_settings"])
-        recipe = (SummaryRecipe if name == "summarize" else Recipe)(**saved["recipe"])
+        name, task_settings, recipe = saved["task"], dict(saved["task_settings"]), dict(saved["recipe"])
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"Cannot read the settings of {source}: {error}") from error
-    if saved.get("own_net") and not own_net:
-        raise ValueError(f"{source} was trained with a network of your own. Pass it again as net=.")
     kind = BY_NAME.get(name) if task is None else task if isinstance(task, type) else type(task)
     if kind is None:
         raise ValueError(f"{source} was trained on the task {name!r}. Pass it again, with --task or task=.")
@@ -59,7 +57,7 @@ def parse_settings(
         raise ValueError(f"{source} was trained on the task {name!r}, not {task_name(kind)!r}")
     if unknown := task_settings.keys() - {field.name for field in dataclasses.fields(kind)}:
         raise ValueError(f"{source} has the setting {min(unknown)!r}, which {kind.__name__} does not")
-    return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe.as_used(bool(saved.get("own_net")))
+    return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe, bool(saved.get("own_net"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,10 +135,10 @@ class RunFolder:
                 raise ValueError(f"{self.path / name} is missing or damaged: it has {found:,} characters of {length:,}")
         return texts
 
-    def settings(self, task: TaskConfig | type[TaskConfig] | None, own_net: bool) -> tuple[Any, Any]:
+    def settings(self) -> str:
         if not self.has_run():
             raise FileNotFoundError(f"{self.path} is not a run folder: it has no settings.json")
-        return parse_settings((self.path / "settings.json").read_text(errors="replace"), self.path, task, own_net)
+        return (self.path / "settings.json").read_text(errors="replace")
 
     def finish(self, run: Trained) -> None:
         if hosts.is_leader():

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ptrjax.devices.machine import num_cores
+from ptrjax.devices.memory import bucket
 from ptrjax.formats.problem import Problem
 from ptrjax.solver.local_search.annealing import Effort
-from ptrjax.solver.proposals import bucket
 from ptrjax.solver.solution import Solution
 from ptrjax.solver.variants.routes import Routes
 from ptrjax.solver.variants.tours import Tours
@@ -45,7 +45,7 @@ def search(
 def _groups(problems: Sequence[Problem]) -> Iterator[list[int]]:
     alike = collections.defaultdict(list)
     for index, problem in enumerate(problems):
-        alike[bucket(problem), problem.demands is None].append(index)
+        alike[bucket(len(problem)), problem.demands is None].append(index)
     for (slots, _), indices in alike.items():
         count = max(1, _PAIRS_AT_ONCE // slots**2)
         yield from (indices[start : start + count] for start in range(0, len(indices), count))

@@ -3,21 +3,20 @@
 import functools
 import math
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 import jax
 import numpy as np
 
-from ptrjax import decoding
 from ptrjax.base import Instance, Params
-from ptrjax.devices import hosts, memory
-from ptrjax.devices.memory import decoding_chunk
-from ptrjax.devices.sharding import largest_divisor, sharded_map
+from ptrjax.decoding.search import Search, affordable_starts, run_search
+from ptrjax.devices import hosts
+from ptrjax.devices.memory import bucket, decoding_chunk
+from ptrjax.devices.sharding import largest_divisor
 from ptrjax.formats.plane import in_plane
 from ptrjax.formats.problem import Problem
-from ptrjax.nets import PointerNet
-from ptrjax.pointing.run import Run
+from ptrjax.nets import Policy
 from ptrjax.solver.loads import whole_loads
 from ptrjax.tasks import Task
 from ptrjax.tasks.cvrp import Deliveries
@@ -25,33 +24,43 @@ from ptrjax.tasks.examples import padded
 from ptrjax.tasks.tsp import Cities
 
 _VIEWS = 8
+_WORK_BEFORE_POLISH, _WORK_ALONE = 2**24, 2**26  # rollouts x steps x items, in each view
+_SHRINKING = 0.35  # the power of trained size / size that scales the costs of a larger problem; found by trial
 _FARTHEST = 4.0  # the cost that the network sees of a missing road, where the unit square's side is 1
 
 
-def bucket(problem: Problem) -> int:
-    return memory.bucket(len(problem))
+class Model(Protocol):
+    """What proposing needs of a trained run."""
+
+    @property
+    def net(self) -> Policy: ...
+    @property
+    def params(self) -> Params: ...
+    @property
+    def task(self) -> Task: ...
 
 
 def propose(
-    run: Run, problems: Sequence[Problem], deadline: float | None = None, seed: int = 0, alone: bool = False
+    model: Model, problems: Sequence[Problem], deadline: float | None = None, seed: int = 0, alone: bool = False
 ) -> list[list[np.ndarray]]:
     """Several paths of rows for each problem. They share a bucket, and in a path the depot's row ends a route.
 
     The first round is greedy. Given a deadline, a reading of `time.monotonic`, it may end early, or go on to sample.
     `alone` says that no polish follows, so its time can go to more starts.
     """
-    slots = bucket(problems[0])
+    slots = bucket(len(problems[0]))
     rows = [problem.rows_from_start() for problem in problems]
     instances = [
-        _instance(problem, order, slots, run.task.settings()["size"])
+        _instance(problem, order, slots, model.task.settings()["size"])
         for problem, order in zip(problems, rows, strict=True)
     ]
     jobs = [(index, view) for index in range(len(problems)) for view in range(_VIEWS)]
-    num_starts = decoding.affordable_starts(slots, 4 if alone else 1)
+    num_starts = affordable_starts(slots, _WORK_ALONE if alone else _WORK_BEFORE_POLISH)
     chunk_size, devices = _layout(num_starts, slots, len(jobs))
     per_call = chunk_size * devices if deadline or slots > 1024 else len(jobs)
     found: list[list[np.ndarray]] = [[] for _ in problems]
     random, sampled = np.random.default_rng(seed), False
+    search = functools.partial(run_search, model.net, model.params, model.task)
     durations: list[float] = []
     while True:
         for start in range(0, len(jobs), per_call):
@@ -60,9 +69,11 @@ def propose(
             like_this_one = 0 if len(durations) == math.ceil(len(jobs) / per_call) else -1
             if deadline and durations and hosts.max_over_hosts(started + durations[like_this_one] > deadline):
                 return found
-            batch = jax.tree.map(lambda *x: np.stack(x), *((instances[index], view) for index, view in some))
+            batch, views = jax.tree.map(lambda *x: np.stack(x), *((instances[index], view) for index, view in some))
             seeds = random.integers(2**31, size=len(some), dtype=np.int32) if sampled else None
-            best = _searcher(run.net, run.task, num_starts, chunk_size, devices)(run.params, (*batch, seeds))
+            best = search(
+                batch, Search(num_starts), seeds=seeds, views=views, chunk_size=chunk_size, num_devices=devices
+            )
             for (index, _), choices, cost in zip(some, *best, strict=True):
                 found[index] += [rows[index][choices[choices >= 0]]] if cost < np.inf else []
             durations.append(time.monotonic() - started)
@@ -81,7 +92,7 @@ def _instance(problem: Problem, rows: np.ndarray, slots: int, trained_size: int)
     straight, true = np.linalg.norm(points[some, None] - points[some], axis=-1), costs[some, some]
     scale = np.median(straight[true > 0] / true[true > 0]) if true.any() else 1
     # The bias counts in gaps between neighbours. Far above the trained size, long ways look longer than any it saw.
-    scale *= min(1, trained_size / len(rows)) ** 0.35
+    scale *= min(1, trained_size / len(rows)) ** _SHRINKING
 
     common: dict[str, Any] = {
         "points": padded(points, slots),
@@ -103,19 +114,3 @@ def _layout(num_starts: int, slots: int, num_jobs: int) -> tuple[int, int]:
     chunk_size = 2 ** int(math.log2(decoding_chunk(num_starts, slots)))
     is_large_batch = not on_cpu and num_jobs >= max(chunk_size * devices, 128 * _VIEWS)  # it is a second program
     return chunk_size if is_large_batch else min(chunk_size, -(-_VIEWS // devices)), devices
-
-
-@functools.lru_cache(maxsize=32)
-def _searcher(
-    net: PointerNet, task: Task, num_starts: int, chunk_size: int, devices: int
-) -> Callable[..., decoding.Best]:
-    def in_view(instance: Instance, view: jax.Array) -> Instance:
-        return jax.tree.map(lambda x: x[view], task.symmetries(instance))
-
-    def search(params: Params, jobs: tuple[Instance, jax.Array, jax.Array | None]) -> decoding.Best:
-        instances, views, seeds = jobs
-        keys = None if seeds is None else jax.vmap(jax.random.key)(seeds)
-        views = jax.vmap(in_view)(instances, views)
-        return decoding.best_path(net, params, task, views, num_starts=num_starts, key=keys)
-
-    return sharded_map(search, chunk_size, devices)

@@ -26,7 +26,7 @@ from ptrjax.nets import SummaryNet
 from ptrjax.recipes.summarization import SummaryRecipe
 from ptrjax.runs.base import Trained
 from ptrjax.runs.hashes import are_new, hashes_from_text, hashes_to_text
-from ptrjax.summarization.setup import losses
+from ptrjax.summarization.algorithm import losses
 from ptrjax.tasks import Summarize
 from ptrjax.training.base import means
 
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 WIDEST_BEAM = 256
+_MOST_TESTED = 2000  # methods, at the end of training
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -172,6 +173,19 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         bleu = bleu_scores([" ".join(x.tokens) for x in summaries], [pair.summary for pair in tests.pairs])
         left_out = {"left_out": tests.left_out} if tests.left_out else {}
         return {"instances": len(tests.pairs), **left_out, **means({"loss": loss}), **bleu}
+
+    def closing_scores(self) -> dict[str, float | str]:
+        """What `eval` would give; or, for a large test set, the scores of a sample under names that say so."""
+        if not self.test_pairs or not (tests := self.test_set()).pairs:
+            return {}
+        if len(tests.pairs) <= _MOST_TESTED:
+            return {**self.score(tests, self.write(tests.pairs))}
+        sample = tests.pairs[:: -(-len(tests.pairs) // _MOST_TESTED)]
+        scores = {f"sample_{name}": value for name, value in self.evaluate(sample).items() if name != "instances"}
+        return {
+            "sample": f"{len(sample):,} of {len(tests.pairs):,} test methods; ptrjax eval scores them all",
+            **scores,
+        }
 
     def _unseen(self, pairs: Iterable[Pair]) -> Unseen:
         pairs = list(pairs)

@@ -1,6 +1,7 @@
 """Rules: which items a path may take next, and when it ends. Every method sees one rollout of one instance."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -81,9 +82,29 @@ class ElementwiseRule(Rule):
         """Arrays [N] that become `Item.values`."""
         return {}
 
-    def pair_costs(self, instance: Instance) -> Array | None:
-        """[N, N], from row to column, which becomes `Item.cost`."""
+    def pair_costs(self, instance: Instance) -> Array | Callable[[Array, Array], Array] | None:
+        """Gives the cost of going from one item to another, which becomes `Item.cost`.
+
+        Args:
+            instance: one instance.
+
+        Returns:
+            A matrix [N, N], from row to column; or, where that would be too large, a function of two items' indices.
+        """
         return None
+
+    def costs_from(self, instance: Instance, source: Array, targets: Array) -> Array | None:
+        """Gives `pair_costs` from one item to others, whichever form it has.
+
+        Args:
+            instance: one instance.
+            source: an item's index.
+            targets: the indices of all items, [N].
+        """
+        costs = self.pair_costs(instance)
+        if callable(costs):
+            return jax.vmap(costs, (None, 0))(source, targets)
+        return None if costs is None else costs[source]
 
     def allows(self, state: Any, item: Item) -> Array:
         return ~item.chosen
@@ -102,9 +123,10 @@ class ElementwiseRule(Rule):
         return all(getattr(type(self), name) is getattr(ElementwiseRule, name) for name in general)
 
     def _items(self, instance: Instance, walk: Walk) -> Item:
-        costs = self.pair_costs(instance)
-        cost = None if costs is None else jnp.where(walk.last >= 0, costs[walk.last], 0)
-        return Item(jnp.arange(len(walk.chosen)), walk.chosen, cost, self.item_values(instance))
+        numbers = jnp.arange(len(walk.chosen))
+        costs = self.costs_from(instance, walk.last, numbers)
+        cost = None if costs is None else jnp.where(walk.last >= 0, costs, 0)
+        return Item(numbers, walk.chosen, cost, self.item_values(instance))
 
     def allowed(self, instance: Instance, walk: Walk) -> Array:
         return self.allows(walk.state, self._items(instance, walk))

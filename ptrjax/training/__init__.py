@@ -4,5 +4,20 @@ from ptrjax.recipes.defaults import default_recipe
 from ptrjax.recipes.networks import build_net
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.summarization import SummaryRecipe
+from ptrjax.training.algorithms import OnPolicy, PolicyAlgorithm, Preference, Reinforce, Rollouts, Supervised
+from ptrjax.training.base import Algorithm, Collected
 
-__all__ = ["Recipe", "SummaryRecipe", "build_net", "default_recipe"]
+__all__ = [
+    "Algorithm",
+    "Collected",
+    "OnPolicy",
+    "PolicyAlgorithm",
+    "Preference",
+    "Recipe",
+    "Reinforce",
+    "Rollouts",
+    "SummaryRecipe",
+    "Supervised",
+    "build_net",
+    "default_recipe",
+]

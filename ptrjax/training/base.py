@@ -4,15 +4,116 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ptrjax.base import Instance, Mean, Params
-from ptrjax.training.algorithms.baselines import Baseline
 from ptrjax.training.epochs import Slot
 
-Record = dict[str, float]
+Record = dict[str, float]  # one line of a run's history
 Metrics = dict[str, Mean]
-Objective = Callable[[Params, Instance, Array, Any], tuple[Array, Metrics]]
+Draw = Callable[[Array, Array], Instance]  # (a number for the set, a number within it) -> an instance
+
+
+class Collected(NamedTuple):
+    """What `Algorithm.collect` gives for a chunk of instances.
+
+    Attributes:
+        experience: any pytree, which `loss` gets.
+        metrics: for the run's history.
+        statistics: any pytree of sums. They are added up over the whole batch, and `update` gets them.
+    """
+
+    experience: Any
+    metrics: Metrics
+    statistics: Any = ()
+
+
+class Algorithm:
+    """A way to learn from a batch. The training loop knows a network only through these methods.
+
+    A step runs `encode`, `collect` and `loss` on each chunk of the batch, applies the optimiser to the mean gradient,
+    and then runs `update`. All of them are traced by `jax.jit`. Only `loss` has no default.
+
+    Attributes:
+        num_passes: the optimiser's updates for each batch. Later passes use the first one's experience.
+    """
+
+    num_passes: int = 1
+
+    def init(self, params: Params) -> Any:
+        """Gives the algorithm's own state, which is saved with the run: any pytree of arrays.
+
+        Args:
+            params: the network's initial variables.
+        """
+        return ()
+
+    def encode(self, params: Params, instances: Instance) -> Any:
+        """Gives the model that `collect` and `loss` share, so that an encoder runs once for both: any pytree.
+
+        Args:
+            params: the network's variables.
+            instances: a chunk of B.
+        """
+        return params
+
+    def collect(self, model: Any, instances: Instance, keys: Array, state: Any) -> Collected:
+        """Gathers experience, such as sampled rollouts. No gradient flows through it. By default it is the keys.
+
+        Args:
+            model: from `encode`.
+            instances: a chunk of B.
+            keys: [B], one random key for each instance.
+            state: the algorithm's own.
+        """
+        return Collected(keys, {})
+
+    def loss(self, model: Any, instances: Instance, experience: Any) -> tuple[Array, Metrics]:
+        """Computes what is minimised.
+
+        Args:
+            model: from `encode`.
+            instances: a chunk of B.
+            experience: from `collect`.
+
+        Returns:
+            A scalar, and metrics that include "loss". The scalar must be a mean over the instances, so that chunks and
+            devices do not change the gradient.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define loss(model, instances, experience)")
+
+    def update(self, state: Any, params: Params, step: Array, statistics: Any, draw: Draw) -> Any:
+        """Gives the algorithm's next state, after a step.
+
+        Args:
+            state: the algorithm's own.
+            params: the network's new variables.
+            step: the number of steps made so far.
+            statistics: from `collect`, added up over the batch.
+            draw: gives instances apart from the training batches, from a number for the set and one within it.
+        """
+        return state
+
+
+def chunk_loss(
+    algorithm: Algorithm, params: Params, instances: Instance, keys: Array, state: Any, earlier: Collected | None = None
+) -> tuple[Array, tuple[Metrics, Collected]]:
+    """The function that is differentiated. It collects, unless an `earlier` pass has."""
+    model = algorithm.encode(params, instances)
+    collected = earlier or lax.stop_gradient(algorithm.collect(lax.stop_gradient(model), instances, keys, state))
+    loss, metrics = algorithm.loss(model, instances, collected.experience)
+    return loss, (collected.metrics | metrics, collected)
+
+
+class Setup(NamedTuple):
+    """All that the loop needs of a network and its data."""
+
+    init_params: Callable[[Array], Params]
+    draw: Callable[[Any, Slot], Instance]  # from `data`, on the device
+    algorithm: Algorithm
+    chunk_size: int  # instances that a device works on at once, unless the recipe says
+    validate: Callable[[Params], Metrics]
+    data: Any = ()  # arrays that stay on every device
 
 
 class TrainState(NamedTuple):
@@ -20,17 +121,7 @@ class TrainState(NamedTuple):
     optimizer_state: Any
     key: Array  # raw key data; with `step` it fixes the data that comes next
     step: Array
-    baseline: Any = ()
-
-
-class Setup(NamedTuple):
-    init: Callable[[Array], Params]
-    draw: Callable[[Any, Slot], Instance]  # from `data`, on the device
-    objective: Objective
-    chunk_size: int  # instances that a device works on at once, unless the recipe says
-    validate: Callable[[Params], Metrics]
-    data: Any = ()  # arrays that stay on every device
-    baseline: Baseline = Baseline()
+    algorithm_state: Any = ()
 
 
 def means(metrics: Metrics) -> dict[str, float]:

@@ -27,19 +27,19 @@ _BAR = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 
 
 class Trainer:
-    """Gives one lesson by one recipe, with its optimiser or one that is given."""
+    """Runs the training loop from the host: budget, validation and checkpoints."""
 
     def __init__(
-        self, lesson: Setup, recipe: TrainConfig, optimizer: optax.GradientTransformation | None = None
+        self, setup: Setup, recipe: TrainConfig, optimizer: optax.GradientTransformation | None = None
     ) -> None:
-        self.lesson, self.recipe = lesson, recipe
+        self.setup, self.recipe = setup, recipe
         self.optimizer = optax.with_extra_args_support(optimizer or build_optimizer(recipe, sharding.AXIS))
         self.mesh = sharding.device_mesh(recipe.batch_size)
         if recipe.batch_size % self.mesh.size:
             raise ValueError(
                 f"batch_size must be a multiple of the {self.mesh.size} processes, not {recipe.batch_size}"
             )
-        self.train_steps = make_train_steps(lesson, self.optimizer, recipe, self.mesh)
+        self.train_steps = make_train_steps(setup, self.optimizer, recipe, self.mesh)
 
     def initial_state(self, params: Params | None = None) -> TrainState:
         """Fresh, or starting from another run's parameters."""
@@ -47,12 +47,12 @@ class Trainer:
         @jax.jit
         def create(seed: int, params: Params) -> TrainState:
             init_key, data_key = jax.random.split(jax.random.key(seed))
-            fresh = self.lesson.init(init_key)
+            fresh = self.setup.init_params(init_key)
             if params is not None and jax.tree.map(jnp.shape, params) != jax.tree.map(jnp.shape, fresh):
                 raise ValueError("The run to start from has other layers or sizes than this run's network")
             params = fresh if params is None else params
-            key, baseline = jax.random.key_data(data_key), self.lesson.baseline.init(params)
-            return TrainState(params, self.optimizer.init(params), key, jnp.int32(0), baseline)
+            key, own = jax.random.key_data(data_key), self.setup.algorithm.init(params)
+            return TrainState(params, self.optimizer.init(params), key, jnp.int32(0), own)
 
         return create(self.recipe.seed, params)
 
@@ -80,8 +80,8 @@ class Trainer:
             return budget.progress(step, clock() if len(history) > num_earlier else began)
 
         step = int(state.step)
-        state, data = sharding.replicate((state, self.lesson.data), self.mesh)
-        validation, saved_at = _Validation(self.lesson, clock), clock()
+        state, data = sharding.replicate((state, self.setup.data), self.mesh)
+        validation, saved_at = _Validation(self.setup, clock), clock()
         seconds_per_step, num_steps = 0.0, 1
         bar = tqdm(total=1.0, initial=progress(), bar_format=_BAR, disable=not (progress_bar and hosts.is_leader()))
         with _deferred(*(signal.SIGINT, signal.SIGTERM) if save else ()) as signals, bar:
@@ -160,8 +160,8 @@ def _check_finite(metrics: Record, step: int) -> None:
 class _Validation:
     """Measures a few held-out instances, as often as a small share of the time allows."""
 
-    def __init__(self, lesson: Setup, clock: Callable[[], float]) -> None:
-        self.measure, self.clock = lesson.validate, clock
+    def __init__(self, setup: Setup, clock: Callable[[], float]) -> None:
+        self.measure, self.clock = setup.validate, clock
         self.created, self.seconds_spent = clock(), 0.0
         self.compiled = False
 

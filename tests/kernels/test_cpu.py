@@ -1,6 +1,7 @@
 """What is particular to the CPU kernels: their memory accesses, threads, call frames, cache and instruction sets."""
 
 import dataclasses
+import functools
 import os
 import subprocess
 import sys
@@ -16,9 +17,10 @@ from ptrjax import kernels
 from ptrjax.decoding.selftest import PathScoresCase, RolloutCase, ShortHops
 from ptrjax.kernels.selftest import GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
 from ptrjax.kernels.simd import frame, launch, library, machine
-from ptrjax.pointing.setup import pointer_setup
+from ptrjax.pointing.system import pointer_setup
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack
 from ptrjax.training import Recipe, build_net
+from ptrjax.training.base import chunk_loss
 from tests.kernels import guarded
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="they run on a CPU only")
@@ -125,10 +127,12 @@ def test_forbidden_and_wild_forced_choices_end_their_rollouts(guards):
 def test_training_takes_the_kernels_by_default_and_has_xlas_gradient(task, bonus):
     def gradient(implementation):
         recipe = Recipe(width=32, num_heads=2, num_layers=1, entropy_bonus=bonus, implementation=implementation)
-        lesson = pointer_setup(build_net(recipe), task, recipe, None)
+        setup = pointer_setup(build_net(recipe), task, recipe, None)
         keys = jax.random.split(jax.random.key(0), 3)
-        arguments = jax.jit(lesson.init)(keys[0]), jax.vmap(task.sample)(keys), keys, ()
-        program = jax.jit(jax.grad(lesson.objective, has_aux=True)).lower(*arguments).compile()
+        arguments = jax.jit(setup.init_params)(keys[0]), jax.vmap(task.sample)(keys), keys, ()
+        program = (
+            jax.jit(jax.grad(functools.partial(chunk_loss, setup.algorithm), has_aux=True)).lower(*arguments).compile()
+        )
         return jax.flatten_util.ravel_pytree(program(*arguments)[0])[0], program.as_text()
 
     (found, text), (exact, plain) = gradient("auto"), gradient("xla")

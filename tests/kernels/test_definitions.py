@@ -13,9 +13,9 @@ from scipy.special import logsumexp
 from ptrjax import kernels
 from ptrjax.kernels import noise
 from ptrjax.kernels.attention import reference as attention
-from ptrjax.kernels.keys import for_parameters
 from ptrjax.kernels.selftest import GlimpseCase, PointerCase, relative_error
 from ptrjax.kernels.softmax import masked_argmax
+from ptrjax.nets.keys import for_parameters
 
 
 def numpy_log_probs(case, variables, mask):

@@ -1,7 +1,6 @@
 """REINFORCE's baselines. Their state lives on the device, and is saved with the run."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,32 +10,31 @@ from jax import Array, lax
 from ptrjax import decoding
 from ptrjax.base import Instance, Mean, Params
 from ptrjax.devices.sharding import AXIS
-from ptrjax.nets import PointerNet
+from ptrjax.nets import Policy
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
 from ptrjax.training.algorithms.returns import costs_to_go, sample_paths
+from ptrjax.training.base import Draw
 
-Draw = Callable[[Array, Array], Instance]  # a number for the set, and one within it
-
-_MEMORY = 0.9
-_TESTED = 1024
+_MEMORY = 0.9  # the share of a moving average that a step keeps
+_TESTED = 1024  # instances on which the learner challenges the frozen copy
 _TESTED_AT_ONCE = 32
 _SIGNIFICANCE = 0.05
 
 
 @dataclasses.dataclass(frozen=True)
 class Baseline:
-    """This one is always 0."""
+    """Base class of REINFORCE baselines: the value that a cost is compared with to give its advantage. Here it is 0."""
 
     def init(self, params: Params) -> Any:
         return ()
 
     def value(self, state: Any, instances: Instance, costs: Array) -> Array:
-        """What to subtract from the rollouts' `costs_to_go`."""
+        """The value to compare the rollouts' `costs_to_go` with."""
         return jnp.zeros(())
 
-    def update(self, state: Any, params: Params, step: Array, costs: Mean | None, draw: Draw) -> Any:
-        """After each step, with the new parameters and the costs to go of this device's rollouts."""
+    def update(self, state: Any, params: Params, step: Array, costs: Mean, draw: Draw) -> Any:
+        """After each step, with the new parameters and the costs to go of the batch's rollouts."""
         return state
 
 
@@ -57,15 +55,15 @@ class MovingAverage(Baseline):
     def value(self, state: Mean, instances: Instance, costs: Array) -> Array:
         return state.total / jnp.maximum(state.weight, 1)
 
-    def update(self, state: Mean, params: Params, step: Array, costs: Mean | None, draw: Draw) -> Mean:
-        return jax.tree.map(lambda old, new: _MEMORY * old + new, state, lax.psum(costs, AXIS))
+    def update(self, state: Mean, params: Params, step: Array, costs: Mean, draw: Draw) -> Mean:
+        return jax.tree.map(lambda old, new: _MEMORY * old + new, state, costs)
 
 
 @dataclasses.dataclass(frozen=True)
 class GreedyRollout(Baseline):
     """The greedy path of a frozen copy, which the learner replaces once it is surely better (Kool et al., 2019)."""
 
-    net: PointerNet
+    net: Policy
     task: Task
     discount: float | None
     interval: int
@@ -74,14 +72,14 @@ class GreedyRollout(Baseline):
         return {"params": jax.tree.map(jnp.copy, params), "replacements": jnp.int32(0)}
 
     def _greedy(self, params: Params, instances: Instance, count: int, discount: float | None) -> Array:
-        memory, walker = decoding.encode(self.net, params, self.task, instances)
-        paths = sample_paths(self.task, walker, count if self.task.multi_start else 1, self.net, params, memory)
-        return costs_to_go(self.task, walker, paths, discount)
+        policy = decoding.bind(self.net, params, self.task, instances)
+        paths = sample_paths(self.task, policy, count if self.task.multi_start else 1)
+        return costs_to_go(self.task, policy.walker, paths, discount)
 
     def value(self, state: Any, instances: Instance, costs: Array) -> Array:
         return self._greedy(state["params"], instances, costs.shape[1], self.discount)
 
-    def update(self, state: Any, params: Params, step: Array, costs: Mean | None, draw: Draw) -> Any:
+    def update(self, state: Any, params: Params, step: Array, costs: Mean, draw: Draw) -> Any:
         def gains(rows: Array) -> Array:
             instances = jax.vmap(draw, (None, 0))(state["replacements"], rows)
             both = jax.tree.map(lambda *x: jnp.stack(x), state["params"], params)
@@ -106,7 +104,7 @@ def p_value(gains: Array) -> Array:
     return jnp.where(t > 0, tail, 1 - tail)
 
 
-def build_baseline(net: PointerNet, task: Task, recipe: Recipe, num_items: int) -> Baseline:
+def build_baseline(net: Policy, task: Task, recipe: Recipe, num_items: int) -> Baseline:
     return {
         "none": Baseline(),
         "shared": Shared(),

@@ -1,22 +1,21 @@
-"""What each sampled step is charged with."""
-
-from typing import Any
+"""Sampled paths, and the cost that each of their steps is charged with."""
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from ptrjax import decoding
 from ptrjax.base import NONE, Mean
+from ptrjax.decoding.policy import BoundPolicy
 from ptrjax.tasks import Task
 
 
-def sample_paths(task: Task, walker: decoding.Walker, count: int, *model: Any, **options: Any) -> decoding.Paths:
-    """Without gradients. `model` is the network, its parameters and its memory of the instances."""
-    net, *arrays = model
-    starts = walker.starts(count)[..., None] if task.multi_start else None
-    params, memory = lax.stop_gradient(arrays)
-    return decoding.roll_out(net, params, memory, walker, count, forced=starts, **options)
+def sample_paths(
+    task: Task, policy: BoundPolicy, count: int, keys: Array | None = None, temperature: float = 1.0
+) -> decoding.Paths:
+    """`count` paths for each instance, from different starts if the task has several. Without keys they are greedy."""
+    starts = policy.walker.starts(count)[..., None] if task.multi_start else None
+    return decoding.roll_out(policy, count, key=keys, forced=starts, temperature=temperature)
 
 
 def costs_to_go(task: Task, walker: decoding.Walker, paths: decoding.Paths, discount: float | None) -> Array:

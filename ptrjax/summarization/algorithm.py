@@ -1,5 +1,6 @@
 """Teaching a summariser from a corpus."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -10,24 +11,33 @@ from jax import Array
 from ptrjax.base import Mean, Methods, Params
 from ptrjax.corpus import Corpus
 from ptrjax.devices.sharding import sharded_map
-from ptrjax.kernels.keys import for_parameters
 from ptrjax.nets import SummaryNet
-from ptrjax.training.base import Metrics, Setup
+from ptrjax.nets.keys import for_parameters
+from ptrjax.training.base import Algorithm, Metrics, Setup
 from ptrjax.training.epochs import Slot, row_for
 
 _VALIDATED = 512
+
+
+@dataclasses.dataclass(frozen=True)
+class CrossEntropy(Algorithm):
+    """Teacher forcing. The experience is each method's key for dropout."""
+
+    net: SummaryNet
+    labels_per_method: (
+        float  # a constant divisor, so that every word counts alike and chunks do not change the gradient
+    )
+
+    def loss(self, model: Params, instances: Methods, experience: Array) -> tuple[Array, Metrics]:
+        output: Any = self.net.apply(model, instances, experience)
+        loss = Mean.of(-output[0], output[1])
+        return loss.total / (len(experience) * self.labels_per_method), {"loss": loss}
 
 
 def summary_setup(net: SummaryNet, corpus: Corpus, batch_size: int) -> Setup:
     training, validation = corpus.rows["train"], corpus.rows["val"]
     sample = corpus.arrays(validation[:: max(1, len(validation) // _VALIDATED)][:_VALIDATED])
     labels_per_method = max(1.0, _labels_per_method(net, corpus.arrays(training[:: 1 + len(training) // 10_000])))
-
-    def objective(params: Params, methods: Methods, keys: Array, _: Any) -> tuple[Array, Metrics]:
-        output: Any = net.apply(params, methods, keys)
-        loss = Mean.of(-output[0], output[1])
-        # By a constant, so that every word counts alike and chunks do not change the gradient.
-        return loss.total / (len(keys) * labels_per_method), {"loss": loss}
 
     def draw(data: tuple[Methods, Array], slot: Slot) -> Methods:
         methods, rows = data
@@ -37,7 +47,7 @@ def summary_setup(net: SummaryNet, corpus: Corpus, batch_size: int) -> Setup:
     return Setup(
         lambda key: net.init(for_parameters(key), corpus.arrays(training[:1])),
         draw,
-        objective,
+        CrossEntropy(net, labels_per_method),
         batch_size,
         lambda params: {"val_loss": losses(net)(params, sample)} if len(validation) else {},
         (corpus.methods, training.astype(np.int32)),

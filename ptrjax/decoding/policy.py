@@ -1,0 +1,121 @@
+"""A policy joined to its parameters and to a batch that it has encoded."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+from jax import Array
+
+from ptrjax.base import Features, Instance, Params, Position
+from ptrjax.decoding.walker import Walker
+from ptrjax.kernels.softmax import TargetOutput
+from ptrjax.nets import Policy
+from ptrjax.nets.keys import for_parameters
+from ptrjax.nets.policy import Fusable, declares, for_rollouts, shown_to
+from ptrjax.tasks import Task
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class BoundPolicy:
+    """A policy that is ready to decode and score one batch. It is a pytree, so gradients can be stopped on it whole.
+
+    Attributes:
+        net: the policy.
+        params: its variables.
+        memory: what its `encode` gave.
+        walker: the task's rule, applied to the batch.
+    """
+
+    net: Policy = dataclasses.field(metadata={"static": True})
+    params: Params
+    memory: Any
+    walker: Walker
+
+    @property
+    def fusable(self) -> Fusable | None:
+        """The tables for the fused kernels, if the policy's own class offers them."""
+        return self.net.fusable(self.memory) if declares(self.net, "fusable") else None
+
+    def initial_carry(self, num_rollouts: int) -> Any:
+        """Gives the carry before the first step, a pytree of [B, R, ...].
+
+        Args:
+            num_rollouts: R.
+        """
+        return for_rollouts(self._apply(self.net.initial_carry), num_rollouts)
+
+    def step(self, carry: Any, position: Position) -> tuple[Array, Any]:
+        """Gives scores [B, R, N] and the next carry, as `Policy.step` does.
+
+        Args:
+            carry: from `initial_carry`, or from the step before.
+            position: [B, R].
+        """
+        return self._apply(self.net.step, carry, position)
+
+    def score(self, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
+        """Gives each target's log-probability and each step's entropy, as `Policy.score` does.
+
+        Args:
+            positions: [B, R, T], such as `Paths.positions`.
+            targets: indices [B, R, T], such as `Paths.choices`; or sets, as a mask.
+            temperature: divides the logits.
+        """
+        positions = shown_to(self.net, positions, self.walker.mask.shape[1])
+        return self._apply(self.net.score, positions, targets, temperature)
+
+    def _apply(self, method: Any, *arguments: Any) -> Any:
+        return self.net.apply(self.params, self.memory, *arguments, method=method)
+
+
+def encode(net: Policy, params: Params, task: Task, instances: Instance) -> tuple[Any, Walker]:
+    """Runs the encoder on a batch, and binds the task's rule to it.
+
+    Args:
+        net: the policy.
+        params: its variables.
+        task: gives the instances' features and rule.
+        instances: a batch of B.
+
+    Returns:
+        The policy's memory, and the rule as a `Walker`.
+    """
+    features, walker = _prepare(task, instances)
+    return net.apply(params, features, walker.num_states, method=net.encode), walker
+
+
+def bind(net: Policy, params: Params, task: Task, instances: Instance) -> BoundPolicy:
+    """Runs `encode`, and keeps its results with the policy.
+
+    Args:
+        net: the policy.
+        params: its variables.
+        task: gives the instances' features and rule.
+        instances: a batch of B.
+    """
+    return BoundPolicy(net, params, *encode(net, params, task, instances))
+
+
+@functools.partial(jax.jit, static_argnames=("net", "task"))
+def init_params(net: Policy, task: Task, key: Array, instances: Instance = None) -> Params:
+    """Makes fresh parameters that fit the task's features and rule.
+
+    Args:
+        net: the policy.
+        task: the problem that it will point at.
+        key: is consumed.
+        instances: a batch, needed only for a task that draws none, such as `Labelled`.
+    """
+    instances = jax.vmap(task.sample)(jax.random.split(key, 1)) if instances is None else instances
+    features, walker = _prepare(task, instances)
+    positions = jax.tree.map(lambda x: x[:, :, None], walker.position(walker.begin(1)))
+    return net.init(for_parameters(key), features, positions)
+
+
+def _prepare(task: Task, instances: Instance) -> tuple[Features, Walker]:
+    features = jax.vmap(task.features)(instances)
+    if not isinstance(features, Features):
+        raise ValueError(f"{type(task).__name__}.features must give Features(items, mask)")
+    return features, Walker(task.rule, instances, features.mask)

@@ -1,0 +1,110 @@
+"""Learning from the policy's own sampled rollouts."""
+
+import dataclasses
+import functools
+from typing import Any, ClassVar, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.base import NONE, Instance, Mean, Params
+from ptrjax.decoding.fused_step import has_fused_step, with_derivative_of
+from ptrjax.decoding.policy import BoundPolicy
+from ptrjax.decoding.rollout import Paths
+from ptrjax.training.algorithms.base import PolicyAlgorithm, with_entropy_bonus
+from ptrjax.training.algorithms.baselines import Baseline, build_baseline
+from ptrjax.training.algorithms.returns import cost_metrics, costs_to_go, sample_paths
+from ptrjax.training.base import Collected, Draw, Metrics
+
+OF_SAMPLING = ("num_rollouts", "temperature")
+
+
+class Rollouts(NamedTuple):
+    """R sampled paths of T steps for each of B instances. Only `log_probs` and `entropy` have gradients.
+
+    Attributes:
+        instances: the batch.
+        choices: [B, R, T]; -1 after a path's end.
+        feasible: [B, R]; false where a path broke off.
+        costs: [B, R], with the penalty for a path that broke off.
+        advantages: the baseline less the cost, so higher is better: [B, R, 1], or with a discount [B, R, T].
+        log_probs: [B, R, T] of each choice; 0 after the end, and for a first move that multi-start forced.
+        sampled_log_probs: the same when the paths were sampled. They differ from the second pass over a batch on.
+        entropy: [B, R, T] of each step's distribution.
+    """
+
+    instances: Instance
+    choices: Array
+    feasible: Array
+    costs: Array
+    advantages: Array
+    log_probs: Array
+    sampled_log_probs: Array
+    entropy: Array
+
+
+@dataclasses.dataclass(frozen=True)
+class OnPolicy(PolicyAlgorithm):
+    """Samples rollouts without gradients, then scores all their steps at once. A subclass defines `rollout_loss`."""
+
+    settings: ClassVar[tuple[str, ...]] = (*OF_SAMPLING, "baseline", "baseline_interval", "discount")
+
+    def __post_init__(self) -> None:
+        if not self.task.has_cost:
+            needs = f"{type(self.task).__name__} to define cost() or rewards()"
+            raise ValueError(f"The {self.recipe.objective} objective needs {needs}")
+
+    def rollout_loss(self, rollouts: Rollouts) -> Array:
+        """Gives each instance's loss, [B].
+
+        Args:
+            rollouts: those of a chunk of instances.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define rollout_loss(rollouts)")
+
+    @functools.cached_property
+    def baseline(self) -> Baseline:
+        """The one that the recipe names."""
+        return build_baseline(self.net, self.task, self.recipe, self.num_items)
+
+    def init(self, params: Params) -> Any:
+        return self.baseline.init(params)
+
+    def update(self, state: Any, params: Params, step: Array, statistics: Mean, draw: Draw) -> Any:
+        return self.baseline.update(state, params, step, statistics, draw)
+
+    def collect(self, model: BoundPolicy, instances: Instance, keys: Array, state: Any) -> Collected:
+        task, walker = self.task, model.walker
+        paths = sample_paths(task, model, self.num_rollouts, keys, self.recipe.temperature)
+        to_go, costs = costs_to_go(task, walker, paths, self.recipe.discount), walker.each(task.cost, paths.choices)
+        advantages = self.baseline.value(state, instances, to_go) - to_go
+        by_instance = cost_metrics(task, costs, paths.feasible | ~jnp.isfinite(costs))
+        return Collected(
+            experience=(paths, costs_to_go(task, walker, paths, None)[..., 0], advantages),
+            metrics=jax.tree.map(jnp.sum, by_instance) | {"feasible": Mean.of(paths.feasible)},
+            statistics=Mean(to_go.sum((0, 1)), jnp.float32(paths.feasible.size)),
+        )
+
+    def loss(
+        self, model: BoundPolicy, instances: Instance, experience: tuple[Paths, Array, Array]
+    ) -> tuple[Array, Metrics]:
+        paths, costs, advantages = experience
+        # The first move of a multi-start rollout was not the network's.
+        targets = paths.choices.at[:, :, 0].set(NONE) if self.task.multi_start else paths.choices
+        positions, targets, choices, sampled, advantages = jax.tree.map(
+            lambda x: x[:, :, : self.num_steps],
+            (paths.positions, targets, paths.choices, jnp.where(targets >= 0, paths.log_probs, 0), advantages),
+        )
+        log_probs, entropy = model.score(positions, targets, self.recipe.temperature)
+        if self.num_passes == 1 and has_fused_step(model, self.num_rollouts):
+            log_probs = with_derivative_of(lambda x: x, sampled, log_probs)  # spares scoring's forward pass
+        rollouts = Rollouts(instances, choices, paths.feasible, costs, advantages, log_probs, sampled, entropy)
+        loss = self.rollout_loss(rollouts)
+        if jnp.shape(loss) != (len(costs),):
+            raise ValueError(
+                f"The objective must give one loss for each instance, [B], not the shape {jnp.shape(loss)}"
+            )
+        return with_entropy_bonus(loss.mean(), self.recipe.entropy_bonus, entropy, targets >= 0), {
+            "loss": Mean.of(loss)
+        }

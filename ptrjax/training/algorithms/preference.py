@@ -1,0 +1,25 @@
+"""Preference optimisation."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ptrjax.training.algorithms.on_policy import OF_SAMPLING, OnPolicy, Rollouts
+
+_ROUNDING = 1e-6  # one tour from two starts differs by less than this share of its cost, which is no preference
+
+
+class Preference(OnPolicy):
+    """Over pairs of an instance's rollouts, the cheaper should be the likelier (arXiv 2505.08735)."""
+
+    settings = (*OF_SAMPLING, "preference_scale")
+
+    def rollout_loss(self, rollouts: Rollouts) -> Array:
+        return preference_loss(rollouts.costs, rollouts.log_probs.sum(-1), self.recipe.preference_scale)
+
+
+def preference_loss(costs: Array, log_likelihoods: Array, scale: float) -> Array:
+    """[B, R] -> [B]."""
+    cheaper = costs[:, :, None] < (costs - _ROUNDING * jnp.abs(costs))[:, None]
+    margins = scale * (log_likelihoods[:, :, None] - log_likelihoods[:, None])
+    return jnp.where(cheaper, -jax.nn.log_sigmoid(margins), 0).mean((1, 2))
