@@ -21,7 +21,7 @@ import typeguard
 
 CHECKED = ["base", "tasks", "nets", "decoding", "plots", "corpus.splits", "formats.problem", "kernels.masks"]
 CHECKED += [f"kernels.{name}.api" for name in ("attention", "gather", "pointer", "recurrent")]
-CHECKED += ["kernels.recurrent.reference"]
+CHECKED += ["kernels.recurrent.reference", "kernels.noise", "training.algorithms"]
 
 
 def test_annotated_shapes_hold_and_wrong_ones_are_caught():
@@ -113,7 +113,7 @@ def call_tasks():
 
 
 def call_pointer_nets():
-    from ptrjax import decoding, nets, tasks
+    from ptrjax import decoding, nets, tasks, training
 
     task = tasks.TSP(size=6, fixed_start=True)
     instances = jax.vmap(task.sample)(jax.random.split(jax.random.key(0), 2))
@@ -129,7 +129,14 @@ def call_pointer_nets():
     for encoder, decoder, pointer in zip(itertools.cycle(encoders), itertools.cycle(decoders), pointers):
         net = nets.PointerNet(encoder, decoder, pointer(8, implementation="xla"))
         params = decoding.init_params(net, task, jax.random.key(0), instances)
-        decoding.decode(net, params, task, instances)
+        paths = decoding.decode(net, params, task, instances, key=jax.random.key(0), num_rollouts=3)
+        net.apply(params, jax.vmap(task.features)(instances), paths.positions)
+    decoding.best_path(net, params, tasks.TSP(size=6), instances, num_starts=3, beam=4)
+    keys = jax.random.split(jax.random.key(0), 2)
+    for kind in training.Reinforce, training.Preference, training.Supervised:
+        algorithm = kind(net, task, training.Recipe(num_rollouts=3), num_items=6)
+        model = algorithm.encode(params, instances)
+        algorithm.loss(model, instances, algorithm.collect(model, instances, keys, algorithm.init(params)).experience)
 
 
 def call_summarisers():

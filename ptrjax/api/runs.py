@@ -38,16 +38,24 @@ def load(
 def load(
     path: PathLike, *, task: TaskOrClass | None = None, net: Net | None = None, implementation: Implementation = "auto"
 ) -> Run | Summarizer:
-    """Opens a saved run. It imports nothing, so pass a task or network of your own again.
+    """Opens a saved run. It never imports your code, so pass a task or network of your own again.
 
     Args:
         path: the run's folder, or its `weights.npz`.
         task: the task's class; or an instance, and then the settings that it was made with replace the saved ones.
         net: the network, in place of the one that the saved settings describe.
-        implementation: which kernels that described network runs.
+        implementation: the back end of the kernels, unless `net` is given; see `kernels.Implementation`.
 
     Returns:
         A `Run` for a pointer network, or a `Summarizer`.
+
+    Examples:
+        This opens the weights in the package, for a smaller problem than they were trained on.
+
+        >>> import ptrjax
+        >>> path = ptrjax.pretrained("tsp").path
+        >>> ptrjax.load(path, task=ptrjax.tasks.TSP(size=20, min_size=None)).task.size
+        20
     """
     if net is not None and implementation != "auto":
         raise ValueError("implementation does not apply to a network of your own, whose modules each have theirs")
@@ -62,7 +70,15 @@ def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
 
     Args:
         task: "tsp" or "cvrp".
-        implementation: which kernels it runs.
+        implementation: the back end of the kernels; see `kernels.Implementation`.
+
+    Returns:
+        The trained network.
+
+    Examples:
+        >>> import ptrjax
+        >>> isinstance(ptrjax.pretrained("cvrp").task, ptrjax.tasks.CVRP)
+        True
     """
     if task not in ("tsp", "cvrp"):
         raise ValueError(f"ptrjax comes with weights for tsp and cvrp, not {task!r}")

@@ -24,17 +24,29 @@ _PATIENT_SECONDS = 300  # for a back end that `auto` takes in any case, so that 
 
 
 class KernelCheck(NamedTuple):
-    """One back end of one operation, measured here."""
+    """What `check` measured for one back end of one operation.
 
-    name: str  # of the case that was run
+    Attributes:
+        name: describes the test case.
+        implementation: the back end.
+        error: the worst over outputs and gradients, relative to each one's largest magnitude; NaN if unknown.
+        tolerance: the largest error that is accepted.
+        operation: the operation's name.
+        taken: whether "auto" takes this back end.
+        speed_up: XLA's time over its own; NaN if unknown.
+        outcome: "right", "wrong", "crashed", "hung" or "untried".
+        reason: what is wrong with it, if anything.
+    """
+
+    name: str
     implementation: str
-    error: float  # the worst over outputs and gradients, relative to each one's largest magnitude; NaN if unknown
+    error: float
     tolerance: float
     operation: str
-    taken: bool  # whether it is what `auto` takes
-    speed_up: float  # XLA's time over its own; NaN if unknown
+    taken: bool
+    speed_up: float
     outcome: Outcome
-    reason: str  # what is wrong with it, if anything
+    reason: str
 
     @property
     def passed(self) -> bool:
@@ -81,11 +93,14 @@ def cases() -> dict[str, Subject]:
 
 
 def check() -> Iterator[KernelCheck]:
-    """Measures each operation's kernels against its definition in full float32, and times them beside XLA.
+    """Checks this machine's kernels against their definitions in full float32, and times them against XLA.
 
-    Each operation gives a result for what `auto` takes, after one for each kernel that it passes over. All of it runs
-    in a child process, so a crash is a result too. On a GPU these are `auto`'s own trials, and their verdicts replace
-    those that it had saved.
+    It all runs in a child process, so a crash is reported as a result. On a GPU these are the trials that
+    `implementation="auto"` relies on, and their verdicts replace the saved ones.
+
+    Returns:
+        An iterator of `KernelCheck` records. For each operation there is one for each kernel that "auto" rejects, and
+        then one for the back end that it takes.
     """
     try:
         for operation, case in cases().items():

@@ -47,33 +47,42 @@ def solve(
     zeros: Zeros | None = None,
     metric: str | None = None,
 ) -> Any:
-    """Finds a short tour or, where the nodes have demands, short routes. Returns a `Solution`, or a list for a batch.
+    """Finds a short tour or, where the nodes have demands, short vehicle routes.
 
-    Where an input can be read in two ways, a ValueError names the command's option that settles it. Each option from
-    `columns` on is that of the same name.
+    A trained network proposes answers, and local search improves them. The arguments from `columns` on are needed only
+    for an ambiguous input. A ValueError then names the command-line option to give, which has the same name here.
 
     Args:
         problem: the path of a TSPLIB, CVRPLIB or CSV file; a DataFrame; coordinates [N, 2] in any units; costs [N, N]
             from row to column; or a `Problem`. A list of any of these, or an array with one more axis, is a batch.
         demands: [N] for an array or a DataFrame, or one such list for each problem of a batch.
         latlon: an array's columns are degrees of latitude and longitude, and its cost is in kilometres.
-        capacity: of a vehicle. It replaces a file's own.
-        start: the first node or the depot: its name, or its number as in `Solution.tour`, so an array's rows from 1.
+        capacity: what one vehicle can carry. It replaces a file's own capacity.
+        start: the first node or the depot, by its name or its number. An array's rows are numbered from 1.
         open_path: do not return to the start.
-        seconds: search each problem for this long. Without it the effort is fixed, and the answer repeats.
+        seconds: search each problem for this long. Without it the amount of search is fixed, and so is the answer.
         polish: improve the network's answer by local search.
-        seed: of the polish, and of the sampling that `seconds` allows.
+        seed: the seed of the local search, and of the sampling that `seconds` allows.
         model: a run trained on `tsp` or `cvrp`, or its folder, in place of the weights that come with ptrjax.
-        implementation: which version of the kernels runs. A run that is already open must have been opened with it.
+        implementation: the back end of the kernels. A run that is already open must have been opened with it.
         columns: a table's headings, or its columns' numbers from 1, by role: x, y, latitude, longitude, demand,
             capacity, id and name. Under "ignore", a list of those to solve without.
-        encoding: of a file that is neither Unicode nor Windows-1252.
+        encoding: the encoding of a file that is neither Unicode nor Windows-1252.
         delimiter: the character between a file's cells.
         decimal: a table's decimal mark. The other mark may then set thousands apart.
         header: whether a file's first row holds headings.
         layout: whether a table or an array lists points, or is a matrix of costs.
         zeros: whether a cost of 0, or a latitude and longitude of 0, is real or stands for what is missing.
         metric: the rule for distances between coordinates, such as "EXACT_2D", in place of a file's own.
+
+    Returns:
+        A `Solution`, or a list of them for a batch.
+
+    Examples:
+        >>> import ptrjax
+        >>> solution = ptrjax.solve([[0, 0], [3, 4], [3, 0], [0, 4]], polish=False)
+        >>> solution.cost, sorted(solution.tour)
+        (14.0, [1, 2, 3, 4])
     """
     from ptrjax import solver  # Numba is slow to import, and training does not need it
 

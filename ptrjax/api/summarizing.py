@@ -23,14 +23,32 @@ def summarize(
     top_p: float | None = None,
     encoding: str | None = None,
 ) -> list[Summary]:
-    """A summary of each method and constructor. Comments are not read, and what does not parse is reported.
+    """Writes a summary of each method and constructor in Java code. It does not read the code's comments.
+
+    If part of the code does not parse, it logs a warning and summarises the methods that it can still find.
 
     Args:
         source: the path of a Java file, or Java code: a class, or methods alone.
-        model: a run of `summarize`, or its folder.
-        beam: the width of the search, in place of the run's own; 1 is greedy.
-        seed: sample the words instead, with `temperature`, `top_k` and `top_p` as in `decoding.decode`.
-        encoding: the file's, if it is not UTF-8.
+        model: a trained summariser, or its run folder.
+        beam: the width of the search; by default the run's own. 1 is greedy.
+        seed: sample instead of searching. `temperature`, `top_k` and `top_p` need it.
+        temperature: divides the logits.
+        top_k: sample only among each step's k best words.
+        top_p: sample only among the fewest best words that hold this share of the probability.
+        encoding: the file's encoding, if it is not UTF-8.
+
+    Returns:
+        A `Summary` for each method, in order.
+
+    Examples:
+        A real model needs a large corpus and minutes of training; this one only shows the calls.
+
+        >>> import pathlib, ptrjax
+        >>> _ = pathlib.Path("A.java").write_text("class A { /** Counts the rows. */ int rows() { return n; } }")
+        >>> task = ptrjax.tasks.Summarize("A.java")
+        >>> model = ptrjax.train(task, steps=1, width=8, min_count=1, optimizer="sgd", progress_bar=False)
+        >>> [summary.method for summary in ptrjax.summarize("int size() { return n; }", model=model, beam=1)]
+        ['code:1:size']
     """
     is_code = isinstance(source, str) and ("{" in source or ";" in source) and not os.path.exists(source)
     if is_code and encoding:

@@ -76,6 +76,14 @@ def train(
 
     Returns:
         A `Run` for a `Task`, or a `Summarizer`.
+
+    Examples:
+        Without these settings, which make it quick, it would learn to sort in well under a minute.
+
+        >>> import ptrjax
+        >>> run = ptrjax.train(ptrjax.tasks.Sort(size=4), steps=2, num_layers=0, progress_bar=False)
+        >>> run.history[-1]["step"]
+        2
     """
     started = time.monotonic()
     use_all_cores()

@@ -1,4 +1,4 @@
-"""From scores to paths: greedy, sampled, forced and multi-start through one loop; beam search; and the best of many."""
+"""Decoding turns a network's scores into paths: greedily, by sampling, by beam search, or as the best of many."""
 
 from ptrjax.decoding.beam import beam_search
 from ptrjax.decoding.loop import Decoded, Step, Stepper, run_loop

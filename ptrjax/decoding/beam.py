@@ -22,11 +22,19 @@ class _Beams(NamedTuple):
 def beam_search(
     stepper: Stepper, state: Any, num_steps: int, *, length_bonus: float = 0.0, forced: Array | None = None
 ) -> Decoded:
-    """The K likeliest paths that the search finds, the best first. `state` is [B, K, ...], the same for each beam.
+    """Searches for the R likeliest paths of any model, where R is the beam's width.
 
-    Each beam offers its K highest scores before clipping, so a beam of 1 is greedy decoding. `length_bonus` is added to
-    a path's log-probability for each step. Beams that found no path are infeasible, and there are no records.
-    `forced` [B, 1, T'] holds choices that every path must begin with; -1 leaves a step free.
+    Each beam is extended by its R highest scores before clipping, so a width of 1 is exactly greedy decoding.
+
+    Args:
+        stepper: the model.
+        state: its state before the first step, a pytree of [B, R, ...] that is the same for each beam.
+        num_steps: the most steps, T.
+        length_bonus: is added to a path's log-probability for each step, to favour longer paths.
+        forced: [B, 1, T'], choices that every path must begin with; -1 leaves a step free.
+
+    Returns:
+        The paths, the best first, without records. A beam that found no path is marked as infeasible.
     """
     running = ~stepper.done(state)
     batch, width = running.shape

@@ -1,11 +1,12 @@
-"""The one decode loop. It knows no network and no task, only a `Stepper`."""
+"""The decode loop that every model shares. It sees a model only as a `Stepper`."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
 
 from ptrjax.base import NONE
 from ptrjax.kernels import noise
@@ -13,11 +14,17 @@ from ptrjax.kernels.softmax import masked_argmax, masked_softmax, target_log_pro
 
 
 class Step(NamedTuple):
-    """What a model says of a state, for B instances with R rollouts and N choices."""
+    """A model's scores for one step, for B instances with R rollouts and N choices.
 
-    scores: Array  # [B, R, N] before clipping
-    allowed: Array  # [B, R, N]
-    record: Any = None  # any pytree of [B, R, ...] to keep for each step
+    Attributes:
+        scores: [B, R, N], before clipping.
+        allowed: [B, R, N], true for the choices that may be taken.
+        record: any pytree of [B, R, ...] to keep. The records of all steps are returned in `Decoded.records`.
+    """
+
+    scores: Float[Array, "B R N"]
+    allowed: Bool[Array, "B R N"]
+    record: Any = None
 
 
 class Chosen(NamedTuple):
@@ -30,21 +37,40 @@ class Chosen(NamedTuple):
 
 
 class Stepper(NamedTuple):
-    """A model, as pure functions of a state: any pytree of [B, R, ...]."""
+    """Any model that chooses step by step, as pure functions of its state, which is any pytree of [B, R, ...].
+
+    Attributes:
+        score: takes a state, and returns a `Step`.
+        advance: takes a state and choices [B, R], and returns the next state. A rollout that has ended is given the
+            choice 0, and its new state is discarded.
+        done: takes a state, and returns whether each rollout has ended, [B, R].
+        clip: if given, the logits are `clip * tanh(scores)`.
+        choose: optionally, a faster replacement for `score` followed by choosing. It takes the state, which rollouts
+            are running, this step's seeds and its forced choices, and returns what `choose_by_scores` would.
+    """
 
     score: Callable[[Any], Step]
-    advance: Callable[[Any, Array], Any]  # takes valid choices [B, R]; the loop discards it for finished rows
-    done: Callable[[Any], Array]  # [B, R]
+    advance: Callable[[Any, Array], Any]
+    done: Callable[[Any], Array]
     clip: float | None = None
-    # (state, running, the step's seeds, forced choices) -> what `choose_by_scores` gives, by a faster way
     choose: Callable[[Any, Array, Array | None, Array | None], Chosen] | None = None
 
 
 class Decoded(NamedTuple):
-    choices: Array  # [B, R, T]; -1 after a row's end
-    log_probs: Array  # [B, R, T] of each choice; 0 after the end
-    feasible: Array  # [B, R]; false if the row stranded, ran out of steps, or was forced to a forbidden choice
-    records: Any  # each step's `Step.record`, [B, R, T, ...]; zeros after the end
+    """The result of `run_loop` or `beam_search`.
+
+    Attributes:
+        choices: [B, R, T], with -1 after a rollout's end.
+        log_probs: [B, R, T], the log-probability of each choice; 0 after the end.
+        feasible: [B, R], false if the rollout had nothing allowed, ran out of steps, or was forced to a forbidden
+            choice.
+        records: each step's `Step.record`, stacked to [B, R, T, ...]; zeros after the end.
+    """
+
+    choices: Int[Array, "B R T"]
+    log_probs: Float[Array, "B R T"]
+    feasible: Bool[Array, "B R"]
+    records: Any
 
 
 def run_loop(
@@ -52,20 +78,40 @@ def run_loop(
     state: Any,
     num_steps: int,
     *,
-    seeds: Array | None = None,
-    forced: Array | None = None,
+    seeds: Int[Array, "B R"] | None = None,
+    forced: Int[Array, "B R prefix"] | None = None,
     temperature: float = 1.0,
     top_k: int | None = None,
     top_p: float | None = None,
 ) -> Decoded:
-    """Decodes in one `lax.scan`, whose steps do no work once every row has ended.
+    """Decodes any model in one `lax.scan`, whose steps do no work once every rollout has ended.
 
     Args:
-        seeds: [B, R] from `rollout_seeds`, to sample. Without them each choice is the highest score before
-            clipping, the lowest index on a tie.
-        forced: [B, R, T'] choices that the first T' steps must take; -1 leaves a step free.
-        top_k, top_p: a free step samples from its k best choices, and of those from the fewest that hold a share p
-            of the probability. Its log-probability is then among these alone.
+        stepper: the model.
+        state: its state before the first step, a pytree of [B, R, ...].
+        num_steps: the most steps, T.
+        seeds: [B, R] from `rollout_seeds`, to sample. Without them each choice is the highest score before clipping,
+            and the lowest index on a tie.
+        forced: [B, R, T'], choices that the first T' steps must take; -1 leaves a step free.
+        temperature: divides the logits.
+        top_k: sample only among each step's k best choices. Log-probabilities are then among those alone.
+        top_p: sample only among the fewest best choices that hold this share of the probability, after `top_k`.
+
+    Returns:
+        The choices, with their log-probabilities and records.
+
+    Examples:
+        A model that takes three items, the best first. Its state marks those that are left.
+
+        >>> import jax.numpy as jnp
+        >>> from ptrjax.decoding import Step, Stepper, run_loop
+        >>> stepper = Stepper(
+        ...     score=lambda left: Step(jnp.array([[[0.1, 0.9, 0.5]]]), allowed=left),
+        ...     advance=lambda left, choices: left & (jnp.arange(3) != choices[..., None]),
+        ...     done=lambda left: ~left.any(-1),
+        ... )
+        >>> run_loop(stepper, jnp.ones((1, 1, 3), bool), num_steps=3).choices.tolist()
+        [[[1, 2, 0]]]
     """
     if (top_k is not None and top_k < 1) or (top_p is not None and not 0 < top_p <= 1):
         raise ValueError(f"top_k must be at least 1, and top_p above 0 and at most 1; got {top_k} and {top_p}")
@@ -115,7 +161,7 @@ def choose_by_scores(
     top_k: int | None,
     top_p: float | None,
 ) -> Chosen:
-    """The definition of a step's choice. `seeds` and `forced` are [B, R], for this step alone."""
+    """Makes one step's choice from its scores. `seeds` and `forced` are [B, R], for this step alone."""
     scores, allowed, record = step
     items = jnp.arange(allowed.shape[-1], dtype=jnp.int32)
     logits = to_logits(jnp.where(allowed, scores, 0), clip, temperature)

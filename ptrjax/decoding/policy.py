@@ -5,7 +5,7 @@ import functools
 from typing import Any
 
 import jax
-from jax import Array
+from jaxtyping import Array, Float
 
 from ptrjax.base import Features, Instance, Params, Position
 from ptrjax.decoding.walker import Walker
@@ -46,7 +46,7 @@ class BoundPolicy:
         """
         return for_rollouts(self._apply(self.net.initial_carry), num_rollouts)
 
-    def step(self, carry: Any, position: Position) -> tuple[Array, Any]:
+    def step(self, carry: Any, position: Position) -> tuple[Float[Array, "B R N"], Any]:
         """Gives scores [B, R, N] and the next carry, as `Policy.step` does.
 
         Args:
@@ -94,6 +94,9 @@ def bind(net: Policy, params: Params, task: Task, instances: Instance) -> BoundP
         params: its variables.
         task: gives the instances' features and rule.
         instances: a batch of B.
+
+    Returns:
+        The policy, ready for `roll_out` and for scoring paths.
     """
     return BoundPolicy(net, params, *encode(net, params, task, instances))
 
@@ -105,8 +108,11 @@ def init_params(net: Policy, task: Task, key: Array, instances: Instance = None)
     Args:
         net: the policy.
         task: the problem that it will point at.
-        key: is consumed.
+        key: the random key of the initial values.
         instances: a batch, needed only for a task that draws none, such as `Labelled`.
+
+    Returns:
+        The network's variables, as `net.init` gives them.
     """
     instances = jax.vmap(task.sample)(jax.random.split(key, 1)) if instances is None else instances
     features, walker = _prepare(task, instances)

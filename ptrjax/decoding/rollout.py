@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from ptrjax.base import Instance, Params, Position
 from ptrjax.decoding.beam import beam_search
@@ -21,12 +21,20 @@ from ptrjax.tasks import Task, Walk
 
 
 class Paths(NamedTuple):
-    """R rollouts of T steps for each of B instances."""
+    """R rollouts of up to T steps for each of B instances.
 
-    choices: Array  # [B, R, T]; -1 after a path's end
-    log_probs: Array  # [B, R, T] of each choice; 0 after the end
-    feasible: Array  # [B, R]
-    positions: Any  # a `Position` [B, R, T] with bit-packed masks, to score the paths again; None if not recorded
+    Attributes:
+        choices: [B, R, T], the items' indices, with -1 after a path's end.
+        log_probs: [B, R, T], the log-probability of each choice; 0 after the end.
+        feasible: [B, R], true if the path obeyed the rule and reached its end.
+        positions: a `Position` [B, R, T] with packed masks, from which the paths can be scored again; None if they
+            were not recorded.
+    """
+
+    choices: Int[Array, "B R T"]
+    log_probs: Float[Array, "B R T"]
+    feasible: Bool[Array, "B R"]
+    positions: Any
 
 
 @functools.partial(
@@ -40,7 +48,7 @@ def decode(
     instances: Instance,
     *,
     key: Array | None = None,
-    forced: Array | None = None,
+    forced: Int[Array, "B _ prefix"] | None = None,
     num_rollouts: int = 1,
     multi_start: bool = False,
     temperature: float = 1.0,
@@ -49,19 +57,39 @@ def decode(
     beam: int | None = None,
     record: bool = True,
 ) -> Paths:
-    """Decodes a batch of instances. It compiles once per shape.
+    """Decodes paths through a batch of instances. It is jitted, and compiles once for each shape.
 
     Args:
-        key: samples if given, and is consumed; otherwise decoding is greedy. With one key per instance, an
+        net: the policy.
+        params: its variables.
+        task: gives the instances' features and rule.
+        instances: a batch of B.
+        key: a random key, to sample; without one, decoding is greedy. With one key for each instance, [B], an
             instance's samples do not depend on its place in the batch.
-        forced: [B, R, T'] choices that the paths must begin with; -1 leaves a step free. It sets R.
-        num_rollouts: R, the paths per instance.
-        multi_start: each rollout begins with a different legal first move.
-        top_k, top_p: sample from each step's k best items, or the fewest that hold a share p of the probability.
-        beam: the R likeliest paths that a beam search finds, the best first. Of the options above it takes only
-            `forced` [B, 1, T'].
-        record: keep each step's position, whose masks take a bit for each step and item. Without it
-            `Paths.positions` is None, and the loop's memory grows with the items and not with their square.
+        forced: [B, R, T'], choices that the paths must begin with; -1 leaves a step free. It sets R.
+        num_rollouts: R, the number of paths for each instance.
+        multi_start: begin each rollout with a different legal first move.
+        temperature: divides the logits.
+        top_k: sample only among each step's k best items.
+        top_p: sample only among the fewest best items that hold this share of the probability.
+        beam: return the R likeliest paths of a beam search this wide, the best first. Of the options above, it can go
+            only with `forced` [B, 1, T'].
+        record: keep each step's position, at one bit for each step and item. Without it `Paths.positions` is None, and
+            the loop's memory grows with the number of items and not with its square.
+
+    Returns:
+        R paths for each instance.
+
+    Examples:
+        >>> import jax
+        >>> from ptrjax import decoding, tasks, training
+        >>> task = tasks.TSP(size=5)
+        >>> net = training.build_net(training.Recipe(width=8, num_heads=1, num_layers=0))
+        >>> params = decoding.init_params(net, task, jax.random.key(0))
+        >>> instances = jax.vmap(task.sample)(jax.random.split(jax.random.key(1), 2))
+        >>> paths = decoding.decode(net, params, task, instances, key=jax.random.key(2), num_rollouts=3)
+        >>> paths.choices.shape, sorted(paths.choices[0, 0].tolist())
+        ((2, 3, 5), [0, 1, 2, 3, 4])
     """
     policy = bind(net, params, task, instances)
     walker = policy.walker
@@ -92,16 +120,24 @@ def roll_out(
     num_rollouts: int,
     *,
     key: Array | None = None,
-    forced: Array | None = None,
+    forced: Int[Array, "B _ prefix"] | None = None,
     temperature: float = 1.0,
     top_k: int | None = None,
     top_p: float | None = None,
 ) -> Paths:
-    """Decodes a batch that is already encoded.
+    """Decodes a batch that is already encoded, so that training can use one encoder pass to both sample and score.
 
     Args:
         policy: from `bind`.
-        num_rollouts, key, forced, temperature, top_k, top_p: as in `decode`.
+        num_rollouts: R, the number of paths for each instance.
+        key: a random key, or one for each instance, to sample; without one, decoding is greedy.
+        forced: [B, R, T'], choices that the paths must begin with; -1 leaves a step free. It sets R.
+        temperature: divides the logits.
+        top_k: sample only among each step's k best items.
+        top_p: sample only among the fewest best items that hold this share of the probability.
+
+    Returns:
+        R paths for each instance, with their positions.
     """
     walker = policy.walker
     num_rollouts = num_rollouts if forced is None else forced.shape[1]
@@ -147,8 +183,17 @@ def _stepper(policy: BoundPolicy, num_rollouts: int) -> tuple[Stepper, Any]:
     return stepper, (walker.begin(num_rollouts), policy.initial_carry(num_rollouts))
 
 
-def teach(task: Task, walker: Walker) -> tuple[Position, Array]:
-    """The positions [B, 1, T] along the teacher's path, and each step's set of right choices, bit-packed."""
+def teach(task: Task, walker: Walker) -> tuple[Position, UInt32[Array, "B 1 T words"]]:
+    """Rolls out the expert: follows a task's `targets`, taking the lowest index where several are right.
+
+    Args:
+        task: a task that defines `targets`.
+        walker: its rule, bound to a batch of B instances.
+
+    Returns:
+        The positions [B, 1, T] along the path, and each step's set of right choices as a packed mask. Together they are
+        the arguments of `BoundPolicy.score` for teacher forcing.
+    """
     walker = dataclasses.replace(walker, instances=jax.vmap(task.with_answer)(walker.instances))
 
     def score(walks: Walk) -> Step:

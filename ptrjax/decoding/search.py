@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jaxtyping import Array, Float, Int
 
 from ptrjax.base import Instance, Params
 from ptrjax.decoding.rollout import decode
@@ -23,8 +23,15 @@ _WIDEST_BEAM = 1024
 
 
 class Best(NamedTuple):
-    choices: Array  # [B, T]
-    cost: Array  # [B]; inf if no rollout is feasible
+    """The best path that was found for each of B instances.
+
+    Attributes:
+        choices: [B, T], the items' indices, with -1 after a path's end.
+        cost: [B]; infinite if no path was feasible. For a task without a cost, it is minus the log-probability.
+    """
+
+    choices: Int[Array, "*batch T"]
+    cost: Float[Array, "*batch"]
 
 
 class Search(NamedTuple):
@@ -35,7 +42,7 @@ class Search(NamedTuple):
             every start up to 1,024 items, and above that as many as take the same time.
         beam: also try a beam search this wide, from the best start.
         symmetries: try each of the task's symmetric views.
-        temperature: of sampling.
+        temperature: divides the logits when sampling.
         top_k: sample from each step's k best items.
         top_p: sample from the fewest items that hold this share of the probability.
     """
@@ -89,8 +96,8 @@ def run_search(
     instances: Instance,
     search: Search,
     *,
-    seeds: np.ndarray | None = None,
-    views: np.ndarray | None = None,
+    seeds: Int[np.ndarray, " B"] | None = None,
+    views: Int[np.ndarray, " B"] | None = None,
     chunk_size: int | None = None,
     num_devices: int | None = None,
 ) -> Best:
@@ -143,14 +150,31 @@ def best_path(
     beam: int | None = None,
     **options: Any,
 ) -> Best:
-    """Decodes from `num_starts` first moves, in each symmetric view if asked, and keeps the cheapest.
+    """Decodes several paths for each instance, and keeps the cheapest.
 
-    Unless the task is `multi_start`, the network chooses the first move too. For a task without a cost, the likeliest
-    path counts as the cheapest. Of equal paths, that of the first view and start is kept.
+    For a task without a cost, it keeps the likeliest. Among equal paths, that of the first view and start wins.
 
     Args:
-        beam: also search with a beam this wide, from the best of the starts. The result is never worse than without.
-        options: those of `decode` that sample: `key`, `temperature`, `top_k` and `top_p`.
+        net: the policy.
+        params: its variables.
+        task: gives the instances' features, rule and cost.
+        instances: a batch of B.
+        num_starts: the number of rollouts. If the task is `multi_start`, each begins with a different first move.
+        symmetries: also decode each of the task's symmetric views.
+        beam: also run a beam search this wide, from the best of the starts. The result is never worse than without.
+        **options: the sampling options of `decode`: `key`, `temperature`, `top_k` and `top_p`.
+
+    Returns:
+        Each instance's best path, and its cost.
+
+    Examples:
+        >>> import jax.numpy as jnp, ptrjax
+        >>> from ptrjax.tasks.tsp import Cities
+        >>> run = ptrjax.pretrained("tsp")
+        >>> square = jnp.array([[[0.0, 0.0], [1.0, 1.0], [0.0, 1.0], [1.0, 0.0]]])
+        >>> instances = Cities(points=square, mask=jnp.ones((1, 4), bool))
+        >>> ptrjax.decoding.best_path(run.net, run.params, run.task, instances, num_starts=4).cost.tolist()
+        [4.0]
     """
     if unknown := options.keys() - {"key", "temperature", "top_k", "top_p"}:
         raise ValueError(f"{min(unknown)} does not apply to best_path, whose paths come from num_starts and beam")
@@ -181,7 +205,7 @@ def best_path(
     return _cheapest(jax.tree.map(lambda x: x.swapaxes(0, 1), by_view))
 
 
-def _cheapest(candidates: Best) -> Best:
+def _cheapest(candidates: Any) -> Best:
     """Reduces axis 1 to the first of the cheapest, so that rounding does not pick among them."""
     least = candidates.cost.min(1, keepdims=True)
     index = (candidates.cost <= least + _ROUNDING * jnp.abs(least)).argmax(1)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Float, Int
 
 from ptrjax.base import END, NONE, PAD, START, UNKNOWN, Methods, Params
 from ptrjax.decoding.beam import beam_search
@@ -15,8 +15,15 @@ from ptrjax.nets import SummaryNet
 
 
 class Written(NamedTuple):
-    words: Array  # [B, R, C] ids: START, the words, END if there is room for it, and PAD
-    log_probs: Array  # [B, R, C - 1] of each choice
+    """The result of `write_summaries`: R summaries of C slots for each of B methods.
+
+    Attributes:
+        words: [B, R, C] word ids: `START`, the words, `END` if there is room for it, and then `PAD`.
+        log_probs: [B, R, C - 1], the log-probability of each slot after the first.
+    """
+
+    words: Int[Array, "B R C"]
+    log_probs: Float[Array, "B R C-1"]
 
 
 class _Draft(NamedTuple):
@@ -41,7 +48,23 @@ def write_summaries(
     beam: int | None = None,
     length_bonus: float = 0.0,
 ) -> Written:
-    """Greedy by default; `num_samples` samples if given a key, or one per method; or the `beam` best, in order."""
+    """Decodes summaries for a batch of methods: greedily, by sampling or by beam search. It is jitted.
+
+    Args:
+        net: the summariser.
+        params: its variables.
+        methods: a batch of B. Their `summary` is ignored.
+        key: a random key, or one for each method, to sample.
+        num_samples: R, the number of samples for each method.
+        temperature: divides the logits when sampling.
+        top_k: sample only among each step's k best words.
+        top_p: sample only among the fewest best words that hold this share of the probability.
+        beam: return the R likeliest summaries of a beam search this wide, the best first. It cannot go with `key`.
+        length_bonus: in a beam search, is added to a summary's log-probability for each word.
+
+    Returns:
+        R summaries for each method, as word ids.
+    """
     if beam is not None and (beam < 1 or key is not None):
         raise ValueError(f"beam must be at least 1, and cannot go with sampling; got {beam}")
     if key is None and (num_samples, temperature, top_k, top_p) != (1, 1.0, None, None):

@@ -6,7 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, Int
 
 from ptrjax.base import NONE, Instance, Position
 from ptrjax.tasks import Rule, Walk
@@ -15,27 +15,38 @@ from ptrjax.tasks import Rule, Walk
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Walker:
-    """Walks are [B, R], over instances [B] whose real items `mask` [B, N] marks."""
+    """A task's rule, bound to a batch of B instances, which applies it to R rollouts of each at once.
+
+    The `walks` that its methods take and return are a `tasks.Walk` with the leading axes [B, R].
+
+    Attributes:
+        rule: the task's rule.
+        instances: the batch.
+        mask: [B, N], true for real items.
+    """
 
     rule: Rule = dataclasses.field(metadata={"static": True})
     instances: Instance
-    mask: Array
+    mask: Bool[Array, "B N"]
 
     @property
     def max_steps(self) -> int:
+        """The rule's upper bound T on a path's length."""
         return self.rule.max_steps(self.mask.shape[1])
 
     @property
     def num_states(self) -> int:
+        """The number of scalars that the rule's `observe` gives."""
         return jax.eval_shape(lambda: self.position(self.begin(1))).state.shape[-1]
 
     def each(self, function: Callable[..., Any], *per_rollout: Any) -> Any:
-        """`function(instance, *arguments)` for every rollout."""
-        return jax.vmap(lambda instance, *x: jax.vmap(lambda *y: function(instance, *y))(*x))(
-            self.instances, *per_rollout
-        )
+        """Calls `function` for each rollout, with its instance and its entries of the [B, R] pytrees `per_rollout`."""
+        mapped = jax.vmap(lambda instance, *x: jax.vmap(lambda *y: function(instance, *y))(*x))
+        return mapped(self.instances, *per_rollout)
 
     def begin(self, num_rollouts: int) -> Walk:
+        """Returns `num_rollouts` walks for each instance that have made no choice yet."""
+
         def one(instance: Instance, real: Array) -> Walk:
             origin = jnp.asarray(self.rule.origin(instance), jnp.int32)
             chosen = ~real | (jnp.arange(len(real)) == origin)
@@ -45,13 +56,17 @@ class Walker:
         return jax.tree.map(lambda x: jnp.broadcast_to(x[:, None], (len(x), num_rollouts, *x.shape[1:])), walks)
 
     def position(self, walks: Walk) -> Position:
+        """Returns what the network observes of each walk, including the items that are allowed next."""
+
         def one(instance: Instance, walk: Walk) -> Position:
             state = jnp.array(self.rule.observe(walk.state), jnp.float32)
             return Position(walk.first, walk.last, walk.among_real(self.rule.allowed(instance, walk)), state)
 
         return self.each(one, walks)
 
-    def advance(self, walks: Walk, choices: Array) -> Walk:
+    def advance(self, walks: Walk, choices: Int[Array, "B R"]) -> Walk:
+        """Returns the walks after each has taken its item in `choices` [B, R]."""
+
         def one(instance: Instance, walk: Walk, choice: Array) -> Walk:
             chosen = walk.chosen | (jnp.arange(len(walk.chosen)) == choice)
             first = jnp.where(walk.first == NONE, choice, walk.first)
@@ -59,11 +74,15 @@ class Walker:
 
         return self.each(one, walks, choices)
 
-    def done(self, walks: Walk) -> Array:
+    def done(self, walks: Walk) -> Bool[Array, "B R"]:
+        """Returns whether each walk has ended, [B, R]."""
         return self.each(self.rule.done, walks)
 
-    def starts(self, num_rollouts: int) -> Array:
-        """[B, R] first moves. Fewer rollouts than legal moves spread evenly over them; more go round again."""
+    def starts(self, num_rollouts: int) -> Int[Array, "B R"]:
+        """Returns a first move for each of `num_rollouts` rollouts, [B, R], for multi-start decoding.
+
+        With fewer rollouts than legal first moves, they are spread evenly over those. With more, the moves repeat.
+        """
         walks = self.begin(1)
         legal = (self.each(self.rule.first_moves, walks) & self.position(walks).allowed)[:, 0]
         count = legal.sum(-1, keepdims=True)

@@ -9,7 +9,8 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import lax
+from jaxtyping import Array, Int
 
 GOLDEN = 0x9E3779B9 - 2**32  # 2^32 over the golden ratio, as an int32: its multiples are evenly spread
 
@@ -21,8 +22,16 @@ def mix(x: Any, shifted: Callable[[Any, int], Any] = lambda x, n: lax.shift_righ
     return x ^ shifted(x, 16)
 
 
-def rollout_seeds(keys: Array, num_rollouts: int) -> Array:
-    """Derives a seed for each rollout, int32 [B, R], from one random key per instance."""
+def rollout_seeds(keys: Array, num_rollouts: int) -> Int[Array, "B R"]:
+    """Derives a sampling seed for each rollout, as `decoding.run_loop` takes them.
+
+    Args:
+        keys: [B], one random key for each instance.
+        num_rollouts: R.
+
+    Returns:
+        int32 [B, R].
+    """
 
     def seed(key: Array, rollout: Array) -> Array:
         return jax.random.bits(jax.random.fold_in(key, rollout), dtype=jnp.uint32).view(jnp.int32)

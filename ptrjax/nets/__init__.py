@@ -1,4 +1,4 @@
-"""Flax Linen modules. They know no task."""
+"""The networks, as Flax Linen modules that know no task: the pointer network and its parts, and the summarisers."""
 
 from ptrjax.base import Features, Methods, Position
 from ptrjax.nets.decoders import Decoder, GlimpseDecoder, GRUDecoder, TransformerDecoder

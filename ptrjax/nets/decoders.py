@@ -1,10 +1,10 @@
-"""Decoders: a path so far -> the vector from which a pointer layer scores the items."""
+"""Decoders, which turn a path so far into the query that a pointer layer scores the items against."""
 
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, Float
 
 from ptrjax.base import Position, take_items
 from ptrjax.kernels import Implementation, masked_attention, take_rows, unpack_mask
@@ -21,7 +21,7 @@ class Decoder(nn.Module):
     pytree; by default it is one array, which starts as the mean of the real items and is also the query.
     """
 
-    def prepare(self, encoded: Array, num_states: int) -> Any:
+    def prepare(self, encoded: Float[Array, "B N D"], num_states: int) -> Any:
         """Computes whatever depends on the instance alone, once for all steps.
 
         Args:
@@ -33,7 +33,7 @@ class Decoder(nn.Module):
         """
         raise NotImplementedError(f"{type(self).__name__} must define prepare(encoded, num_states)")
 
-    def initial(self, encoded: Array, mask: Array) -> Any:
+    def initial(self, encoded: Float[Array, "B N D"], mask: Bool[Array, "B N"]) -> Any:
         """Gives the hidden state before the first step: a pytree of [B, 1, ...], or None for a decoder that has none.
 
         Args:
@@ -43,13 +43,19 @@ class Decoder(nn.Module):
         return mean_of_real(encoded, mask)
 
     def __call__(self, prepared: Any, hidden: Any, position: Position) -> Any:
-        """Takes one step at positions [B, R], and gives the next hidden state, a pytree of [B, R, ...].
+        """Takes one step of every rollout.
 
-        A decoder without a hidden state gets None, and gives the query [B, R, D].
+        Args:
+            prepared: from `prepare`.
+            hidden: the hidden state, a pytree of [B, R, ...]; None for a decoder that has none.
+            position: [B, R].
+
+        Returns:
+            The next hidden state or, for a decoder that has none, the query [B, R, D].
         """
         raise NotImplementedError(f"{type(self).__name__} must define __call__(prepared, hidden, position)")
 
-    def query(self, hidden: Any) -> Array:
+    def query(self, hidden: Any) -> Float[Array, "B R D"]:
         """Gives the query [B, R, D] for the pointer layer.
 
         Args:
@@ -57,7 +63,7 @@ class Decoder(nn.Module):
         """
         return hidden
 
-    def unroll(self, prepared: Any, hidden: Any, positions: Position) -> Array:
+    def unroll(self, prepared: Any, hidden: Any, positions: Position) -> Float[Array, "B R T D"]:
         """Gives the queries [B, R, T, D] along known paths.
 
         Args:
@@ -74,7 +80,14 @@ class Decoder(nn.Module):
 
 
 class TransformerDecoder(Decoder):
-    """One block, reused at every step: the state attends to itself, the allowed items and the last choice."""
+    """A recurrent decoder: at each step, one transformer block lets the state attend to the allowed items and the last.
+
+    Attributes:
+        width: the width D of the state, which must be the encoder's.
+        num_heads: the number of attention heads, which must divide `width`.
+        expansion: the width of the MLP's hidden layer, as a multiple of `width`.
+        dtype: the dtype of the matrix products. Parameters are always float32.
+    """
 
     takes_packed_masks = True
     width: int = 128
@@ -85,7 +98,7 @@ class TransformerDecoder(Decoder):
     def setup(self) -> None:
         self.block = Block(self.width, self.num_heads, self.expansion, num_contexts=2, dtype=self.dtype)
 
-    def prepare(self, encoded: Array, num_states: int) -> tuple[Array, KeyValues]:
+    def prepare(self, encoded: Float[Array, "B N D"], num_states: int) -> tuple[Array, KeyValues]:
         return encoded, self.block.attention.project_kv(encoded[:, None], 0)
 
     def __call__(self, prepared: tuple[Array, KeyValues], hidden: Array, position: Position) -> Array:
@@ -96,7 +109,12 @@ class TransformerDecoder(Decoder):
 
 
 class GRUDecoder(Decoder):
-    """A GRU over the chosen items, in cuDNN's form: gates z, r, n, with the reset applied after the product."""
+    """A recurrent decoder: a GRU that reads the chosen items, with the equations of `kernels.gru`.
+
+    Attributes:
+        width: the width D of the state, which must be the encoder's.
+        dtype: the dtype of the matrix products. Parameters are always float32.
+    """
 
     takes_packed_masks = True
     width: int = 128
@@ -106,8 +124,8 @@ class GRUDecoder(Decoder):
         self.input = Dense(3 * self.width, dtype=self.dtype)
         self.recurrent = Dense(3 * self.width, dtype=self.dtype)
 
-    def prepare(self, encoded: Array, num_states: int) -> Array:
-        """The input's share of the gates, for "no item yet" and then for each item."""
+    def prepare(self, encoded: Float[Array, "B N D"], num_states: int) -> Array:
+        """Applies the GRU's input weights to every item, and first to zeros, which stand for "no item yet"."""
         return self.input(jnp.pad(encoded, ((0, 0), (1, 0), (0, 0))))
 
     def __call__(self, prepared: Array, hidden: Array, position: Position) -> Array:
@@ -124,10 +142,16 @@ class GlimpseTables(NamedTuple):
 
 
 class GlimpseDecoder(Decoder):
-    """One masked attention over the items, whose query is made of the first item, the last item and the rule's state.
+    """The default decoder, after Kool et al. (2019) and POMO: one attention over the allowed items, and no state.
 
-    After Kool et al. (2019) and POMO. The output projection is left out: it is linear, so the pointer's key
-    projection can learn it.
+    The attention's query is made from the path's first item, its last item and what the rule observes. The output
+    projection is left out: it is linear, so the pointer's key projection can learn it.
+
+    Attributes:
+        width: the width D of the query.
+        num_heads: the number of attention heads, which must divide `width`.
+        dtype: the dtype of the matrix products. Parameters are always float32.
+        implementation: the back end of the kernels; see `kernels.Implementation`.
     """
 
     takes_packed_masks = has_tables = True
@@ -137,7 +161,7 @@ class GlimpseDecoder(Decoder):
     implementation: Implementation = "auto"
 
     @nn.compact
-    def prepare(self, encoded: Array, num_states: int) -> GlimpseTables:
+    def prepare(self, encoded: Float[Array, "B N D"], num_states: int) -> GlimpseTables:
         first, last, keys, values = (
             Dense(self.width, False, self.dtype, implementation=self.implementation, name=name)(encoded)
             for name in ("first", "last", "key", "value")
@@ -145,7 +169,7 @@ class GlimpseDecoder(Decoder):
         state = self.param("state", uniform(self.width), (num_states, self.width)) if num_states else None
         return GlimpseTables(first, last, state, keys * (self.width // self.num_heads) ** -0.5, values)
 
-    def initial(self, encoded: Array, mask: Array) -> None:
+    def initial(self, encoded: Float[Array, "B N D"], mask: Array) -> None:
         return None
 
     def __call__(self, prepared: GlimpseTables, hidden: None, position: Position) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Float
 
 from ptrjax.base import NONE, Features, Position
 from ptrjax.kernels import TargetOutput
@@ -27,22 +27,31 @@ class Memory(NamedTuple):
         pointer: what the pointer layer's `prepare` gave.
     """
 
-    encoded: Array
+    encoded: Float[Array, "B N D"]
     hidden: Any
     decoder: Any
     pointer: Any
 
 
 class PointerNet(Policy):
-    """A `Policy` made of an encoder, a decoder and a pointer layer. Any three go together.
+    """A `Policy` made of an encoder, a decoder and a pointer layer, in any combination.
 
-    `init` and `apply` take a batch of `Features` and the `Position`s [B, R, T] along known paths. `ptrjax.decoding`
-    makes the paths.
+    `ptrjax.decoding` initialises it and decodes with it. Calling it directly scores paths that are already known.
 
     Attributes:
         encoder: any Linen module from `Features` to one vector for each item, [B, N, D].
         decoder: turns a path so far into a query.
         pointer: scores the items against that query.
+
+    Examples:
+        >>> from ptrjax import nets
+        >>> net = nets.PointerNet(
+        ...     encoder=nets.RoutingEncoder(width=16, num_heads=2, num_layers=1),
+        ...     decoder=nets.GlimpseDecoder(width=16, num_heads=2),
+        ...     pointer=nets.ClippedDotPointer(width=16),
+        ... )
+        >>> net.clip
+        10.0
     """
 
     takes_packed_masks = True
@@ -54,8 +63,17 @@ class PointerNet(Policy):
     def clip(self) -> float | None:
         return self.pointer.clip
 
-    def __call__(self, features: Features, positions: Position, temperature: float = 1.0) -> Array:
-        """Gives the log-probability [B, R, T, N] of every item at every step."""
+    def __call__(self, features: Features, positions: Position, temperature: float = 1.0) -> Float[Array, "B R T N"]:
+        """Scores every item at every step of known paths.
+
+        Args:
+            features: a batch of B instances.
+            positions: [B, R, T], the steps of the paths, such as `decoding.Paths.positions`.
+            temperature: divides the logits.
+
+        Returns:
+            The log-probabilities [B, R, T, N], with -inf for forbidden items.
+        """
         scores = self._along(self.encode(features, positions.state.shape[-1]), positions)
         return _split_steps(scores.log_probs(temperature), positions)
 
@@ -70,7 +88,7 @@ class PointerNet(Policy):
     def initial_carry(self, memory: Memory) -> Any:
         return memory.hidden
 
-    def step(self, memory: Memory, carry: Any, position: Position) -> tuple[Array, Any]:
+    def step(self, memory: Memory, carry: Any, position: Position) -> tuple[Float[Array, "B R N"], Any]:
         hidden = self.decoder(memory.decoder, carry, shown_to(self.decoder, position, memory.encoded.shape[1]))
         scores = self.pointer(
             memory.pointer, self.decoder.query(hidden), shown_to(self.pointer, position, memory.encoded.shape[1])
@@ -118,7 +136,7 @@ def _split_steps(x: Array, positions: Position) -> Array:
 
 
 def _blank_padding(features: Features) -> Features:
-    """Whatever padding holds, NaN included, must not reach a real item."""
+    """Sets padding to zero, so that nothing in it, not even NaN, can affect a real item."""
     items, mask, distances, _ = features
     if items.ndim != 3 or mask.shape != items.shape[:2] or mask.dtype != bool:
         raise ValueError(

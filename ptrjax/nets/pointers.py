@@ -1,10 +1,10 @@
-"""Pointer layers: the decoder's output -> a score for each item."""
+"""Pointer layers, which score each item against the decoder's query."""
 
 from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Float
 
 from ptrjax.base import Features, Position, take_items
 from ptrjax.kernels import Implementation, unpack_mask
@@ -15,19 +15,45 @@ from ptrjax.nets.scores import DenseScores, FusedScores, Scores
 
 
 class Pointer(nn.Module):
-    """Subclass this and define `prepare` and `__call__`."""
+    """Base class of pointer layers, which score each item against the decoder's query.
+
+    A subclass defines `prepare` and `__call__`.
+
+    Attributes:
+        width: the width D of its projections.
+        dtype: the dtype of the matrix products. Parameters are always float32.
+        implementation: the back end of the kernels; see `kernels.Implementation`.
+        clip: if given, the logits are `clip * tanh(score)`.
+    """
 
     width: int = 128
     dtype: Any = jnp.float32
     implementation: Implementation = "auto"
-    clip: float | None = None  # logits are clip * tanh(score)
+    clip: float | None = None
 
-    def prepare(self, encoded: Array, features: Features) -> Any:
-        """Whatever can be worked out once per instance, from the encoded items [B, N, D]."""
+    def prepare(self, encoded: Float[Array, "B N D"], features: Features) -> Any:
+        """Computes whatever depends on the instance alone, once for all steps.
+
+        Args:
+            encoded: the encoder's vector for each item, [B, N, D].
+            features: the encoder's input.
+
+        Returns:
+            Any pytree, which `__call__` gets as `prepared`.
+        """
         raise NotImplementedError
 
-    def __call__(self, prepared: Any, states: Array, position: Position) -> Scores:
-        """Scores for decoder outputs [B, Q, D] at positions [B, Q]."""
+    def __call__(self, prepared: Any, states: Float[Array, "B Q D"], position: Position) -> Scores:
+        """Scores the items for Q queries of each instance: its rollouts, or all the steps of all its rollouts.
+
+        Args:
+            prepared: from `prepare`.
+            states: the decoder's queries, [B, Q, D].
+            position: [B, Q]. Its `allowed` is the mask to apply.
+
+        Returns:
+            The scores [B, Q, N], as `DenseScores` or `FusedScores`.
+        """
         raise NotImplementedError
 
     def _projection(self) -> Dense:
@@ -42,22 +68,27 @@ class Pointer(nn.Module):
 
 
 class AdditivePointer(Pointer):
-    """v . tanh(item W1 + state W2): the standard layer of Vinyals, Fortunato and Jaitly (2015)."""
+    """The pointer of Vinyals, Fortunato and Jaitly (2015): `score = v . tanh(item W1 + query W2)`."""
 
     takes_packed_masks = True
 
     def setup(self) -> None:
         self.item, self.state, self.score_vector = self._projection(), self._projection(), self._score_vector()
 
-    def prepare(self, encoded: Array, features: Features) -> Array:
+    def prepare(self, encoded: Float[Array, "B N D"], features: Features) -> Array:
         return self.item(encoded)
 
-    def __call__(self, prepared: Array, states: Array, position: Position) -> Scores:
+    def __call__(self, prepared: Array, states: Float[Array, "B Q D"], position: Position) -> Scores:
         return self._fused(self.state(states), prepared, position, score_vector=self.score_vector)
 
 
 class DotPointer(Pointer):
-    """norm(item W1) . norm(state W2). The lean form has no `project`; the "noln" form has no `norm_scale`."""
+    """A dot-product pointer with layer norms: `score = norm(item W1) . norm(query W2)`.
+
+    Attributes:
+        project: whether it has the projections W1 and W2. A recipe's "dot_lean" does not.
+        norm_scale: whether the norms have a learned scale. A recipe's "dot_noln" does not.
+    """
 
     takes_packed_masks = True
     project: bool = True
@@ -67,16 +98,19 @@ class DotPointer(Pointer):
         self.item, self.state = self._projection(), self._projection()
         self.item_norm, self.state_norm = (layer_norm(self.norm_scale, use_bias=False) for _ in range(2))
 
-    def prepare(self, encoded: Array, features: Features) -> Array:
+    def prepare(self, encoded: Float[Array, "B N D"], features: Features) -> Array:
         return self.item_norm(self.item(encoded) if self.project else encoded)
 
-    def __call__(self, prepared: Array, states: Array, position: Position) -> Scores:
+    def __call__(self, prepared: Array, states: Float[Array, "B Q D"], position: Position) -> Scores:
         queries = self.state_norm(self.state(states) if self.project else states)
         return self._fused(queries, prepared, position)
 
 
 class ClippedDotPointer(Pointer):
-    """clip * tanh(item W . state / sqrt(D) + bias). Given distances, the bias favours items near the last one."""
+    """The default pointer: `logit = clip * tanh(item W . query / sqrt(D) + bias)`.
+
+    If the features have `distances`, the bias is a fixed function of them that favours items near the last one.
+    """
 
     takes_packed_masks = has_tables = True
     clip: float | None = 10.0
@@ -84,7 +118,7 @@ class ClippedDotPointer(Pointer):
     def setup(self) -> None:
         self.item = self._projection()
 
-    def prepare(self, encoded: Array, features: Features) -> tuple[Array, Array | None]:
+    def prepare(self, encoded: Float[Array, "B N D"], features: Features) -> tuple[Array, Array | None]:
         spacing = in_spacings(features)
         bias = None if spacing is None else (-0.2 * jnp.log(spacing + 0.05)).astype(self.dtype)
         return self.item(encoded) * self.width**-0.5, bias
@@ -95,7 +129,13 @@ class ClippedDotPointer(Pointer):
 
 
 class AttentionPointer(Pointer):
-    """v . tanh of each item's attention over the allowed items, the last choice and the state."""
+    """A pointer in which each item attends to the allowed items, the last choice and the query.
+
+    An item's score is `v . tanh` of the result. It costs N times as much per step as a dot product does.
+
+    Attributes:
+        num_heads: the number of attention heads, which must divide `width`.
+    """
 
     takes_packed_masks = True
     num_heads: int = 8
@@ -104,7 +144,7 @@ class AttentionPointer(Pointer):
         self.attention = MultiContextAttention(self.width, self.num_heads, num_contexts=1, dtype=self.dtype)
         self.score_vector = self._score_vector()
 
-    def prepare(self, encoded: Array, features: Features) -> tuple[Array, Array, KeyValues]:
+    def prepare(self, encoded: Float[Array, "B N D"], features: Features) -> tuple[Array, Array, KeyValues]:
         return encoded, self.attention.project_query(encoded[:, None]), self.attention.project_kv(encoded[:, None])
 
     def __call__(self, prepared: tuple[Array, Array, KeyValues], states: Array, position: Position) -> Scores:
@@ -119,7 +159,7 @@ class AttentionPointer(Pointer):
 
 
 class TransformerPointer(AttentionPointer):
-    """As `AttentionPointer`, with a whole block in place of the attention."""
+    """Like `AttentionPointer`, but with a whole transformer block instead of the attention alone."""
 
     takes_packed_masks = True
 

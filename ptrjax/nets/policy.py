@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Float
 
 from ptrjax.base import Features, Position
 from ptrjax.kernels import Implementation, TargetOutput
@@ -53,7 +53,7 @@ class Policy(nn.Module):
         """
         return None
 
-    def step(self, memory: Any, carry: Any, position: Position) -> tuple[Array, Any]:
+    def step(self, memory: Any, carry: Any, position: Position) -> tuple[Float[Array, "B R N"], Any]:
         """Scores the items for one step of every rollout.
 
         Args:
@@ -97,7 +97,7 @@ class Policy(nn.Module):
         return None
 
     def __call__(self, features: Features, positions: Position) -> Any:
-        """Runs one step of positions [B, R, T], which is all that `init` needs."""
+        """Encodes `features` and runs the first step of `positions` [B, R, T], so that `init` sees every layer."""
         memory = self.encode(features, positions.state.shape[-1])
         carry = for_rollouts(self.initial_carry(memory), positions.last.shape[1])
         return self.step(memory, carry, jax.tree.map(lambda x: x[:, :, 0], positions))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
+from jaxtyping import Int
 
 from ptrjax.base import Example, Instance, Params
 from ptrjax.decoding.search import Search, num_items_of, run_search
@@ -17,22 +18,30 @@ from ptrjax.tasks import Task
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_AT_ONCE_ON_CPU = 16  # examples a device: one alone pays for as many
+_MOST_AT_ONCE_ON_CPU = 16  # examples per device; a chunk is padded, so a single example takes as long as this many
 _MOST_PAIRS_ON_CPU = 2**19  # of items, in those examples
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Prediction:
-    """The answer to one example."""
+    """A network's answer to one example.
 
-    output: list[int] | None  # indices from 0; None if no path that was tried obeys the task's rule
-    cost: float | None  # if the task has one; a reward is a negative cost
+    Attributes:
+        output: the items' indices, from 0; None if no path that was tried obeys the task's rule.
+        cost: the answer's cost, if the task has one. For a task with rewards, it is minus their sum.
+        task: the run's task.
+        instance: the example, as the task read it.
+        choices: [T], the path from which `output` was made, with -1 after its end.
+    """
+
+    output: list[int] | None
+    cost: float | None
     task: Task = dataclasses.field(repr=False)
     instance: Instance = dataclasses.field(repr=False)
-    choices: np.ndarray = dataclasses.field(repr=False)
+    choices: Int[np.ndarray, " T"] = dataclasses.field(repr=False)
 
     def plot(self) -> "Figure":
-        """The task's own drawing."""
+        """Returns a matplotlib figure of the answer, if the task defines `draw`."""
         from ptrjax import plots
 
         return plots.answer(self.task, self.instance, self.choices, "" if self.cost is None else f"{self.cost:.6g}")

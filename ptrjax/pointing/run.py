@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,19 +21,25 @@ from ptrjax.runs.base import Trained
 from ptrjax.tasks import Task
 from ptrjax.training.base import means
 
-if TYPE_CHECKING:
-    pass
-
 _QUICK_WORK = 2**30  # rollouts x steps x items in the whole of a quick evaluation
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Run(Trained[Task, Recipe, Policy]):
-    """A trained pointer network."""
+    """A trained pointer network, as `train`, `load` and `pretrained` return it.
 
-    held_out: Sequence[Example] = ()  # of the examples that it was given, if it was
-    fingerprint: int | None = None  # tells those examples from others
-    train_hashes: Sequence[holdout.TrainedOn] = ()  # the inputs that it, and any run that it started from, trained on
+    Its `task`, `recipe`, `net`, `params`, `history` and `path` are those of its base class, `Trained`. The fields below
+    are set only if it was trained on examples.
+
+    Attributes:
+        held_out: the examples that were kept from training, on which `evaluate` measures it.
+        fingerprint: a checksum of all its examples, so that resuming can check that they are the same.
+        train_hashes: hashes of the examples that it, or a run that it started from, was trained on.
+    """
+
+    held_out: Sequence[Example] = ()
+    fingerprint: int | None = None
+    train_hashes: Sequence[holdout.TrainedOn] = ()
 
     def evaluate(
         self,
@@ -46,14 +52,26 @@ class Run(Trained[Task, Recipe, Policy]):
         count: int | None = None,
         quick: bool = False,
     ) -> dict[str, float]:
-        """The task's metrics on its fixed test set, or on the examples that the run held out of its own.
+        """Measures the network on the task's fixed test set, or on the examples that the run held out.
 
         Args:
-            data: examples to measure instead, as `predict` takes them. Those that it was trained on are left out.
-            starts, beam, symmetries: the search, as in `predict`.
-            reference: the best known cost of each test instance; adds `gap_percent`, the mean excess over it.
-            count: use only the first so many of the test instances. More than there are is an error.
-            quick: use fewer of them if they are large.
+            data: examples to measure on instead, as `predict` takes them. Any that it was trained on are left out.
+            starts: the number of first moves to try. By default every one, up to 1,024 items.
+            beam: also try a beam search this wide.
+            symmetries: keep the best answer over the task's symmetric views.
+            reference: the best known cost of each test instance. It adds `gap_percent`, the mean excess over that.
+            count: use only this many of the test instances, from the first. More than there are is an error.
+            quick: use fewer instances if they are large.
+
+        Returns:
+            `instances`, the number measured, and the mean of each metric, such as `cost` or `loss`.
+
+        Examples:
+            >>> import ptrjax
+            >>> run = ptrjax.load(ptrjax.pretrained("tsp").path, task=ptrjax.tasks.TSP(size=5, min_size=None))
+            >>> metrics = run.evaluate(count=2)
+            >>> metrics["instances"], metrics["feasible_fraction"]
+            (2, 1.0)
         """
         instances = self._test_set(data)
         if count is not None and count not in range(1, (available := datasets.count_of(instances)) + 1):
@@ -103,16 +121,27 @@ class Run(Trained[Task, Recipe, Policy]):
         top_k: int | None = None,
         top_p: float | None = None,
     ) -> list[predictions.Prediction]:
-        """An answer to each example: greedy, and the best from every start if the task is `multi_start`.
+        """Predicts an answer to each example. For a `multi_start` task, it is the best greedy path over all starts.
 
         Args:
             data: a file; a list of examples, each its items [n, F] or a mapping of arrays; or a mapping of lists.
             starts: the number of first moves to try. By default every one, up to 1,024 items.
             beam: also try a beam search this wide. The answer is never worse than the greedy one.
             symmetries: keep the best answer over the task's symmetric views. The task must define some.
-            seed: sample instead. The options below need it.
+            seed: sample instead of decoding greedily. The options below need it.
             num_rollouts: keep the best of this many samples; by default one from each start.
-            temperature, top_k, top_p: shape the sampling, as in `decoding.decode`.
+            temperature: divides the logits.
+            top_k: sample only among each step's k best items.
+            top_p: sample only among the fewest best items that hold this share of the probability.
+
+        Returns:
+            A `Prediction` for each example, in order.
+
+        Examples:
+            >>> import ptrjax
+            >>> [prediction] = ptrjax.pretrained("tsp").predict([[[0, 0], [3, 4], [3, 0], [0, 4]]])
+            >>> sorted(prediction.output), prediction.cost
+            ([0, 1, 2, 3], 14.0)
         """
         sampling = {"num_rollouts": num_rollouts, "temperature": temperature, "top_k": top_k, "top_p": top_p}
         if seed is None and (given := [name for name, x in sampling.items() if x is not None]):
@@ -135,7 +164,7 @@ class Run(Trained[Task, Recipe, Policy]):
         }
 
     def decode(self, instances: Instance, **options: Any) -> decoding.Paths:
-        """`ptrjax.decoding.decode` with this network, for a batch of the task's instances."""
+        """Calls `decoding.decode` with this network, on a batch of the task's `instances` and with its `options`."""
         return decoding.decode(self.net, self.params, self.task, instances, **options)
 
 

@@ -18,11 +18,12 @@ class TrainConfig:
     """The settings that every run has. One that a network or optimiser of your own replaces is None.
 
     Attributes:
-        seed: of the initial parameters and of the data.
+        seed: the seed of the initial parameters and of the training data.
         steps: the budget, in batches. Give this or `minutes`.
         minutes: the budget by the clock, compilation included.
-        precision: of matrix products. "auto" is bfloat16 on a GPU from compute capability 8.0, and otherwise float32.
-        implementation: which version of the kernels runs.
+        precision: the dtype of matrix products. "auto" is bfloat16 on a GPU of compute capability 8.0 or more, and
+            otherwise float32.
+        implementation: the back end of the kernels; see `kernels.Implementation`.
         batch_size: the instances in a step.
         chunk_size: the instances that a device works on at once; their gradients add up to the batch's. By default as
             many as fit.
@@ -32,7 +33,7 @@ class TrainConfig:
         warmup_steps: the rate rises linearly over this many steps.
         decay_fraction: the rate falls linearly to 0 over this last share of the budget.
         l2: this multiple of the parameters is added to the gradient, after clipping.
-        weight_decay: decoupled decay, in units of the learning rate.
+        weight_decay: decay as in AdamW, which is multiplied by the learning rate.
         max_gradient_norm: the gradient's global norm is clipped to this.
     """
 

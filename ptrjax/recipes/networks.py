@@ -23,6 +23,9 @@ def build_net(recipe: Recipe) -> nets.PointerNet:
 
     Args:
         recipe: names the encoder, decoder and pointer layer, and gives their sizes.
+
+    Returns:
+        The network. `decoding.init_params` makes its parameters.
     """
     width, heads, expansion = recipe.width, recipe.num_heads, recipe.expansion
     dtype, implementation = compute_dtype(recipe), recipe.implementation

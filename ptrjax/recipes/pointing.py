@@ -23,11 +23,11 @@ class Recipe(TrainConfig):
         encoder: "routing" has instance norm and a distance bias; "transformer" is post-norm.
         decoder: "glimpse" has no hidden state; "transformer" and "gru" are recurrent.
         pointer: the layer that scores the items.
-        width: of the embeddings.
-        num_heads: of each attention. It must divide `width`.
-        num_layers: of the encoder.
+        width: the width D of each item's vector.
+        num_heads: the number of heads in each attention. It must divide `width`.
+        num_layers: the number of layers in the encoder.
         expansion: the width of each MLP, as a multiple of `width`.
-        conditioning: whether the "transformer" encoder reads conditioning tokens with "separate" or "shared" weights.
+        conditioning: whether the "transformer" encoder reads context tokens with "separate" or "shared" weights.
         clip: the "clipped_dot" pointer's logits lie within plus and minus this.
         objective: the algorithm: "preference", "reinforce" or "supervised"; or "own" if it was passed as an object.
         num_rollouts: the paths that are sampled for each instance; by default one for each item.
@@ -36,7 +36,7 @@ class Recipe(TrainConfig):
             "average", or a frozen copy's greedy "rollout".
         baseline_interval: the steps between the t-tests that decide whether the learner replaces the frozen copy.
         discount: each step is charged the discounted costs from it on, in place of the whole path's cost.
-        temperature: of sampling in training.
+        temperature: divides the logits when sampling in training.
         entropy_bonus: the weight of the mean entropy of a step, which is subtracted from the loss.
     """
 

@@ -21,8 +21,8 @@ class SummaryRecipe(TrainConfig):
     Attributes:
         model: "luong" is a GRU with attention, and "copy" can also copy source words; the others are LeClair et al.'s.
         score: how the attention of "copy" and "luong" compares a state with a source word.
-        width: of the GRUs.
-        embedding_width: of the word embeddings.
+        width: the width of the decoder's state.
+        embedding_width: the width of a word's embedding.
         source_length: the words of a method that are read.
         summary_length: the slots of a summary, its start and end markers included.
         tree_length: the nodes of the syntax tree that "ast-attendgru" reads.

@@ -20,10 +20,16 @@ NetT = TypeVar("NetT")
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Trained(Generic[TaskT, RecipeT, NetT]):
-    """A network with its parameters, the task and recipe that made them, and the history of its training.
+    """Base class of `Run` and `Summarizer`: a network with its parameters, and how they were trained.
 
-    Each record of `history` has `step`, `seconds`, and the training metrics since the one before. Some also have
-    `test_*` or `val_*` metrics, from a few held-out instances.
+    Attributes:
+        task: the task that it was trained on.
+        recipe: the settings of the network and of its training.
+        net: the Flax module.
+        params: its variables.
+        history: a list of records, each with `step`, `seconds`, and the mean training metrics since the record before.
+            Some also have `test_*` or `val_*` metrics, from a few held-out instances.
+        path: the folder or file that it is saved in, if any.
     """
 
     task: TaskT
@@ -34,7 +40,7 @@ class Trained(Generic[TaskT, RecipeT, NetT]):
     path: Path | None = None
 
     def attachments(self) -> dict[str, str]:
-        """The further files that its folder needs, by name."""
+        """Returns the text of the extra files that its run folder needs, such as a vocabulary, by name."""
         return {}
 
     def closing_scores(self) -> Mapping[str, float | str]:
@@ -42,7 +48,7 @@ class Trained(Generic[TaskT, RecipeT, NetT]):
         raise NotImplementedError
 
     def plot(self) -> "Figure":
-        """The learning curves."""
+        """Returns a matplotlib figure of the learning curves."""
         from ptrjax import plots
 
         return plots.learning_curves(self.history)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from jaxtyping import Int
 
 from ptrjax.formats import answers
 from ptrjax.formats.files import write_atomically
@@ -19,10 +20,17 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """A tour or, where the nodes have demands, routes. One that is not valid cannot be made."""
+    """The answer to a routing problem: a tour or, if the nodes have demands, vehicle routes.
+
+    It is checked when it is made, so every `Solution` is valid.
+
+    Attributes:
+        problem: the problem that it answers.
+        paths: the answer as row indices from 0: a list with the one tour, or with each route without its depot.
+    """
 
     problem: Problem
-    paths: list[np.ndarray]  # rows from 0: the tour alone, or each route without the depot
+    paths: list[np.ndarray]
 
     def __post_init__(self) -> None:
         if reason := fault(self.problem, [path.tolist() for path in self.paths]):
@@ -30,18 +38,19 @@ class Solution:
 
     @property
     def name(self) -> str:
+        """The problem's name."""
         return self.problem.name
 
     @property
-    def order(self) -> np.ndarray:
-        """The tour as rows from 0, so that `coordinates[order]` is its points."""
+    def order(self) -> Int[np.ndarray, " N"]:
+        """The tour as row indices from 0, so that `coordinates[order]` is its points in order."""
         if self.problem.demands is not None:
             raise AttributeError("A problem with demands has routes, not a tour")
         return self.paths[0]
 
     @property
     def tour(self) -> list[int]:
-        """Each node once, numbered as the file numbers them, or by row from 1."""
+        """The tour, with each node once. Nodes have their numbers from the file, or for an array count from 1."""
         return self.problem.node_ids[self.order].tolist()
 
     @property
@@ -60,7 +69,7 @@ class Solution:
 
     @property
     def trips(self) -> list[np.ndarray]:
-        """The rows as they are travelled, with the depot and any way back."""
+        """Each path's row indices as they are travelled, including the depot and any way back."""
         trips = [
             path if self.problem.demands is None else np.append(self.problem.start or 0, path) for path in self.paths
         ]
@@ -68,12 +77,12 @@ class Solution:
 
     @property
     def cost(self) -> int | float:
-        """In the problem's units, by its rounding rule."""
+        """The total cost, in the problem's units and rounded as its metric says."""
         total = sum(float(self.problem.between(trip[:-1], trip[1:]).sum()) for trip in self.trips)
         return int(total) if self.problem.has_whole_costs() else float(total)
 
     def to_dict(self) -> dict[str, Any]:
-        """`name`, `cost`, and `tour`, or `depot` and `routes`. Named nodes add `names` and `depot_name`."""
+        """Returns `name`, `cost`, and `tour` or `depot` and `routes`. Named nodes add `names` and `depot_name`."""
         labels, result = self.problem.labels, {"name": self.name, "cost": self.cost}
         names = [[labels[row] for row in path] for path in self.paths] if labels else []
         if self.problem.demands is None:
@@ -82,7 +91,11 @@ class Solution:
         return result | {"depot": self.depot, "routes": self.routes} | named
 
     def save(self, path: PathLike) -> None:
-        """Writes a new file, whole or not at all: a `.csv`, a TSPLIB `.tour` or a CVRPLIB `.sol`."""
+        """Writes the answer to a new file, atomically.
+
+        Args:
+            path: a `.csv` file; or a TSPLIB `.tour` for a tour, or a CVRPLIB `.sol` for routes. It must not exist yet.
+        """
         check_destination(self.problem, path)
         if Path(path).suffix.lower() == ".csv":
             text = answers.format_stops(self.problem, self.trips)
@@ -96,6 +109,7 @@ class Solution:
         write_atomically(path, text, replace=False)
 
     def plot(self) -> "Figure":
+        """Returns a matplotlib figure of the tour or routes."""
         from ptrjax import plots
 
         problem = self.problem

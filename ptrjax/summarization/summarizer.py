@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import Float
 
 from ptrjax import decoding
 from ptrjax.base import PAD, Methods, Params
@@ -39,28 +40,39 @@ _MOST_TESTED = 2000  # methods, at the end of training
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Summary:
-    """One method's summary."""
+    """The summary that a network wrote for one method.
 
-    method: str  # its id; `file:line:name` for Java source
-    tokens: list[str]  # every slot, with Funcom's markers
-    source: list[str]  # the words that the network read
+    Attributes:
+        method: the method's id, which for Java source is its file, line and name.
+        tokens: everything that the network wrote, including markers such as `<s>` and padding.
+        source: the words of the code that the network read.
+        model: the run that wrote it.
+        arrays: the method and its summary as word ids, without a batch axis.
+    """
+
+    method: str
+    tokens: list[str]
+    source: list[str]
     model: "Summarizer"
-    arrays: Methods  # one row
+    arrays: Methods
 
     @property
     def words(self) -> list[str]:
+        """The summary's words, without markers."""
         return without_markers(" ".join(self.tokens).partition("</s>")[0]).split()
 
     @property
     def text(self) -> str:
+        """The summary as a sentence."""
         return joined(self.words)
 
-    def attention(self) -> np.ndarray:
-        """[words of the text, words of the source]."""
+    def attention(self) -> Float[np.ndarray, "words source"]:
+        """Returns the attention's weights, with a row for each of `words` and a column for each of `source`."""
         weights = _attention(self.model.net, self.model.params, jax.tree.map(lambda x: x[None], self.arrays))
         return np.asarray(weights)[0, : len(self.words), : len(self.source)]
 
     def plot(self) -> "Figure":
+        """Returns a matplotlib figure of `attention`."""
         from ptrjax import plots
 
         return plots.attention_maps([(self.method, self.source, self.words, self.attention())])
@@ -82,14 +94,22 @@ class Unseen(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
-    """A run of `summarize`."""
+    """A trained summariser, as `train` and `load` return it for the task `Summarize`.
+
+    Its `task`, `recipe`, `net`, `params`, `history` and `path` are those of its base class, `Trained`.
+
+    Attributes:
+        vocabulary: the words that the network knows.
+        test_pairs: the test set of the corpus that it was trained on.
+        fingerprint: a checksum by which it recognises that corpus.
+        train_hashes: hashes of the methods that it was trained on, followed by those of any run that it started from
+            that hashed them differently.
+    """
 
     vocabulary: Vocabulary = dataclasses.field(default_factory=Vocabulary)
-    test_pairs: Sequence[Pair] = ()  # its corpus's test set
-    fingerprint: int = 0  # tells that corpus from others
-    train_hashes: Sequence[
-        TrainHashes
-    ] = ()  # what it trained on; then what the runs before it did, if they read otherwise
+    test_pairs: Sequence[Pair] = ()
+    fingerprint: int = 0
+    train_hashes: Sequence[TrainHashes] = ()
 
     def write(
         self,
@@ -101,9 +121,18 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         top_k: int | None = None,
         top_p: float | None = None,
     ) -> list[Summary]:
-        """A summary for each method: by beam search, at the recipe's width by default, or sampled from `seed`.
+        """Writes a summary for each method, by beam search or by sampling.
 
-        `temperature`, `top_k` and `top_p` shape the sampling, as in `decoding.decode`.
+        Args:
+            pairs: the methods, such as those from `corpus.read_java`. Their own summaries are ignored.
+            beam: the width of the search; by default the recipe's. 1 is greedy.
+            seed: sample instead of searching. The options below need it.
+            temperature: divides the logits.
+            top_k: sample only among each step's k best words.
+            top_p: sample only among the fewest best words that hold this share of the probability.
+
+        Returns:
+            A `Summary` for each method, in order.
         """
         if beam is not None and (beam not in range(1, WIDEST_BEAM + 1) or seed is not None):
             raise ValueError(f"beam must be from 1 to {WIDEST_BEAM}, and cannot go with a seed; got {beam}")
@@ -133,22 +162,34 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         ]
 
     def held_out(self, data: PathLike | None = None, split: str = "test", *, encoding: str | None = None) -> list[Pair]:
-        """The run's own test set; or a split of `data`; or, if that has no test split, all of it.
+        """Selects methods to measure the run on, leaving out any that it was trained on.
 
-        Methods that the model was trained on are left out. `encoding` is that of `data`, if it is not UTF-8.
+        Args:
+            data: the path of a corpus. Without it, the run's own test set is used.
+            split: "test" or "val". If `data` has no test split, "test" takes all of it.
+            encoding: the encoding of `data`, if it is not UTF-8.
+
+        Returns:
+            The methods, with their summaries.
         """
         return self.test_set(data, split, encoding).pairs
 
     def evaluate(self, pairs: Iterable[Pair] | PathLike | None = None, *, beam: int | None = None) -> dict[str, float]:
-        """`loss` per word, and BLEU, on pairs from `held_out` or a corpus's path; by default on the run's test set.
+        """Measures the summariser on methods that it was not trained on.
 
-        Methods that the model was trained on are not scored. If there are any, `left_out` counts them.
+        Args:
+            pairs: the methods, as from `held_out`, or the path of a corpus. By default, the run's own test set.
+            beam: the width of the search; by default the recipe's.
+
+        Returns:
+            `loss` per word, the scores of `corpus.bleu_scores`, and `instances`, the number of methods scored. If it
+            was trained on some of them, `left_out` counts those.
         """
         tests = self.test_set(pairs) if pairs is None or isinstance(pairs, str | os.PathLike) else self._unseen(pairs)
         return self.score(tests, self.write(tests.pairs, beam=beam))
 
     def test_set(self, data: PathLike | None = None, split: str = "test", encoding: str | None = None) -> Unseen:
-        """`held_out`, with a count of what it leaves out."""
+        """Like `held_out`, with the same `data`, `split` and `encoding`, but also counts those left out."""
         check_split(split)
         if data is None:
             if split != "test" or not self.test_pairs:
@@ -167,6 +208,7 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         return Unseen.of(corpus.pairs(rows), are_new(corpus.hashes[rows], trained, "methods"))
 
     def score(self, tests: Unseen, summaries: Sequence[Summary]) -> dict[str, float]:
+        """Returns the metrics of `evaluate`, for `summaries` that are already written for `tests`."""
         if not tests.pairs:
             raise ValueError("The data has no method that is held out from training")
         loss = losses(self.net)(self.params, self.vocabulary.encode(tests.pairs, self.recipe.limits())[0])
@@ -175,7 +217,7 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         return {"instances": len(tests.pairs), **left_out, **means({"loss": loss}), **bleu}
 
     def closing_scores(self) -> dict[str, float | str]:
-        """What `eval` would give; or, for a large test set, the scores of a sample under names that say so."""
+        """Returns the scores of `evaluate`, or for a large test set those of a sample, as `sample_*`."""
         if not self.test_pairs or not (tests := self.test_set()).pairs:
             return {}
         if len(tests.pairs) <= _MOST_TESTED:
@@ -212,7 +254,6 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         return read(Reading(encoding))
 
     def attachments(self) -> dict[str, str]:
-        """What a run folder keeps beside the parameters."""
         tests = (json.dumps([pair.id, pair.code, pair.summary, pair.tree]) + "\n" for pair in self.test_pairs)
         own, *inherited = (
             {"edition": x.edition, "length": x.length, "seen": hashes_to_text(x.hashes)} for x in self.train_hashes

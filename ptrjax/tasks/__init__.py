@@ -1,4 +1,4 @@
-"""Problems to point at: one file each, knowing no network."""
+"""Tasks, which define problems to point at: the built-in ones, and the base classes for your own."""
 
 from ptrjax.base import Features, Item, Mean
 from ptrjax.tasks.cvrp import CVRP
@@ -20,7 +20,10 @@ BUILT_IN: dict[str, type[Task]] = {
     "cvrp": CVRP,
     "knapsack": Knapsack,
 }
+"""The tasks that generate their own instances, by the names that the command line uses."""
+
 BY_NAME: dict[str, type[TaskConfig]] = {**BUILT_IN, "labelled": Labelled, "summarize": Summarize}
+"""All tasks by name: those of `BUILT_IN`, and the two that need data."""
 
 __all__ = [
     "BUILT_IN",

@@ -1,4 +1,4 @@
-"""The training loop and the algorithms that it runs. The recipes are offered here too."""
+"""Recipes, which hold the settings of a run, and the algorithms that `ptrjax.train` can learn by."""
 
 from ptrjax.recipes.defaults import default_recipe
 from ptrjax.recipes.networks import build_net

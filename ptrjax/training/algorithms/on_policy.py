@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Bool, Float, Int
 
 from ptrjax.base import NONE, Instance, Mean, Params
 from ptrjax.decoding.fused_step import has_fused_step, with_derivative_of
@@ -26,22 +26,22 @@ class Rollouts(NamedTuple):
     Attributes:
         instances: the batch.
         choices: [B, R, T]; -1 after a path's end.
-        feasible: [B, R]; false where a path broke off.
-        costs: [B, R], with the penalty for a path that broke off.
+        feasible: [B, R]; false where a path had nothing allowed, or ran out of steps, before its end.
+        costs: [B, R], including the task's `infeasible_penalty` for an infeasible path.
         advantages: the baseline less the cost, so higher is better: [B, R, 1], or with a discount [B, R, T].
         log_probs: [B, R, T] of each choice; 0 after the end, and for a first move that multi-start forced.
-        sampled_log_probs: the same when the paths were sampled. They differ from the second pass over a batch on.
+        sampled_log_probs: `log_probs` as they were at sampling. The two are equal in the first pass over a batch.
         entropy: [B, R, T] of each step's distribution.
     """
 
     instances: Instance
-    choices: Array
-    feasible: Array
-    costs: Array
-    advantages: Array
-    log_probs: Array
-    sampled_log_probs: Array
-    entropy: Array
+    choices: Int[Array, "B R T"]
+    feasible: Bool[Array, "B R"]
+    costs: Float[Array, "B R"]
+    advantages: Float[Array, "B R #T"]
+    log_probs: Float[Array, "B R T"]
+    sampled_log_probs: Float[Array, "B R T"]
+    entropy: Float[Array, "B R T"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +55,7 @@ class OnPolicy(PolicyAlgorithm):
             needs = f"{type(self.task).__name__} to define cost() or rewards()"
             raise ValueError(f"The {self.recipe.objective} objective needs {needs}")
 
-    def rollout_loss(self, rollouts: Rollouts) -> Array:
+    def rollout_loss(self, rollouts: Rollouts) -> Float[Array, " B"]:
         """Gives each instance's loss, [B].
 
         Args:
@@ -65,7 +65,7 @@ class OnPolicy(PolicyAlgorithm):
 
     @functools.cached_property
     def baseline(self) -> Baseline:
-        """The one that the recipe names."""
+        """The baseline that the recipe names, with which costs are compared to give advantages."""
         return build_baseline(self.net, self.task, self.recipe, self.num_items)
 
     def init(self, params: Params) -> Any:

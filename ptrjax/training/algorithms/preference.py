@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jaxtyping import Array, Float
 
 from ptrjax.training.algorithms.on_policy import OF_SAMPLING, OnPolicy, Rollouts
 
@@ -10,16 +10,16 @@ _ROUNDING = 1e-6  # one tour from two starts differs by less than this share of 
 
 
 class Preference(OnPolicy):
-    """Over pairs of an instance's rollouts, the cheaper should be the likelier (arXiv 2505.08735)."""
+    """Preference optimisation (arXiv 2505.08735): of two rollouts of an instance, the cheaper gets likelier."""
 
     settings = (*OF_SAMPLING, "preference_scale")
 
-    def rollout_loss(self, rollouts: Rollouts) -> Array:
+    def rollout_loss(self, rollouts: Rollouts) -> Float[Array, " B"]:
         return preference_loss(rollouts.costs, rollouts.log_probs.sum(-1), self.recipe.preference_scale)
 
 
 def preference_loss(costs: Array, log_likelihoods: Array, scale: float) -> Array:
-    """[B, R] -> [B]."""
+    """Returns each instance's loss [B], from its rollouts' costs and log-likelihoods [B, R]."""
     cheaper = costs[:, :, None] < (costs - _ROUNDING * jnp.abs(costs))[:, None]
     margins = scale * (log_likelihoods[:, :, None] - log_likelihoods[:, None])
     return jnp.where(cheaper, -jax.nn.log_sigmoid(margins), 0).mean((1, 2))
