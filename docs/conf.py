@@ -36,6 +36,7 @@ def tidy_signature(app, what, name, member, options, signature, returns):
     def tidy(text):
         text = re.sub(r"(, )?parent: .*", ")", text) if "flax.linen" in text and what == "class" else text
         text = re.sub(r"<class '(.*?)'>", r"\1", text).replace("<factory>", "...")
+        text = re.sub(r"[~\w.]*Annotated\[(\w+)(, <Validator for x [<>=]+ ?\w+>)+\]", r"\1", text)
         return re.sub(r"(jax\.)?jaxlib\._jax\.Array|(?<=\[)jax\.Array", "Array", text)
 
     return signature and tidy(signature), returns and tidy(returns)

@@ -46,7 +46,8 @@ def summarize(
         >>> import pathlib, ptrjax
         >>> _ = pathlib.Path("A.java").write_text("class A { /** Counts the rows. */ int rows() { return n; } }")
         >>> task = ptrjax.tasks.Summarize("A.java")
-        >>> model = ptrjax.train(task, steps=1, width=8, min_count=1, optimizer="sgd", progress_bar=False)
+        >>> tiny = {"width": 8, "embedding_width": 8, "batch_size": 1, "min_count": 1, "optimizer": "sgd"}
+        >>> model = ptrjax.train(task, steps=1, progress_bar=False, **tiny)
         >>> [summary.method for summary in ptrjax.summarize("int size() { return n; }", model=model, beam=1)]
         ['code:1:size']
     """

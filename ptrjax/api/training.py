@@ -78,10 +78,11 @@ def train(
         A `Run` for a `Task`, or a `Summarizer`.
 
     Examples:
-        Without these settings, which make it quick, it would learn to sort in well under a minute.
+        The settings only make the example quick. The defaults are meant for learning.
 
         >>> import ptrjax
-        >>> run = ptrjax.train(ptrjax.tasks.Sort(size=4), steps=2, num_layers=0, progress_bar=False)
+        >>> tiny = {"width": 8, "num_heads": 1, "num_layers": 0, "batch_size": 2, "optimizer": "sgd"}
+        >>> run = ptrjax.train(ptrjax.tasks.TSP(size=4), steps=2, progress_bar=False, **tiny)
         >>> run.history[-1]["step"]
         2
     """

@@ -30,8 +30,8 @@ class Best(NamedTuple):
         cost: [B]; infinite if no path was feasible. For a task without a cost, it is minus the log-probability.
     """
 
-    choices: Int[Array, "*batch T"]
-    cost: Float[Array, "*batch"]
+    choices: Int[Array, "... T"]
+    cost: Float[Array, "..."]
 
 
 class Search(NamedTuple):
@@ -205,7 +205,7 @@ def best_path(
     return _cheapest(jax.tree.map(lambda x: x.swapaxes(0, 1), by_view))
 
 
-def _cheapest(candidates: Any) -> Best:
+def _cheapest(candidates: Best) -> Best:
     """Reduces axis 1 to the first of the cheapest, so that rounding does not pick among them."""
     least = candidates.cost.min(1, keepdims=True)
     index = (candidates.cost <= least + _ROUNDING * jnp.abs(least)).argmax(1)
