@@ -11,9 +11,10 @@ import sys
 
 import jax
 
+from benchmarks.checks import ROLLOUT_CHECKS
 from examples.time_windows import TimeWindows
 from ptrjax import decoding, nets
-from ptrjax.decoding.selftest import ROLLOUT_CHECKS, RolloutCase
+from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.selftest import GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Sequencer
 from ptrjax.training import Recipe, build_net

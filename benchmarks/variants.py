@@ -2,9 +2,8 @@
 
 import dataclasses
 
+from benchmarks.checks import CHECKS, ROLLOUT_CHECKS
 from benchmarks.suite import case, on_cpu
-from ptrjax.decoding.selftest import ROLLOUT_CHECKS
-from ptrjax.kernels.selftest import CHECKS
 from ptrjax.kernels.trials import child
 
 

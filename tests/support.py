@@ -1,6 +1,7 @@
 import dataclasses
 import functools
 import re
+from pathlib import Path
 
 import jax
 
@@ -11,6 +12,8 @@ from ptrjax.training import Recipe, build_net
 from ptrjax.training.algorithms import find_algorithm
 from ptrjax.training.base import chunk_loss
 
+ROOT = Path(__file__).parents[1]
+RUNS = ROOT / "tests" / "runs" / "saved"  # by earlier versions
 TINY = {"width": 16, "num_heads": 2, "num_layers": 1, "expansion": 2, "precision": "float32"}
 
 

@@ -1,34 +1,48 @@
-"""The manual's Python examples run."""
+"""The manual's Python examples run as they are written, each page in a process with a user's settings."""
 
-import doctest
+import os
 import re
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
 
 import ptrjax
-from ptrjax.kernels.pointer import api
 from tests.java import write_project
+from tests.support import ROOT
 
-ROOT = Path(__file__).parents[1]
+# What must hold after each page's examples.
+OUTCOMES = {
+    "README.md": "sorted(solution.tour) == list(range(1, 31)) and solution.cost < 6",
+    "docs/architecture.md": "abs(jax.numpy.exp(log_probs).sum(-1) - 1).max() < 1e-5",
+    "docs/kernels.md": "(log_prob < 0).all() and (entropy > 0).all() and (entropy < jax.numpy.log(100)).all()",
+    "docs/solving.md": "[len(x.tour) for x in batch] == [20, 9] and max(map(len, routes)) == 4",
+    "docs/training.md": "run.evaluate()['sorted_fraction_seen'] > 0.7 and figure.axes",
+    "docs/own-data.md": "prediction.output == [1, 2, 0]",
+    "docs/summarizing.md": "summary.text.startswith('returns the') and figure.axes",
+    # The shortest tours of 10 cities average 2.87, and random ones 5.2.
+    "docs/extending.md": "max(x.history[-1]['cost'] for x in (imitated, clipped, nearby)) < 3.35 "
+    "< min(x.history[0]['cost'] for x in (imitated, clipped, nearby)) "
+    "and with_lstm.evaluate(count=500)['sorted_fraction_seen'] > 0.7",
+}
 
 
-def run_examples(page):
-    names = {"__name__": __name__}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), names)
-    return names
+def examples_in(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("page", "name", "shape"),
-    [("docs/architecture.md", "log_probs", (4, 3, 10, 10)), ("docs/kernels.md", "entropy", (8, 100))],
-)
-def test_examples(page, name, shape):
-    assert run_examples(page)[name].shape == shape
+@pytest.mark.slow
+@pytest.mark.parametrize(("page", "outcome"), OUTCOMES.items(), ids=OUTCOMES)
+def test_examples(page, outcome, tmp_path):
+    write_project(tmp_path / "src/main/java", 3, 20)
+    environment = {name: x for name, x in os.environ.items() if name != "XLA_FLAGS"} | {"PYTHONPATH": str(ROOT)}
+    script = "\n".join([*examples_in(page), f"assert {outcome}"])
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
 
 
-def test_solving():
-    assert [len(solution.tour) for solution in run_examples("docs/solving.md")["batch"]] == [20, 9]
+def test_no_page_s_examples_are_left_out():
+    pages = {f"docs/{x.name}" for x in (ROOT / "docs").glob("*.md") if examples_in(x)}
+    assert pages - OUTCOMES.keys() == {"docs/own-task.md"}  # whose example is a file
 
 
 def test_ones_own_task_is_the_example_and_is_short():
@@ -37,28 +51,6 @@ def test_ones_own_task_is_the_example_and_is_short():
     assert len(example.splitlines()) < 60
 
 
-@pytest.mark.parametrize(
-    ("page", "name"),
-    [("README.md", "solution"), ("docs/training.md", "figure"), ("docs/summarizing.md", "figure")],
-)
-def test_pages_that_train(page, name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_project(tmp_path / "src/main/java", 3, 4)
-    train = ptrjax.train
-    monkeypatch.setattr(ptrjax, "train", lambda task, **_: train(task, steps=1, width=16, batch_size=2))
-    found = run_examples(page)[name]
-    assert found.axes if name == "figure" else len(found.tour) == 30
-
-
-def test_ones_own_data(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert run_examples("docs/own-data.md")["prediction"].output == [1, 2, 0]
-
-
 def test_the_api_page_names_everything_public():
     page = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in ptrjax.__all__ if not re.search(rf"`{name}\b", page)] == []
-
-
-def test_docstring_example():
-    assert tuple(doctest.testmod(api)) == (0, 1)

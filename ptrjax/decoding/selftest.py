@@ -21,7 +21,7 @@ from ptrjax.kernels.selftest import Arrays, Case, jit_untuned
 from ptrjax.kernels.trials import shapes
 from ptrjax.kernels.trials.base import Trial
 from ptrjax.nets import fused
-from ptrjax.tasks import CVRP, TSP, ElementwiseRule, Hull, Item, Knapsack, Rule, Task
+from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Rule, Task
 
 _CLIP = 10.0
 
@@ -166,35 +166,3 @@ def trial_for(call: Call, arguments: tuple[Rule, bool]) -> Trial:
     words = [call.dtype, kind.__name__, "sampled" if sampled else "greedy", *["large batch"] * paired]
     words += [f"{shapes.size_class(rollouts)} rollouts", f"{shapes.size_class(items)} items"]
     return Trial(f"rollout ({', '.join(words)}, width={case.width}, num_heads={case.num_heads})", case)
-
-
-class _ShortHops(ElementwiseRule):
-    """Reads float pair costs, and ends after three steps, so that the interpreter gets through many items quickly."""
-
-    def initial(self, instance: Any) -> Any:
-        return jnp.int32(0)
-
-    def pair_costs(self, instance: Any) -> jax.Array:
-        return jnp.abs(instance.points[:, :1] - instance.points[:, 1])
-
-    def allows(self, state: Any, item: Item) -> jax.Array:
-        return ~item.chosen & (jnp.asarray(item.cost) < 0.7)
-
-    def needs(self, state: Any, item: Item) -> jax.Array:
-        return state < 3
-
-    def update(self, state: Any, item: Item) -> Any:
-        return state + 1
-
-
-@dataclasses.dataclass(frozen=True)
-class ShortHops(TSP):
-    rule = _ShortHops()
-
-
-ROLLOUT_CHECKS = (
-    RolloutCase(ShortHops(200), 80, 100, sampled=True),
-    RolloutCase(TSP(100), 64, 100, sampled=True, width=128, num_heads=8),
-    RolloutCase(CVRP(100, min_size=50), 80, 100, sampled=False, width=128, num_heads=8),
-    RolloutCase(CVRP(300), 2, 8, sampled=True, multi_start=False, width=128, num_heads=8),
-)

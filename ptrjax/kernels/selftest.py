@@ -254,25 +254,3 @@ class GRUCase(Case):
 
     def __str__(self) -> str:
         return f"gru, {self.batch}x{self.steps}x{self.width}, {self.dtype}"
-
-
-# Between them these take every branch of every kernel.
-CHECKS: tuple[Case, ...] = (
-    PointerCase("dot", "all", 2, 128, 128, 128, clip=10.0, dtype="bfloat16"),
-    PointerCase("dot", "all", 2, 12, 101, 256, bias="step", mask="bool", temperature=2.0),
-    PointerCase("dot", "scores", 3, 1, 20, 32, bias="example"),
-    PointerCase("dot", "index", 2, 20, 1002, 64, shared_keys=True, bias="item", mask="none", dtype="bfloat16"),
-    PointerCase("dot", "set", 1, 520, 12, 48, clip=10.0, bias="step"),
-    PointerCase("dot", "index", 2, 70, 100, 128, clip=10.0, bias="table", dtype="bfloat16"),
-    PointerCase("dot", "all", 1, 12, 130, 32, bias="table"),
-    PointerCase("additive", "all", 1, 12, 130, 32, dtype="bfloat16"),
-    PointerCase("additive", "scores", 2, 1, 12, 48, shared_keys=True),
-    PointerCase("additive", "index", 1, 100, 100, 128, bias="item", clip=10.0, temperature=0.5),
-    PointerCase("additive", "set", 2, 12, 12, 48, dtype="bfloat16"),
-    GlimpseCase(2, 100, 100, 128, 8, distances=True),
-    GlimpseCase(1, 520, 12, 32, 2),
-    GlimpseCase(1, 70, 260, 64, 2),
-    GRUCase(3, 4, 256),
-    GRUCase(20, 3, 100, masked=True),
-    GRUCase(1, 2, 8),
-)

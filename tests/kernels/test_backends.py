@@ -1,15 +1,18 @@
 """Every back end against the definitions, under JAX's transformations; and the Pallas kernels' lowering for CUDA."""
 
 import dataclasses
+import math
+import re
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from benchmarks.checks import CHECKS
 from ptrjax import kernels
 from ptrjax.decoding.selftest import PathScoresCase
-from ptrjax.kernels.selftest import CHECKS, TOLERANCES, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
+from ptrjax.kernels.selftest import TOLERANCES, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
 from tests.support import kernels_in, lower_for_cuda
 
 AWKWARD = (
@@ -40,15 +43,15 @@ def test_lowers_for_cuda(lowering, case):
 
 
 @pytest.mark.parametrize("kind", ["dot", "additive"])
-@pytest.mark.parametrize(("steps", "items", "width"), [(30_000, 12, 32), (101, 30_000, 256)])
+@pytest.mark.parametrize(("steps", "items", "width"), [(30_000, 130, 32), (101, 30_000, 32)])
 def test_target_mode_has_no_float_per_step_and_item(lowering, kind, steps, items, width):
-    case = PointerCase(kind, "index", 1, steps, items, width, bias="item", mask="none")
-    text = lower_for_cuda(case.with_gradients("pallas"), *case.arguments())
-    assert "pointer_backward" in text
-    if items > width:
-        assert "x128x30080xf32" not in text
-        full = PointerCase(kind, "all", 1, steps, items, width)
-        assert "x128x30080xf32" in lower_for_cuda(full.with_gradients("pallas"), *full.arguments())
+    def most_floats(output):
+        case = PointerCase(kind, output, 1, steps, items, width, bias="item", mask="none")
+        text = lower_for_cuda(case.with_gradients("pallas"), *case.arguments())
+        assert "pointer_backward" in text
+        return max(math.prod(map(int, x.split("x"))) for x in re.findall(r"tensor<([\dx]+)x(?:f32|bf16)>", text))
+
+    assert most_floats("index") < steps * items <= most_floats("all")
 
 
 def test_a_target_far_below_the_best_item_keeps_its_value_and_gradient(implementation):

@@ -12,9 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from benchmarks.checks import ShortHops
 from examples import time_windows
 from ptrjax import kernels
-from ptrjax.decoding.selftest import PathScoresCase, RolloutCase, ShortHops
+from ptrjax.decoding.selftest import PathScoresCase, RolloutCase
 from ptrjax.kernels.selftest import GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
 from ptrjax.kernels.simd import frame, launch, library, machine
 from ptrjax.pointing.system import pointer_setup

@@ -55,8 +55,7 @@ def test_definition_matches_numpy(kind, output, shape, shared_keys):
 def test_additive_definition_never_stores_steps_by_items_by_width():
     case = PointerCase("additive", "index", 8, 128, 128, 128)
     program = jax.jit(case.with_gradients("xla")).lower(*case.arguments()).compile()
-    if jax.default_backend() == "cpu":
-        assert program.memory_analysis().temp_size_in_bytes < 8 * 128**3 * 4 / 3
+    assert program.memory_analysis().temp_size_in_bytes < 8 * 128**3 * 4 / 3
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from benchmarks.checks import ROLLOUT_CHECKS, ShortHops
 from examples import time_windows
 from ptrjax import decoding
-from ptrjax.decoding.selftest import ROLLOUT_CHECKS, RolloutCase, ShortHops
+from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.mosaic import tiles
 from ptrjax.kernels.selftest import TOLERANCES
 from ptrjax.tasks import CVRP, TSP, ElementwiseRule, Hull, Knapsack, Sequencer

@@ -3,9 +3,10 @@
 import jax
 import pytest
 
+from benchmarks.checks import CHECKS
 from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.dispatch import choices_in
-from ptrjax.kernels.selftest import CHECKS, GatherCase, GlimpseCase, GRUCase, PointerCase
+from ptrjax.kernels.selftest import GatherCase, GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP, Sequencer
 from tests.support import kernels_in
 

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -14,9 +13,9 @@ import ptrjax
 from ptrjax import cli, decoding
 from ptrjax.tasks import Hull, Sort
 from ptrjax.training import Recipe, build_net
-from tests.support import draw
+from tests.support import RUNS, draw
 
-MODEL = Path(__file__).parent / "runs/1-unbroken.npz"  # a tiny one, which has hardly learnt tours
+MODEL = RUNS / "1-unbroken.npz"  # a tiny one, which has hardly learnt tours
 CITIES = np.random.default_rng(0).random((65, 8, 2)).round(3)
 
 

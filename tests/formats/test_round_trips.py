@@ -15,7 +15,7 @@ from ptrjax.formats.options import Options, Question
 from ptrjax.formats.tables import parse_table
 from ptrjax.formats.text import composed, decode
 from ptrjax.formats.tsplib import parse_tsplib
-from tests.test_tsplib import SQUARE
+from tests.formats.test_tsplib import SQUARE
 
 properties = settings(max_examples=150, deadline=None, derandomize=True)
 numbers = st.floats(-1e9, 1e9)

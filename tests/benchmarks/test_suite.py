@@ -3,17 +3,17 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from benchmarks.report import judged
 from benchmarks.suite import Case
-from tests.test_tsplib import SQUARE
+from tests.formats.test_tsplib import SQUARE
+from tests.support import ROOT
 
 
 def run(module, *arguments):
-    options = {"cwd": Path(__file__).parents[1], "stdout": subprocess.PIPE, "text": True}
+    options = {"cwd": ROOT, "stdout": subprocess.PIPE, "text": True}
     return subprocess.run([sys.executable, "-m", module, *arguments], check=True, **options).stdout
 
 

@@ -13,8 +13,9 @@ import pytest
 
 import ptrjax
 from ptrjax.tasks import Summarize
+from tests.support import RUNS
 
-SAVED = Path(__file__).parent / "runs" / "first-edition"
+SAVED = RUNS / "first-edition"
 TREES = ("ash", "elm", "fir", "oak", "yew")
 
 

@@ -176,21 +176,21 @@ def test_a_setting_that_would_have_no_effect_is_refused(task, name, settings):
 @dataclasses.dataclass(frozen=True)
 class Strip(TSP):
     width: float = 1.0
-    objective: str = "length"
+    baseline: str = "length"
 
 
 @pytest.mark.parametrize(
     ("task", "settings", "expected"),
     [
-        (Strip(), {"task.width": 3, "recipe.width": 8}, (3, "length", 8, "preference")),
-        (Strip(), {"task.objective": "time", "recipe.objective": "reinforce"}, (1, "time", 128, "reinforce")),
-        (Strip(), {"width": 0.5, "objective": "time"}, (0.5, "time", 128, "preference")),
-        (Strip(width=3, objective="time"), {"width": 8, "objective": "reinforce"}, (3, "time", 8, "reinforce")),
+        (Strip(), {"task.width": 3, "recipe.width": 8}, (3, "length", 8, "shared")),
+        (Strip(), {"task.baseline": "time", "recipe.baseline": "none"}, (1, "time", 128, "none")),
+        (Strip(), {"width": 0.5, "baseline": "time"}, (0.5, "time", 128, "shared")),
+        (Strip(width=3, baseline="time"), {"width": 8, "baseline": "none"}, (3, "time", 8, "none")),
     ],
 )
 def test_a_name_that_the_task_and_the_recipe_share_can_be_set_for_each(task, settings, expected):
     task, recipe = with_settings(task, Recipe(), settings)
-    assert (task.width, task.objective, recipe.width, recipe.objective) == expected
+    assert (task.width, task.baseline, recipe.width, recipe.baseline) == expected
 
 
 def test_a_shared_name_that_fits_both_is_refused():
@@ -220,10 +220,10 @@ def test_the_command_s_options_reach_the_task_and_the_recipe(monkeypatch):
         "--seed=4",
         "--set=task.width=2",
         "--set=recipe.width=8",
-        "--set=objective=time",
+        "--set=baseline=time",
     ]
     expected = dataclasses.replace(default_recipe(TSP(30)), minutes=3, seed=4, width=8)
-    assert planned(monkeypatch, "strip", *options) == (Strip(30, width=2, objective="time"), expected)
+    assert planned(monkeypatch, "strip", *options) == (Strip(30, width=2, baseline="time"), expected)
     assert planned(monkeypatch, "tsp", "--steps=2", "--set=steps=3") == (
         "steps is given twice: by --steps and by --set",
     )

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import TINY
-from tests.test_tsplib import SQUARE
+from tests.formats.test_tsplib import SQUARE
+from tests.support import ROOT, TINY
 
 OWN_TASK = """
 import dataclasses
@@ -112,9 +112,7 @@ def test_help_and_reading_a_file_do_not_import_jax():
 
 
 def test_imports_point_down_only():
-    subprocess.run(
-        [Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=Path(__file__).parents[1], check=True
-    )
+    subprocess.run([Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=ROOT, check=True)
 
 
 def test_importing_touches_no_device_and_no_setting():

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import chex
 import pytest
@@ -12,8 +11,8 @@ import ptrjax
 from ptrjax.formats import read_examples
 from ptrjax.pointing import datasets
 from ptrjax.tasks import TSP
+from tests.support import RUNS
 
-RUNS = Path(__file__).parent / "runs"
 ANSWERS = json.loads((RUNS / "answers.json").read_text())
 
 

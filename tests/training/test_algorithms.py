@@ -13,6 +13,7 @@ from scipy import stats
 import ptrjax
 from ptrjax import decoding
 from ptrjax.devices import sharding
+from ptrjax.kernels.selftest import jit_untuned
 from ptrjax.pointing.system import pointer_setup
 from ptrjax.tasks import TSP, Sort
 from ptrjax.training import Recipe, build_net
@@ -20,19 +21,32 @@ from ptrjax.training.algorithms.baselines import p_value
 from ptrjax.training.algorithms.returns import costs_to_go
 from ptrjax.training.optimizers import build_optimizer
 from ptrjax.training.trainer import Trainer
+from tests.decoding.test_rollout import POINTERS, Rising
 from tests.support import TINY, draw, objective_of, tiny_model, with_rule
-from tests.test_decoding import POINTERS, Rising
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("decoder", "pointer"), list(itertools.product(["glimpse", "transformer", "gru"], POINTERS)))
-def test_every_decoder_goes_with_every_pointer_layer_and_objective(decoder, pointer):
-    task, key = Sort(4), jax.random.key(0)
-    net = build_net(Recipe(decoder=decoder, pointer=pointer, **TINY | {"num_layers": 0}))
-    params = jax.eval_shape(lambda: decoding.init_params(net, task, key))
-    for name in ("supervised", "reinforce"):  # "preference" asks the same of a network as "reinforce"
-        objective = objective_of(net, task, Recipe(objective=name))
-        loss, _ = jax.eval_shape(objective, params, draw(task, 1), key[None], ())
-        assert loss.shape == ()
+def test_every_decoder_goes_with_every_pointer_layer(decoder, pointer):
+    """Each pair learns from a teacher, and scores its own samples as it drew them, which a policy gradient needs."""
+    task, keys = Sort(4), jax.random.split(jax.random.key(0), 4)
+    net, params = tiny_model(task, decoder=decoder, pointer=pointer, num_layers=0, implementation="xla")
+    hands, objective = draw(task, 4), objective_of(net, task, Recipe(objective="supervised"))
+
+    def step(params):
+        loss, gradient = jax.value_and_grad(lambda x: objective(x, hands, keys, ())[0])(params)
+        policy = decoding.bind(net, params, task, hands)
+        paths = decoding.roll_out(policy, 2, key=keys)
+        error = jnp.abs(policy.score(paths.positions, paths.choices).log_prob - paths.log_probs).max()
+        return jax.tree.map(lambda x, slope: x - 0.01 * jnp.sign(slope), params, gradient), (loss, error)
+
+    program, found = jit_untuned(step), []
+    for _ in range(40):
+        params, numbers = program(params)
+        found.append(numbers)
+    losses, errors = np.transpose(found)
+    assert losses[-1] < losses[0] / 2
+    assert errors.max() < 1e-3
 
 
 def forced(task, choices):

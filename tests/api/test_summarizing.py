@@ -20,8 +20,8 @@ from ptrjax.runs.system import Request
 from ptrjax.summarization.system import Summarization
 from ptrjax.tasks import Summarize
 from tests.java import write_project
+from tests.support import RUNS
 
-RUNS = Path(__file__).parent / "runs"
 CODE = "".join(f"int get{name}() {{ return count; }}\n" for name in ("Size", "Name", "Łódź", "Owner", "Age", "Place"))
 
 

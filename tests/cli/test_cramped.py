@@ -11,9 +11,9 @@ import pytest
 
 import ptrjax
 from ptrjax.devices.machine import cache_folder
+from tests.support import RUNS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits and permissions")
-RUNS = Path(__file__).parent / "runs"
 RESUME = ["train", "tsp", "--resume", "--out=run", f"--data={RUNS / 'tours.jsonl'}"]
 
 
