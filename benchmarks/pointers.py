@@ -6,6 +6,7 @@ import typing
 
 import jax
 import numpy as np
+import optax
 
 from benchmarks.suite import case, training_step
 from benchmarks.timing import peer, timed
@@ -66,6 +67,13 @@ def cases(setup):
         yield from both(f"{name} by default", task, default_recipe(task), 200, ["training"] * (name == "hull"))
     yield from both("labelled by default", Labelled(), default_recipe(Labelled()), 200)
     usual = default_recipe(TSP())
+    yield case(
+        "training: tsp by default, beside optax's Muon",
+        muon,
+        setup,
+        dataclasses.replace(usual, **setup.pick(_TINY | {"optimizer": "muon"}, {})),
+        speed_up=1,
+    )
     for factor in () if setup.tiny else (3, 10):
         yield from both(f"growth, tsp{50 * factor}", TSP(50 * factor), usual, 2)
         larger = dataclasses.replace(usual, batch_size=factor * usual.batch_size)
@@ -89,6 +97,16 @@ def training(setup, task, recipe, batch, peer_task):
         own = dataclasses.replace(recipe, implementation=name, seed=setup.seed)
         yield {"by": name} | training_step(setup, Trainer(pointer_setup(build_net(own), task, own, dataset), own))
     yield from peer(peer_task and setup.peer_python, "routing", "train", peer_task, getattr(task, "size", 0), batch)
+
+
+def muon(setup, recipe):
+    """A whole step with each form of the optimiser. They make the same updates."""
+    task, theirs = TSP(setup.pick(4, 50, 100)), optax.contrib.muon(recipe.learning_rate, consistent_rms=0.2)
+    clipped = optax.chain(optax.clip_by_global_norm(recipe.max_gradient_norm), theirs)
+    for name, optimizer in {"ptrjax": None, "optax.contrib.muon": clipped}.items():
+        yield {"by": name} | training_step(
+            setup, Trainer(pointer_setup(build_net(recipe), task, recipe), recipe, optimizer)
+        )
 
 
 def decode(setup, task, recipe, count, peer_task):

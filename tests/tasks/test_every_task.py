@@ -79,7 +79,7 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
 @pytest.mark.parametrize(
     ("task", "method", "metric", "untrained", "trained"),
     [
-        (Sort(6, train_fraction=1), {"baseline": "average", "discount": 0.5}, "sorted_fraction", 0.15, 0.35),
+        (Sort(6, train_fraction=1), {"baseline": "average", "discount": 0.9}, "sorted_fraction", 0.15, 0.9),
         (Sequencer(6, highest_pip=3), {}, "reward", 4.5, 5.0),
         (Hull(6), {}, "exact_fraction", 0.1, 0.6),
         (TSP(6, fixed_start=True), {"objective": "supervised"}, "cost", 2.5, 2.36),
