@@ -13,8 +13,10 @@ EXTENSION_TYPE, METADATA, METADATA_VERSION, BUFFER_DATA = 1, 3, 3, 3
 
 KNOWN_SIZE = 168
 OLDEST, NEWEST = 3, 6  # the minor versions of major version 0 whose headers were compared with these offsets
+REQUEST_SIZE, UNIMPLEMENTED = 28, 12  # of XLA_FFI_Error_Create_Args, and its error code
 
 Words = ctypes.POINTER(ctypes.c_int64)
+Handler = ctypes.CFUNCTYPE(ctypes.c_void_p, Words)
 
 
 def obstacle() -> str | None:
@@ -25,11 +27,22 @@ def obstacle() -> str | None:
     return f"they do not know this JAX's foreign function interface (version {major}.{minor}, frames of {size} bytes)"
 
 
+def refusing(message: str) -> Any:
+    """A handler that fails with the message."""
+    text = ctypes.create_string_buffer(message.encode())
+
+    def refuse(frame: Any) -> int:
+        request = (ctypes.c_int64 * 4)(REQUEST_SIZE, 0, ctypes.addressof(text), UNIMPLEMENTED)
+        return Handler(ctypes.cast(frame[API], Words)[CREATE_ERROR])(request)
+
+    return Handler(refuse)
+
+
 _seen: list[tuple[int, int, int]] = []
 
 
-@ctypes.CFUNCTYPE(ctypes.c_void_p, Words)
-def _look(frame: Any) -> None:
+@Handler
+def tell_version(frame: Any) -> None:
     if frame[SIZE] != KNOWN_SIZE:
         _seen.append((frame[SIZE], -1, -1))
         return
@@ -42,6 +55,6 @@ def _look(frame: Any) -> None:
 def _probe() -> tuple[int, int, int]:
     """XLA calls a handler as it is registered, to ask for its version. That frame shows XLA's own."""
     jax.devices("cpu")  # until then, a registration only waits
-    with contextlib.suppress(jax.errors.JaxRuntimeError):  # `_look` leaves an unknown frame unanswered
-        jax.ffi.register_ffi_target("ptrjax_probe", jax.ffi.pycapsule(_look), platform="cpu")
+    with contextlib.suppress(jax.errors.JaxRuntimeError):  # an unknown frame is left unanswered
+        jax.ffi.register_ffi_target("ptrjax_probe", jax.ffi.pycapsule(tell_version), platform="cpu")
     return _seen[0] if _seen else (0, -1, -1)

@@ -19,7 +19,6 @@ from ptrjax.kernels.simd.vectors import maximum, minimum, reinterpret, where
 _NEXT, _DONE, _HOLDERS, _SLOTS, _TASKS, _STRIDE, _FUNCTION, _SCRATCH, _REQUEST, _BUFFERS = *range(9), 13
 _HEADER = 3
 _ELEMENTS = {"float32": F32, "int32": I32, "mask": I8}
-_UNIMPLEMENTED = 12
 
 
 def _pointer(address: Value, kind: Any) -> Any:
@@ -113,7 +112,7 @@ def dispatch(address: int, function: int) -> int:
         or not frame.OLDEST <= version >> 32 <= frame.NEWEST
     ):
         request = _allocate(4)
-        request[0], request[1], request[2], request[3] = 28, 0, _message(), _UNIMPLEMENTED
+        request[0], request[1], request[2], request[3] = frame.REQUEST_SIZE, 0, _message(), frame.UNIMPLEMENTED
         error = _call_at(api[frame.CREATE_ERROR], _address(request))
         _free(request)
         return error

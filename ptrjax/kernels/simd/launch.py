@@ -5,7 +5,6 @@ numbers, and in the kernel a pointer stands for each array. Tasks must write to 
 tasks may depend on shapes alone, so that results do not depend on the number of threads.
 """
 
-import ctypes
 import functools
 import math
 import os
@@ -120,10 +119,9 @@ def _target(kernel: str) -> str:
 
 @functools.cache
 def _register(kernel: str) -> None:
-    from ptrjax.kernels.simd import library
+    from ptrjax.kernels.simd import background
 
-    handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(library.handler_address(kernel))
-    jax.ffi.register_ffi_target(_target(kernel), jax.ffi.pycapsule(handler), platform="cpu")
+    background.register(_target(kernel), kernel)
 
 
 def _with_kernel(header: Any, *, kernel: str) -> Any:

@@ -85,8 +85,13 @@ def emit(module: Any) -> bytes:
 
 @functools.cache
 def _load(name: str) -> int:
+    return link(_cached(name, machine_code))
+
+
+def link(code: bytes) -> int:
+    """Loads an object file, and gives the address of its entry."""
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine.target_machine())
-    engine.add_object_file(binding.ObjectFileRef.from_data(_cached(name, machine_code)))
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
     _engines.append(engine)
     return engine.get_function_address("exported")
