@@ -6,7 +6,6 @@ weights, lane 4g + i belongs to row i and to floats 16g to 16g + 15 of the panel
 """
 
 import functools
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 from ptrjax.kernels.attention import panels
 from ptrjax.kernels.attention.cpu import PANEL
 from ptrjax.kernels.attention.panels import QUARTERS
-from ptrjax.kernels.simd.functions import LOWEST, exp
+from ptrjax.kernels.simd.functions import FORBIDDEN, LOWEST, exp
 from ptrjax.kernels.simd.masks import allowed_bits
 from ptrjax.kernels.simd.staging import I32, I64, LANES, Value, fold, staged
 from ptrjax.kernels.simd.vectors import (
@@ -33,8 +32,6 @@ from ptrjax.kernels.simd.vectors import (
     where,
     zipped,
 )
-
-FORBIDDEN = -math.inf
 
 
 class Listed(NamedTuple):

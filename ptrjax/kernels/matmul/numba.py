@@ -3,9 +3,9 @@
 from typing import Any
 
 from ptrjax.kernels.matmul.cpu import DEPTH, STRIP, Arguments
-from ptrjax.kernels.simd.products import multiply
+from ptrjax.kernels.simd.products import multiply, transpose
 from ptrjax.kernels.simd.staging import LANES, staged
-from ptrjax.kernels.simd.vectors import load_first, minimum, store, transpose
+from ptrjax.kernels.simd.vectors import load_first, minimum, store
 
 
 @staged
@@ -22,10 +22,7 @@ def matmul(a: Arguments, task: int, scratch: Any) -> None:
     for first in range(0, a.depth, DEPTH):
         depth = minimum(DEPTH, a.depth - first)
         if a.right_transposed:
-            for at in range(0, count, LANES):
-                for k in range(0, depth, LANES):
-                    source = a.right + ((column + at) * a.depth + first + k)
-                    transpose(source, a.depth, count - at, depth - k, scratch + (k * STRIP + at), STRIP)
+            transpose((scratch, STRIP), (a.right + (column * a.depth + first), a.depth), (count, depth))
         else:
             for k in range(depth):
                 _copy_strip(a.right + ((first + k) * a.columns + column), count, scratch + k * STRIP)

@@ -11,7 +11,7 @@ from jax.custom_derivatives import custom_vjp_primal_tree_values
 from ptrjax.base import take_items
 from ptrjax.kernels.derivatives import materialised
 from ptrjax.kernels.pointer.base import Operands, Options
-from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, launch, num_splits
+from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, added_up, launch, num_splits
 from ptrjax.kernels.softmax import TargetOutput, settle
 
 ROWS, BLOCK = 96, 128  # a tile's steps and items
@@ -149,8 +149,8 @@ def _backward(options: Options, residuals: Any, cotangent: Any) -> tuple[Operand
     elif d_bias is not None:
         d_bias = d_bias.sum([axis for axis in (0, 1) if bias.shape[axis] == 1], keepdims=True)
     d_vector = None if score_vector is None else found.d_vector.sum(0)
-    d_queries = found.d_queries.sum(1).reshape(queries.shape)
-    return (Operands(d_queries, found.d_keys.sum(1), d_vector, d_bias, None, None, None),)
+    d_queries = added_up(found.d_queries, 1).reshape(queries.shape)
+    return (Operands(d_queries, added_up(found.d_keys, 1), d_vector, d_bias, None, None, None),)
 
 
 _fused.defvjp(_forward, _backward, symbolic_zeros=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ptrjax.kernels.pointer.cpu import STRIDE, Arguments
 from ptrjax.kernels.simd.functions import tanh
 from ptrjax.kernels.simd.masks import allowed_bits
-from ptrjax.kernels.simd.products import multiply
+from ptrjax.kernels.simd.products import multiply, transpose
 from ptrjax.kernels.simd.staging import LANES, inlined, staged
 from ptrjax.kernels.simd.vectors import (
     add_first,
@@ -17,7 +17,6 @@ from ptrjax.kernels.simd.vectors import (
     splat,
     to_bits,
     total,
-    transpose,
 )
 
 _STRIP = 64  # items whose transposed keys lie together
@@ -45,10 +44,9 @@ class Sums(NamedTuple):
 
 @inlined
 def transpose_keys(a: Arguments, keys: Any, count: int, room: Any) -> None:
-    for item in range(0, count, LANES):
-        strip = room + (item // _STRIP * _STRIP * (a.width + LANES) + item % _STRIP)
-        for at in range(0, a.width, LANES):
-            transpose(keys + (item * a.width + at), a.width, count - item, a.width - at, strip + at * _STRIP, _STRIP)
+    for item in range(0, count, _STRIP):
+        sizes = minimum(_STRIP, count - item), a.width
+        transpose((room + item * (a.width + LANES), _STRIP), (keys + item * a.width, a.width), sizes)
 
 
 @inlined

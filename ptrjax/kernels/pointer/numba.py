@@ -1,6 +1,5 @@
 """The loops of the pointers on a CPU. A forbidden item's logit is -inf from the start, so later passes need no mask."""
 
-import math
 from typing import Any
 
 from ptrjax.kernels.pointer import cpu_scorers as scorers
@@ -20,7 +19,7 @@ from ptrjax.kernels.pointer.cpu import (
     Arguments,
 )
 from ptrjax.kernels.pointer.cpu_scorers import Sums, Tile
-from ptrjax.kernels.simd.functions import FAINT, LOWEST, exp, log, softmax_slopes, tanh, through_clip
+from ptrjax.kernels.simd.functions import FAINT, FORBIDDEN, LOWEST, exp, log, softmax_slopes, tanh, through_clip
 from ptrjax.kernels.simd.masks import allowed_bits
 from ptrjax.kernels.simd.staging import LANES, inlined, staged
 from ptrjax.kernels.simd.vectors import (
@@ -41,8 +40,6 @@ from ptrjax.kernels.simd.vectors import (
     total,
     where,
 )
-
-_FORBIDDEN = -math.inf
 
 
 @inlined
@@ -80,7 +77,7 @@ def _to_logits(a: Arguments, tile: Tile) -> None:
                 if biased:
                     x += load_first(bias + at, biased - at)
                 x = tanh(x) if a.clipped else x
-                store(scores + at, where(to_flags(bits >> at - start), x * a.gain, _FORBIDDEN))
+                store(scores + at, where(to_flags(bits >> at - start), x * a.gain, FORBIDDEN))
         example, step = (example, step + 1) if step + 1 < a.steps else (example + 1, 0)
 
 
@@ -89,7 +86,7 @@ def _keep_targets(a: Arguments, tile: Tile, row: int, logits: Any, kept: Any) ->
     for start in range(0, tile.items, 64):
         bits = allowed_bits(a.targets, a.targets_packed, tile.row + row, a.items, tile.first + start)
         for at in range(start, minimum(start + 64, tile.items), LANES):
-            store(kept + at, where(to_flags(bits >> at - start), load(logits + at), _FORBIDDEN))
+            store(kept + at, where(to_flags(bits >> at - start), load(logits + at), FORBIDDEN))
 
 
 @inlined
@@ -134,7 +131,7 @@ def _take_in(a: Arguments, tile: Tile) -> None:
             store_first(out, tile.items - at, load(tile.scores + (row * STRIDE + at)))
     for row in range(tile.rows if present(a.target) else 0):
         own, item = statistics + row * NUM_STATISTICS, a.target[tile.row + row] - tile.first
-        if 0 <= item < tile.items and tile.scores[row * STRIDE + item] != _FORBIDDEN:
+        if 0 <= item < tile.items and tile.scores[row * STRIDE + item] != FORBIDDEN:
             own[TARGET_PEAK], own[TARGET_TOTAL] = tile.scores[row * STRIDE + item], 1
         elif tile.first == 0:
             own[TARGET_PEAK], own[TARGET_TOTAL] = LOWEST, 0
@@ -181,7 +178,7 @@ def _to_gradients(a: Arguments, tile: Tile, totals: Any, d_item_bias: Any, keep_
         elif a.mode == LOG_SOFTMAX:
             if tile.first == 0:
                 for at in range(0, a.items, LANES):
-                    allowed = load_first(a.out + (place + at), a.items - at) != _FORBIDDEN
+                    allowed = load_first(a.out + (place + at), a.items - at) != FORBIDDEN
                     constant -= where(allowed, load_first(a.d_out + (place + at), a.items - at), 0.0)
                 totals[row] = total(constant)
             constant, offset = splat(totals[row]), _log_total(own) + peak if a.clipped else offset

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ptrjax.kernels.simd.launch import Floats, Result, launch, num_splits
+from ptrjax.kernels.simd.launch import Floats, Result, added_up, launch, num_splits
 
 STRIP = 64  # columns of the weights that lie together
 LOGGED = 192  # rows that wait for one product into the weights' gradient
@@ -71,7 +71,7 @@ def _backward(residuals: Any, d_states: Array) -> tuple[Array, ...]:
         d_bias=Result((record.tasks, *bias.shape)),
     )
     found = launch("ptrjax.kernels.recurrent.numba:backward", record, **sizes)
-    return found.d_inputs, found.d_initial, found.d_kernel.sum(0), found.d_bias.sum(0)
+    return found.d_inputs, found.d_initial, added_up(found.d_kernel, 0), found.d_bias.sum(0)
 
 
 _fused.defvjp(_forward, _backward)

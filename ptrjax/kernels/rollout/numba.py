@@ -4,7 +4,6 @@ Each stage goes through a chunk of rollouts before the next begins. A rollout's 
 instructions, and this lets the chains of neighbours overlap.
 """
 
-import math
 from typing import Any, NamedTuple
 
 from ptrjax.base import NONE
@@ -13,7 +12,7 @@ from ptrjax.kernels.attention import panels
 from ptrjax.kernels.attention.cpu import PANEL
 from ptrjax.kernels.attention.panels import QUARTERS
 from ptrjax.kernels.rollout.cpu import CHUNK, Arguments
-from ptrjax.kernels.simd.functions import LOWEST, exp, log, tanh
+from ptrjax.kernels.simd.functions import FORBIDDEN, LOWEST, exp, log, tanh
 from ptrjax.kernels.simd.masks import allowed_bits
 from ptrjax.kernels.simd.staging import I32, I64, LANES, Value, convert, either, fold, staged, when
 from ptrjax.kernels.simd.vectors import (
@@ -35,8 +34,6 @@ from ptrjax.kernels.simd.vectors import (
     total,
     where,
 )
-
-_NEVER = -math.inf
 
 
 class _Rollout(NamedTuple):
@@ -156,11 +153,11 @@ def _to_logits(a: Any, example: Any, row: Any, own: Any) -> None:
         real = lane_numbers() < own.length[0] - LANES * index
         x = panels.by_quarter(panels.load_panel(own.scores + 4 * LANES * index))
         x = either(biased, lambda: x + gather(biases, own.items + LANES * index), lambda: x)
-        logits = where(real, either(a.clipped != 0, lambda: tanh(x), lambda: x) * a.gain, _NEVER)
-        panels.store_panel(own.scores + 4 * LANES * index, [logits, where(real, x, _NEVER)])
+        logits = where(real, either(a.clipped != 0, lambda: tanh(x), lambda: x) * a.gain, FORBIDDEN)
+        panels.store_panel(own.scores + 4 * LANES * index, [logits, where(real, x, FORBIDDEN)])
         return [maximum(peak[0], logits)]
 
-    store(own.peak, across(maximum, fold(_groups(own, LANES), convert_16, [splat(_NEVER)])[0], (8, 4, 2, 1)))
+    store(own.peak, across(maximum, fold(_groups(own, LANES), convert_16, [splat(FORBIDDEN)])[0], (8, 4, 2, 1)))
 
 
 def _gumbel(seed: Any, items: Any) -> Any:
@@ -182,18 +179,18 @@ def _choose(a: Any, row: Any, own: Any) -> None:
         def free() -> Any:
             return either(present(a.seeds), lambda: logits + _gumbel(a.seeds[row], items), lambda: scores)
 
-        merit = either(forced >= 0, lambda: where(items == forced, logits, _NEVER), free)
+        merit = either(forced >= 0, lambda: where(items == forced, logits, FORBIDDEN), free)
         best = [where(merit > found[0], x, y) for x, y in zip((merit, 0 - splat(items), logits), found, strict=False)]
         return [*best, found[3] + exp(logits - peak)]
 
-    best, negated, logits, weights = fold(_groups(own, LANES), compare, [splat(_NEVER)] * 3 + [splat(0)])
-    winners = where(best == greatest(best), negated, _NEVER)
+    best, negated, logits, weights = fold(_groups(own, LANES), compare, [splat(FORBIDDEN)] * 3 + [splat(0)])
+    winners = where(best == greatest(best), negated, FORBIDDEN)
     winner, weight = greatest(winners), total(weights)
     a.choices[row], a.log_probs[row] = NONE, 0
 
     def record() -> None:
         a.choices[row] = where(forced >= 0, forced, Value(convert(0 - maximum(winner, -(2.0**30)), I32)))
-        a.log_probs[row] = greatest(where(winners == winner, logits, _NEVER) - peak - log(splat(weight)))
+        a.log_probs[row] = greatest(where(winners == winner, logits, FORBIDDEN) - peak - log(splat(weight)))
 
     when(weight > 0, record)  # and so not NaN
 

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 from ptrjax.kernels.attention import panels, quads
 from ptrjax.kernels.attention.cpu import PANEL
 from ptrjax.kernels.attention.panels import QUARTERS
-from ptrjax.kernels.attention.quads import FORBIDDEN
 from ptrjax.kernels.pointer.cpu import NUM_STATISTICS
 from ptrjax.kernels.rollout.numba import query_of
 from ptrjax.kernels.scoring.cpu import Arguments
-from ptrjax.kernels.simd.functions import FAINT, LOWEST, exp, softmax_slopes, tanh, through_clip
+from ptrjax.kernels.simd.functions import FAINT, FORBIDDEN, LOWEST, exp, softmax_slopes, tanh, through_clip
 from ptrjax.kernels.simd.staging import LANES, Value, either, fold, staged, when
 from ptrjax.kernels.simd.vectors import (
     across,

@@ -7,6 +7,7 @@ from typing import Any
 from ptrjax.kernels.simd.staging import either, staged
 from ptrjax.kernels.simd.vectors import FLOATS, INTS, fma, maximum, minimum, reinterpret, splat, where
 
+FORBIDDEN = -math.inf  # the score of an item that is not allowed
 LOWEST = -3.4028234e38  # the peak of a row with nothing allowed
 FAINT = -100.0  # its exponential is 0, and unlike -inf it may be multiplied by that
 _ROUNDER = 1.5 * 2**23 + 127  # adding it rounds to a whole number, and leaves a float's exponent in the low bits
@@ -70,4 +71,4 @@ def softmax_slopes(d_log_prob: Any, d_entropy: Any, total: Any, weighted: Any) -
 def through_clip(d_logits: Any, logits: Any, clipped: Any, gain: Any) -> Any:
     """The gradient of scores whose logits are gain * tanh(score) or gain * score. It is 0 where a logit is -inf."""
     slope = either(clipped != 0, lambda: gain - logits * logits * (1 / gain), lambda: splat(gain))
-    return where(logits != -math.inf, d_logits * slope, 0.0)
+    return where(logits != FORBIDDEN, d_logits * slope, 0.0)

@@ -68,6 +68,11 @@ def num_splits(groups: int, work: int, most: int) -> int:
     return 1 << max(1, min(wanted, most)).bit_length() - 1
 
 
+def added_up(copies: Any, axis: int) -> Any:
+    """The sum of the few copies that tasks made. On 2 MB, XLA's own reduction takes 3 ms."""
+    return functools.reduce(jax.lax.add, jnp.unstack(copies, axis=axis))
+
+
 def launch(kernel: str, record: RecordT, *, tasks: int, work: int, scratch: int = 0) -> RecordT:
     """Runs "module:function" once for each task, and gives the record with an array in place of each `Result`.
 

@@ -28,6 +28,10 @@ SHARED = {
         "ptrjax.kernels.simd.products:product",
         "void({0}, intp, {0}, intp, intp, {0}, intp, intp, intp, intp, intp)".format("CPointer(float32)"),
     ),
+    "transposition": (
+        "ptrjax.kernels.simd.products:transposition",
+        "void({0}, intp, {0}, intp, intp, intp)".format("CPointer(float32)"),
+    ),
 }
 _HANDLER = """
 declare i64 @ptrjax_dispatch(i64, ptr)

@@ -1,4 +1,4 @@
-"""The matrix product that the kernels share. It is compiled once, and they call it by its symbol."""
+"""The matrix product and transpose that the kernels share. Each is compiled once, and they call it by its symbol."""
 
 import itertools
 from typing import Any
@@ -7,9 +7,7 @@ from llvmlite import ir
 
 from ptrjax.kernels.simd import machine
 from ptrjax.kernels.simd.staging import I64, LANES, Value, call, convert, either, fold, staged
-from ptrjax.kernels.simd.vectors import fma, load, load_first, minimum, splat, store, store_first
-
-ROWS = 6  # of a tile; with four vectors a row, its sums fill 24 of AVX-512's 32 registers
+from ptrjax.kernels.simd.vectors import fma, load, load_first, minimum, splat, store, store_first, transposed
 
 
 @staged
@@ -19,9 +17,43 @@ def multiply(out: Any, left: Any, right: Any, sizes: Any, keep: Any) -> None:
     `out` and `right` are each a pointer and a row stride; `left` has a column stride too, so it may be a transpose.
     `sizes` are the rows, the columns and the depth.
     """
-    arguments = (*out, *left, *right, *sizes, keep)
-    words = [x.llvm if isinstance(x.llvm.type, ir.PointerType) else convert(x, I64) for x in arguments]
-    call("ptrjax_product", ir.VoidType(), *words)
+    _call_shared("product", *out, *left, *right, *sizes, keep)
+
+
+@staged
+def transpose(out: Any, source: Any, sizes: Any) -> None:
+    """Each matrix is a pointer and a row stride, and `sizes` are the source's. Zeros fill `out` to multiples of 16."""
+    _call_shared("transposition", *out, *source, *sizes)
+
+
+def _call_shared(name: str, *arguments: Any) -> None:
+    pointers = [isinstance(x, Value) and isinstance(x.llvm.type, ir.PointerType) for x in arguments]
+    words = [x.llvm if is_pointer else convert(x, I64) for x, is_pointer in zip(arguments, pointers, strict=True)]
+    call(f"ptrjax_{name}", ir.VoidType(), *words)
+
+
+@staged
+def _transpose_block(out: Any, out_stride: Any, source: Any, stride: Any, rows: Any, columns: Any) -> None:
+    def write(block: list[Any]) -> None:
+        for i, x in enumerate(transposed(block)):
+            store(out + out_stride * i, x)
+
+    def whole() -> None:
+        write([load(source + stride * i) for i in range(LANES)])
+
+    def ragged() -> None:
+        fold(LANES, lambda i, _: store(out + out_stride * i, splat(0)))
+        fold(minimum(rows, LANES), lambda i, _: store(out + out_stride * i, load_first(source + stride * i, columns)))
+        write([load(out + out_stride * i) for i in range(LANES)])
+
+    either((rows >= LANES) & (columns >= LANES), whole, ragged)
+
+
+def transposition(out, out_stride, source, stride, rows, columns) -> None:  # type: ignore[no-untyped-def]
+    for row in range(0, rows, LANES):
+        for at in range(0, columns, LANES):
+            block = source + (row * stride + at)
+            _transpose_block(out + (at * out_stride + row), out_stride, block, stride, rows - row, columns - at)
 
 
 def _tile(vectors: int, ragged: bool = False) -> Any:
@@ -32,9 +64,8 @@ def _tile(vectors: int, ragged: bool = False) -> Any:
 
     @staged
     def strip(out: Any, left: Any, right: Any, rows: Any, count: Any, depth: Any, keep: Any) -> Any:
-        def tile(index: Any, _: Any) -> None:
-            which = [minimum(index * ROWS + i, rows - 1) for i in range(ROWS)]  # past the last row, a tile repeats it
-            lefts, outs = ([x[0] + i * x[1] for i in which] for x in (left, out))
+        def tile(first: Any, offsets: Any) -> None:
+            lefts, outs = ([x[0] + first * x[1] + i * x[1] for i in offsets] for x in (left, out))
 
             def step(k: Any, sums: list[Any]) -> list[Any]:
                 products = itertools.product([x[k * left[2]] for x in lefts], read(right[0] + k * right[1], count))
@@ -47,10 +78,18 @@ def _tile(vectors: int, ragged: bool = False) -> Any:
             def added() -> list[Any]:
                 return [x + y for x, y in zip([x for row in outs for x in read(row, count)], sums, strict=True)]
 
-            sums = fold(depth, step, [splat(0)] * (ROWS * vectors))
+            sums = fold(depth, step, [splat(0)] * (len(outs) * vectors))
             either(keep != 0, lambda: write(added()), lambda: write(sums))
 
-        fold((rows + (ROWS - 1)) // ROWS, tile)
+        def short_tile(index: Any, _: Any) -> None:
+            first = tall * 6 + index * 4
+            tile(first, [minimum(rows - 1 - first, i) for i in range(4)])  # past the last row, it repeats that
+
+        # Six rows of four vectors fill 24 of AVX-512's 32 registers. Tiles of four rows take what those leave.
+        spare = rows - rows // 6 * 6
+        tall = rows // 6 - ((rows > 6) & ((spare == 1) | (spare == 2) | (spare == 5)))
+        fold(tall, lambda index, _: tile(index * 6, range(6)))
+        fold((rows - tall * 6 + 3) // 4, short_tile)
         return Value(I64(vectors * LANES))
 
     return strip

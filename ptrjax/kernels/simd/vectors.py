@@ -203,12 +203,12 @@ def zipped(vectors: list[Any]) -> list[Any]:
     return vectors
 
 
-@staged
-def transpose(source: Any, stride: Any, rows: Any, columns: Any, target: Any, target_stride: Any) -> None:
-    """Writes 16 x 16 floats: the transpose of up to that many rows and columns, and zeros."""
-    block = [load_first(source + stride * i, where(rows > i, columns, 0)) for i in range(LANES)]
-    for i, x in enumerate(zipped(block)):
-        store(target + target_stride * i, x)
+def transposed(rows: list[Any]) -> list[Any]:
+    """Of 16 vectors. Each round swaps one bit of a lane's number with that of its row's."""
+    for bit in 8, 4, 2, 1:
+        orders = [[(i & ~bit | half) + LANES * bool(i & bit) for i in range(LANES)] for half in (0, bit)]
+        rows = [shuffle(rows[i & ~bit], orders[bool(i & bit)], rows[i | bit]) for i in range(LANES)]
+    return rows
 
 
 @staged
