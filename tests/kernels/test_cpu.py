@@ -22,6 +22,7 @@ from tests.kernels import guarded
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="they run on a CPU only")
 ERROR = 2e-5
+KINDS = "dot", "additive", "attention", "tiles", "paths", "gather", "gru", "matmul"
 
 
 def random_case(kind, seed):
@@ -41,6 +42,9 @@ def random_case(kind, seed):
         return PointerCase(kind, output, *shape, size(140), shared, bias, mask, clip)
     return {
         "attention": GlimpseCase(*shape, heads * size(64), heads, pick(False, True), dtype="float32"),
+        "tiles": GlimpseCase(
+            size(3), 15 + size(300), 64 + size(200), heads * size(64), heads, seed % 2 == 0, dtype="float32"
+        ),
         "paths": PathScoresCase(*shape, heads * size(64), heads),
         "gather": GatherCase(*shape, size(140), dtype="float32"),
         "gru": GRUCase(size(220), size(9), size(140), pick(False, True), dtype="float32"),
@@ -67,7 +71,7 @@ def guards(monkeypatch):
     jax.clear_caches()
 
 
-@pytest.mark.parametrize("kind", ["dot", "additive", "attention", "paths", "gather", "gru", "matmul"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_random_shapes_are_right_and_stay_in_their_buffers(guards, kind):
     for seed in range(int(os.environ.get("PTRJAX_RANDOM_CASES", 4))):
         case = random_case(kind, seed)
@@ -143,6 +147,7 @@ def test_training_takes_the_kernels_by_default_and_has_xlas_gradient(task, bonus
     [
         PointerCase("dot", "index", 1, 900, 300, 64, bias="item"),
         GlimpseCase(1, 900, 100, 64, 4, dtype="float32"),
+        GlimpseCase(1, 900, 60, 64, 4, dtype="float32"),
         PathScoresCase(1, 2100, 50, 64, 4),
         GRUCase(100, 9, 128, dtype="float32"),
         MatmulCase(900, 256, 256),
@@ -193,6 +198,25 @@ def test_the_cache_is_used_mended_or_done_without(tmp_path, monkeypatch):
     assert [load(), load()] == [(b"code", 3), (b"code", 4)]
 
 
+def test_xla_does_not_wait_for_a_kernel_until_it_runs_and_a_failure_is_an_error():
+    script = """
+import threading, jax, jax.numpy as jnp, pytest
+from ptrjax import kernels
+from ptrjax.kernels.simd import library
+def take(x): return kernels.take_rows(x, jnp.zeros((1, 3), int), implementation="numba").sum()
+table, go, address = jnp.ones((1, 2, 4)), threading.Event(), library.handler_address
+library.handler_address = lambda kernel: go.wait(60) and address(kernel) or 1 / 0
+program = jax.jit(take).lower(table).compile()
+threading.Timer(0.2, go.set).start()
+assert program(table) == 12
+address = lambda kernel: 0
+with pytest.raises(Exception, match="did not compile .ZeroDivisionError"):
+    jax.jit(jax.grad(take))(table).block_until_ready()
+"""
+    result = run_script(script)
+    assert result.returncode == 0, result.stderr
+
+
 def run_script(script, **environment):
     options = {"cwd": Path(__file__).parents[2], "capture_output": True, "text": True}
     return subprocess.run([sys.executable, "-c", script], env=os.environ | environment, **options)
@@ -209,11 +233,11 @@ assert not machine.has_avx512()
 modules, emit = [], library.emit
 library.emit = lambda text: modules.append(text) or emit(text)
 launch.call_handler = guarded.call_handler
-cases = [random_case(kind, 2) for kind in ("dot", "additive", "attention", "paths", "gather", "gru", "matmul")]
+cases = [random_case(kind, 2) for kind in KINDS]
 for case in [*cases, RolloutCase(CVRP(19), 1, 7, sampled=True, dtype="float32", num_layers=0)]:
     assert case.error("numba") < 10 * ERROR, case
 machine.description = lambda: ("aarch64-unknown-linux-gnu", "neoverse-n1", "")
 print(len(modules), {struct.unpack_from("<H", emit(text), 18)[0] for text in modules})
 """
     result = run_script(script, NUMBA_CPU_NAME="haswell", NUMBA_CACHE_DIR=os.devnull)
-    assert result.stdout == "15 {183}\n", result.stderr  # ELF's number for aarch64
+    assert result.stdout == "17 {183}\n", result.stderr  # ELF's number for aarch64

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ptrjax.kernels.attention import panels, quads
-from ptrjax.kernels.attention.cpu import PANEL, Arguments
+from ptrjax.kernels.attention import cpu_tiles, panels, quads
+from ptrjax.kernels.attention.cpu import BLOCK, PANEL, Arguments
 from ptrjax.kernels.simd.staging import LANES, fold, staged
-from ptrjax.kernels.simd.vectors import clear, load_first, present, where
+from ptrjax.kernels.simd.vectors import clear, load, minimum, present
 
 
 @staged
@@ -43,18 +43,24 @@ def _list(a: Any, rows: Any, real: Any, room: Any) -> Any:
     return quads.list_items(a.mask, a.packed, rows, real, a.items, distances, room)
 
 
+@staged
+def _share(a: Any, task: Any) -> Any:
+    """The task's example, its copy of the items' gradients, its share of the heads, and its range of rows."""
+    copy, example = task // a.head_splits, task // (a.head_splits * a.splits)
+    return example, copy, task - copy * a.head_splits, a.steps * copy // a.splits, a.steps * (copy + 1) // a.splits
+
+
 def attention(a: Arguments, task: int, scratch: Any) -> None:
-    count, split = (a.width + PANEL - 1) // PANEL, task % a.splits
-    example, column, size = task // a.splits // count, task // a.splits % count * PANEL, a.items * PANEL
-    slopes = load_first(a.slopes + column // 4, where(present(a.slopes), LANES, 0))
+    example, copy, panel, start, end = _share(a, task)
+    column, size = panel * PANEL, a.items * PANEL
+    slopes = load(a.slopes + panel * LANES)
     asked, weights, keys = scratch, scratch + 4 * PANEL, scratch + (4 * PANEL + 2 * a.items * LANES)
     tables = keys, keys + size, keys + 2 * size, keys + 3 * size
     room = keys + (4 if present(a.d_out) else 2) * size
     _fetch(a.keys, a, example, column, keys)
     _fetch(a.values, a, example, column, tables[1])
     clear(tables[2], 2 * size if present(a.d_out) else 0)
-    end = example * a.steps + a.steps * (split + 1) // a.splits
-    for row in range(example * a.steps + a.steps * split // a.splits, end, 4):
+    for row in range(start, end, 4):
         rows, real = quads.rows_from(row, end)
         listed, queries = _list(a, rows, real, room), _read(a.queries, a, rows, column)
         panels.store_panel(asked, queries)
@@ -65,7 +71,24 @@ def attention(a: Arguments, task: int, scratch: Any) -> None:
             )
         else:
             found = quads.attend(tables[1], listed, weights, inverse)
-        _write(a.out, a, rows, column, found)
+        _write(a.d_queries if present(a.d_out) else a.out, a, rows, column, found)
     if present(a.d_out):
-        _put_back(a.d_keys, a, example * a.splits + split, column, tables[2])
-        _put_back(a.d_values, a, example * a.splits + split, column, tables[3])
+        _put_back(a.d_keys, a, copy, column, tables[2])
+        _put_back(a.d_values, a, copy, column, tables[3])
+
+
+def in_tiles(a: Arguments, task: int, scratch: Any) -> None:
+    example, copy, share, start, end = _share(a, task)
+    heads, memory = a.width // a.head_size, scratch + 3 * BLOCK**2
+    for row in range(start, end, BLOCK):
+        for first in range(0, a.items, BLOCK):
+            rows, items = minimum(BLOCK, end - row), minimum(BLOCK, a.items - first)
+            tile = cpu_tiles.Tile(example, row, rows, first, items, scratch, scratch + BLOCK**2, scratch + 2 * BLOCK**2)
+            cpu_tiles.find_biases(a, tile)
+            for head in range(heads * share // a.head_splits, heads * (share + 1) // a.head_splits):
+                if first == 0:
+                    cpu_tiles.begin(a, tile, head, memory)
+                if present(a.d_out):
+                    cpu_tiles.pull_back(a, tile, head, memory, copy, row > start)
+                else:
+                    cpu_tiles.attend(a, tile, head, memory)
