@@ -8,6 +8,7 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba.core import cgutils
 
@@ -147,7 +148,7 @@ def dispatch(address: int, function: int) -> int:
 def entry(kernel: Callable[..., None]) -> Callable[[int, int, int], int]:
     """The function of one task, for a `kernel(record, task, scratch)` whose annotations name the record's class."""
     record = next(iter(typing.get_type_hints(kernel).values()))
-    body = inlined(kernel)
+    body = numba.njit(inline="always")(kernel)  # or LLVM would compile it twice
 
     @staged
     def unpack(address: Any, scratch: Any) -> Any:
