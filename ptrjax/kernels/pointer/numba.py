@@ -125,7 +125,8 @@ def _log_total(statistics: Any) -> Any:
 def _take_in(a: Arguments, tile: Tile) -> None:
     """The forward pass's use of a tile of logits."""
     statistics = a.statistics + tile.row * NUM_STATISTICS
-    for row in range(tile.rows if present(a.out) else 0):
+    finishing = a.mode == LOG_SOFTMAX and tile.first + tile.items == a.items
+    for row in range(tile.rows if present(a.out) and not finishing else 0):
         for at in range(0, tile.items, LANES):
             out = a.out + ((tile.row + row) * a.items + tile.first + at)
             store_first(out, tile.items - at, load(tile.scores + (row * STRIDE + at)))
@@ -138,8 +139,8 @@ def _take_in(a: Arguments, tile: Tile) -> None:
     for of_targets in range(0 if a.mode == SCORES else 1 + present(a.targets)):
         for row in range(tile.rows if of_targets else 0):
             _keep_targets(a, tile, row, tile.scores + row * STRIDE, tile.scores + row * STRIDE)
-        _summarise(tile, statistics, TARGET_PEAK if of_targets else PEAK, not of_targets)
-    for row in range(tile.rows if a.mode == LOG_SOFTMAX and tile.first + tile.items == a.items else 0):
+        _summarise(tile, statistics, TARGET_PEAK if of_targets else PEAK, a.mode == TARGET and not of_targets)
+    for row in range(tile.rows if finishing else 0):
         own, out = statistics + row * NUM_STATISTICS, a.out + (tile.row + row) * a.items
         peak, log_total = own[PEAK], _log_total(own)
         for at in range(0, a.items, LANES):

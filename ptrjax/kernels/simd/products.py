@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from ptrjax.kernels.simd import machine
 from ptrjax.kernels.simd.staging import I64, LANES, Value, call, convert, either, fold, staged
-from ptrjax.kernels.simd.vectors import fma, load, load_first, minimum, splat, store, store_first, transposed
+from ptrjax.kernels.simd.vectors import fma, load, load_first, minimum, prefetch, splat, store, store_first, transposed
 
 
 @staged
@@ -39,6 +39,8 @@ def _transpose_block(out: Any, out_stride: Any, source: Any, stride: Any, rows: 
             store(out + out_stride * i, x)
 
     def whole() -> None:
+        for i in range(LANES):
+            prefetch(source + stride * (LANES + i))
         write([load(source + stride * i) for i in range(LANES)])
 
     def ragged() -> None:
@@ -78,6 +80,8 @@ def _tile(vectors: int, ragged: bool = False) -> Any:
             def added() -> list[Any]:
                 return [x + y for x, y in zip([x for row in outs for x in read(row, count)], sums, strict=True)]
 
+            for row, j in itertools.product(outs, range(vectors)):
+                prefetch(row + LANES * j)
             sums = fold(depth, step, [splat(0)] * (len(outs) * vectors))
             either(keep != 0, lambda: write(added()), lambda: write(sums))
 

@@ -67,6 +67,12 @@ def store(pointer: Any, x: Any) -> None:
     builder().store(x.llvm, _as_vectors(pointer, x.llvm.type.count)[0], align=1)
 
 
+@staged
+def prefetch(pointer: Any) -> None:
+    """Only a hint, so any address will do."""
+    call("llvm.prefetch.p0", ir.VoidType(), pointer.llvm, I32(0), I32(3), I32(1))
+
+
 def _whole_or_masked(count: Value, whole: Callable[[], Any], masked: Callable[[Any], Any]) -> Any:
     """Only AVX-512 masks an access for free."""
 
