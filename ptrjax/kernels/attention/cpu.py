@@ -92,7 +92,8 @@ def _forward(slopes: tuple[float, ...], operands: Operands) -> tuple[Array, Any]
 
 
 def _backward(slopes: tuple[float, ...], residuals: Any, d_out: Array) -> tuple[Operands]:
-    found = _launch(slopes, *residuals, d_out)
+    operands, kept = residuals
+    found = _launch(slopes, operands, kept, d_out)
     return (Operands(found.d_queries, added_up(found.d_keys, 1), added_up(found.d_values, 1), None, None),)  # type: ignore[arg-type]
 
 

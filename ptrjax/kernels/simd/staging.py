@@ -146,7 +146,7 @@ def when(condition: Value, then: Callable[[], None]) -> None:
         then()
 
 
-def fold(count: Value, body: Callable[[Any, list[Any]], Any], initial: Sequence[Value] = ()) -> list[Any]:
+def fold(count: Value | int, body: Callable[[Any, list[Any]], Any], initial: Sequence[Value] = ()) -> list[Any]:
     """A loop of `count` turns, in which `body(index, values)` gives the next values."""
     build = builder()
     slots = [cgutils.alloca_once_value(build, x.llvm) for x in initial]
