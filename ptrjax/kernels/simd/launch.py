@@ -5,7 +5,6 @@ numbers, and in the kernel a pointer stands for each array. Tasks must write to 
 tasks may depend on shapes alone, so that results do not depend on the number of threads.
 """
 
-import ctypes
 import functools
 import math
 import os
@@ -69,6 +68,11 @@ def num_splits(groups: int, work: int, most: int) -> int:
     return 1 << max(1, min(wanted, most)).bit_length() - 1
 
 
+def added_up(copies: Any, axis: int) -> Any:
+    """The sum of the few copies that tasks made. On 2 MB, XLA's own reduction takes 3 ms."""
+    return functools.reduce(jax.lax.add, jnp.unstack(copies, axis=axis))
+
+
 def launch(kernel: str, record: RecordT, *, tasks: int, work: int, scratch: int = 0) -> RecordT:
     """Runs "module:function" once for each task, and gives the record with an array in place of each `Result`.
 
@@ -120,10 +124,9 @@ def _target(kernel: str) -> str:
 
 @functools.cache
 def _register(kernel: str) -> None:
-    from ptrjax.kernels.simd import library
+    from ptrjax.kernels.simd import background
 
-    handler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(library.handler_address(kernel))
-    jax.ffi.register_ffi_target(_target(kernel), jax.ffi.pycapsule(handler), platform="cpu")
+    background.register(_target(kernel), kernel)
 
 
 def _with_kernel(header: Any, *, kernel: str) -> Any:

@@ -28,6 +28,10 @@ SHARED = {
         "ptrjax.kernels.simd.products:product",
         "void({0}, intp, {0}, intp, intp, {0}, intp, intp, intp, intp, intp)".format("CPointer(float32)"),
     ),
+    "transposition": (
+        "ptrjax.kernels.simd.products:transposition",
+        "void({0}, intp, {0}, intp, intp, intp)".format("CPointer(float32)"),
+    ),
 }
 _HANDLER = """
 declare i64 @ptrjax_dispatch(i64, ptr)
@@ -85,8 +89,13 @@ def emit(module: Any) -> bytes:
 
 @functools.cache
 def _load(name: str) -> int:
+    return link(_cached(name, machine_code))
+
+
+def link(code: bytes) -> int:
+    """Loads an object file, and gives the address of its entry."""
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine.target_machine())
-    engine.add_object_file(binding.ObjectFileRef.from_data(_cached(name, machine_code)))
+    engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
     _engines.append(engine)
     return engine.get_function_address("exported")
