@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Num, Shaped, UInt32
+from jaxtyping import Array, Bool, Float, Int, Num, UInt32
 
 Instance = Any  # a task's own pytree of arrays: one problem or, with a leading axis, a batch of them
 Params = Any
@@ -109,9 +109,3 @@ class Mean(NamedTuple):
         """Returns the mean of `values`, of any shape, counting only the entries at which `where` is true."""
         counted = jnp.broadcast_to(where, jnp.shape(values))
         return cls(jnp.where(counted, values, 0).sum(dtype=jnp.float32), counted.sum(dtype=jnp.float32))
-
-
-def take_items(table: Shaped[Array, "B N D"], index: Int[Array, "B Q"]) -> Shaped[Array, "B Q D"]:
-    """Returns the rows of each instance's `table` at `index`, and zeros where the index is -1."""
-    rows = jnp.take_along_axis(table, jnp.maximum(index, 0)[..., None], axis=1, mode="clip")
-    return jnp.where(index[..., None] >= 0, rows, 0)

@@ -1,6 +1,7 @@
 """`ptrjax solve`."""
 
 import contextlib
+import functools
 import itertools
 import os
 from collections.abc import Iterator
@@ -124,12 +125,13 @@ def solve(
                 jobs = []
         yield jobs
 
-    run = ptrjax.load(model, implementation=implementation) if model else None
-    options: dict[str, Any] = {"seconds": seconds, "polish": polish, "seed": seed}
-    options |= {"model": run} if run else {"implementation": implementation}
+    run: Any = ptrjax.load(model, implementation=implementation) if model else None
+    solve_all = functools.partial(
+        ptrjax.solve, seconds=seconds, polish=polish, seed=seed, implementation=implementation
+    )
     for jobs in batches():
         with going_on():
-            for job, solution in zip(jobs, ptrjax.solve([job.problem for job in jobs], **options), strict=True):
+            for job, solution in zip(jobs, solve_all([job.problem for job in jobs], model=run), strict=True):
                 show(solution.to_dict() if as_json else _readable(solution), as_json)
                 with going_on():
                     _write(solution, job)

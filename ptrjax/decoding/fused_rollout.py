@@ -11,7 +11,7 @@ from ptrjax.decoding.policy import BoundPolicy
 from ptrjax.decoding.walker import Walker
 from ptrjax.kernels.attention.api import pallas_objection
 from ptrjax.kernels.dispatch import Backend, Call, choose, pallas_backend
-from ptrjax.kernels.rollout.base import Problem, Settings
+from ptrjax.kernels.rollout.base import RolloutOptions, RuleInputs
 from ptrjax.kernels.rollout.elementwise import objection
 from ptrjax.nets.fused import fused_call
 from ptrjax.tasks import ElementwiseRule
@@ -38,17 +38,17 @@ def fused_roll_out(
     call = fused_call("rollout", fusable, num_rollouts)
     if choose((pallas, Backend("xla", "")), fusable.implementation, call, (rule, seeds is not None)) is not pallas:
         return None
-    settings = Settings(fusable.num_heads, num_rollouts, walker.max_steps, fusable.clip, temperature)
+    settings = RolloutOptions(fusable.num_heads, num_rollouts, walker.max_steps, fusable.clip, temperature)
     forced = None if forced is None else forced.astype(jnp.int32)
     return pallas.load()(tables, _problem(rule, walker), rule, settings, seeds, forced)
 
 
-def _problem(rule: Any, walker: Walker) -> Problem:
+def _problem(rule: Any, walker: Walker) -> RuleInputs:
     walks = jax.tree.map(lambda x: x[:, 0], walker.begin(1))
     items = jnp.arange(walker.mask.shape[1])
     values = jax.vmap(rule.item_values)(walker.instances)
     pair_costs = jax.vmap(lambda x: jax.vmap(lambda source: rule.costs_from(x, source, items))(items))(walker.instances)
-    return Problem(walker.mask, walks.first, walks.state, values, pair_costs)
+    return RuleInputs(walker.mask, walks.first, walks.state, values, pair_costs)
 
 
 def why_not_fused(walker: Walker) -> str | None:

@@ -13,7 +13,7 @@ from ptrjax.decoding.policy import BoundPolicy
 from ptrjax.kernels.attention.api import numba_objection
 from ptrjax.kernels.dispatch import Backend
 from ptrjax.kernels.rollout import cpu
-from ptrjax.kernels.rollout.base import Settings
+from ptrjax.kernels.rollout.base import RolloutOptions
 from ptrjax.kernels.simd.launch import numba_backend
 from ptrjax.nets.fused import fused_call, has_kernel
 
@@ -33,7 +33,7 @@ def fused_choose(policy: BoundPolicy, num_rollouts: int, temperature: float) -> 
     if not (fusable := policy.fusable) or not has_fused_step(policy, num_rollouts):
         return None
     tables, num_heads, walker = lax.stop_gradient(fusable.tables), fusable.num_heads, policy.walker
-    settings = Settings(num_heads, num_rollouts, walker.max_steps, fusable.clip, temperature)
+    settings = RolloutOptions(num_heads, num_rollouts, walker.max_steps, fusable.clip, temperature)
     step = functools.partial(cpu.step, cpu.in_panels(tables, num_heads), settings, tables.keys.shape[-1] // num_heads)
 
     def choose_fused(state: Any, running: Array, seeds: Array | None, forced: Array | None) -> Chosen:

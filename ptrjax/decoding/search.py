@@ -133,8 +133,8 @@ def _program(net: Policy, task: Task, search: Search, chunk_size: int, num_devic
     def best(params: Params, batch: tuple[Instance, Array | None, Array | None]) -> Best:
         instances, seeds, views = batch
         instances = instances if views is None else jax.vmap(in_view)(instances, views)
-        options: dict[str, Any] = search._asdict() | {"key": None if seeds is None else jax.vmap(jax.random.key)(seeds)}
-        return best_path(net, params, task, instances, num_starts=options.pop("starts"), **options)
+        key, options = None if seeds is None else jax.vmap(jax.random.key)(seeds), search._asdict()
+        return best_path(net, params, task, instances, num_starts=options.pop("starts"), key=key, **options)
 
     return sharded_map(best, chunk_size, num_devices)
 

@@ -40,12 +40,10 @@ class RolloutCase:
     num_layers: int = 1  # of the encoder
 
     def net(self, implementation: Implementation) -> nets.PointerNet:
-        options: dict[str, Any] = {"dtype": jnp.dtype(self.dtype), "implementation": implementation}
-        decoder = nets.GlimpseDecoder(self.width, self.num_heads, **options)
         return nets.PointerNet(
             nets.RoutingEncoder(self.width, self.num_heads, self.num_layers, implementation="xla"),
-            decoder,
-            nets.ClippedDotPointer(self.width, clip=_CLIP, **options),
+            nets.GlimpseDecoder(self.width, self.num_heads, jnp.dtype(self.dtype), implementation),
+            nets.ClippedDotPointer(self.width, jnp.dtype(self.dtype), implementation, _CLIP),
         )
 
     def arguments(self) -> tuple[Any, Any, Any]:

@@ -6,8 +6,9 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from ptrjax.base import Position, take_items
+from ptrjax.base import Position
 from ptrjax.kernels import Implementation, masked_attention, take_rows, unpack_mask
+from ptrjax.kernels.gather.reference import take_items
 from ptrjax.kernels.recurrent.reference import next_state
 from ptrjax.nets.attention import Block, KeyValues
 from ptrjax.nets.layers import Dense, mean_of_real, uniform

@@ -6,8 +6,9 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ptrjax.base import Features, Position, take_items
+from ptrjax.base import Features, Position
 from ptrjax.kernels import Implementation, unpack_mask
+from ptrjax.kernels.gather.reference import take_items
 from ptrjax.nets.attention import Block, KeyValues, MultiContextAttention
 from ptrjax.nets.encoders import in_spacings
 from ptrjax.nets.layers import Dense, layer_norm, uniform

@@ -94,15 +94,12 @@ def _instance(problem: Problem, rows: np.ndarray, slots: int, trained_size: int)
     # The bias counts in gaps between neighbours. Far above the trained size, long ways look longer than any it saw.
     scale *= min(1, trained_size / len(rows)) ** _SHRINKING
 
-    common: dict[str, Any] = {
-        "points": padded(points, slots),
-        "mask": padded(rows >= 0, slots),
-        "costs": np.pad(np.minimum(costs * scale, _FARTHEST).astype(np.float32), (0, slots - len(rows))),
-    }
+    points, mask = padded(points, slots), padded(rows >= 0, slots)
+    shown: Any = np.pad(np.minimum(costs * scale, _FARTHEST).astype(np.float32), (0, slots - len(rows)))
     if problem.demands is None:
-        return Cities(**common)
+        return Cities(points, mask, shown)
     demands, capacity = whole_loads(problem)
-    return Deliveries(demands=padded(demands[rows], slots), capacity=np.int32(capacity), **common)  # type: ignore[arg-type]
+    return Deliveries(points, mask, padded(demands[rows], slots), np.int32(capacity), shown)  # type: ignore[arg-type]
 
 
 def _layout(num_starts: int, slots: int, num_jobs: int) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import BF16, FLOOR, ROWS, Ref, Refs, Shape, span
 
 # The distance of a forbidden item, so that one multiply-add both masks and biases. Times any slope it is below FLOOR.

@@ -11,7 +11,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.attention.heads import Heads, distance_tile
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import SWIZZLE, Tables, item_block
+from ptrjax.kernels.mosaic.shared_memory import SWIZZLE, Tables, item_block
 from ptrjax.kernels.mosaic.tiles import BF16, F32, PER_ROW, ROWS, SQUARE, Refs, Shape, pad_to, span
 
 

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.base import NONE, take_items
+from ptrjax.base import NONE
+from ptrjax.kernels.gather.reference import take_items
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import BF16, F32, I32, PER_COL, ROWS, SQUARE, Refs, pad_to, span
 
 

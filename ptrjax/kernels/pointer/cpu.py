@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.custom_derivatives import custom_vjp_primal_tree_values
 
-from ptrjax.base import take_items
 from ptrjax.kernels.derivatives import materialised
+from ptrjax.kernels.gather.reference import take_items
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, added_up, launch, num_splits
 from ptrjax.kernels.softmax import TargetOutput, settle

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 
-from ptrjax.base import NONE, take_items
+from ptrjax.base import NONE
+from ptrjax.kernels.gather.reference import take_items
 from ptrjax.kernels.masks import unpack_mask
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import item_block
+from ptrjax.kernels.mosaic.shared_memory import item_block
 from ptrjax.kernels.mosaic.tiles import F32, FLOOR, ROWS, pad_to
 from ptrjax.kernels.pointer.backward import Cotangents, backward
 from ptrjax.kernels.pointer.base import Operands, Options

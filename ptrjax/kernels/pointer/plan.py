@@ -8,7 +8,7 @@ from jax import Array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import CLOSED, F32, PER_COL, PER_ROW, ROWS, Refs, span
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.pointer.scorers import Scorer

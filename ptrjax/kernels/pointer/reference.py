@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ptrjax.base import take_items
+from ptrjax.kernels.gather.reference import take_items
 from ptrjax.kernels.masks import unpack_mask
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.softmax import TargetOutput, masked_log_softmax, target_log_prob, to_logits

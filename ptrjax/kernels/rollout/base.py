@@ -28,7 +28,7 @@ class Network(NamedTuple):
     bias: Array | None  # [B, N, N], by last item and item
 
 
-class Problem(NamedTuple):
+class RuleInputs(NamedTuple):
     real: Array  # [B, N]
     origin: Array  # [B]
     state: Any  # a pytree of [B]
@@ -36,7 +36,7 @@ class Problem(NamedTuple):
     pair_costs: Array | None  # [B, N, N]
 
 
-class Settings(NamedTuple):
+class RolloutOptions(NamedTuple):
     num_heads: int
     num_rollouts: int
     num_steps: int

@@ -12,7 +12,7 @@ from ptrjax.base import Position
 from ptrjax.kernels.attention.cpu import PANEL, padded_head_size, resize_heads
 from ptrjax.kernels.masks import num_words
 from ptrjax.kernels.pointer.cpu import clipped_and_gain
-from ptrjax.kernels.rollout.base import Network, Settings
+from ptrjax.kernels.rollout.base import Network, RolloutOptions
 from ptrjax.kernels.simd.launch import Floats, Ints, Mask, Result, launch, num_splits
 
 CHUNK = 16  # rollouts that go through one stage before the next; a power of two
@@ -72,7 +72,7 @@ def network_fields(
 
 def step(
     tables: Network,
-    settings: Settings,
+    settings: RolloutOptions,
     head_size: int,
     position: Position,
     running: Array,

@@ -12,9 +12,9 @@ from ptrjax.base import NONE
 from ptrjax.kernels import noise
 from ptrjax.kernels.attention.heads import Heads, distance_tile
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import BF16, CLOSED, FLOOR, I32, PER_COL, PER_ROW, ROWS, Refs, span
-from ptrjax.kernels.rollout.base import Settings
+from ptrjax.kernels.rollout.base import RolloutOptions
 from ptrjax.kernels.rollout.rule import TileRule, spread
 from ptrjax.kernels.softmax import to_logits
 
@@ -36,7 +36,7 @@ class _Carry(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class RolloutKernel:
-    settings: Settings
+    settings: RolloutOptions
     heads: Heads
     tables: Tables
     rule: TileRule
@@ -104,7 +104,7 @@ class RolloutKernel:
         plgpu.commit_smem()
 
     def _choose(self, refs: Refs, example: Array, rollouts: Any, step: Array, last: Array) -> Array:
-        """The lowest index of the best merit, or NONE if nothing is allowed or a forced choice is not."""
+        """The lowest index of the best score, or NONE if nothing is allowed or a forced choice is not."""
         block, shape = self.heads.block, self.rule.shape
         if refs.seeds is not None:
             seeds = noise.step_seed(tiles.load(refs.seeds.at[example, rollouts], PER_ROW), step)
@@ -115,21 +115,21 @@ class RolloutKernel:
             best, choice = carry
             items = span(index, block)
             keys = self.tables.piece(refs, example, "pointer", items, span(0, self.heads.width))
-            merit = tiles.matmul([(refs.work, keys.transpose((1, 0)))])
+            score = tiles.matmul([(refs.work, keys.transpose((1, 0)))])
             if refs.bias is not None:
-                merit = self.tables.gather(refs, example, "bias", last, items, merit)
+                score = self.tables.gather(refs, example, "bias", last, items, score)
             of_thread, known = tiles.column_parts(shape)
             if refs.seeds is not None:
-                merit = to_logits(merit, self.settings.clip, self.settings.temperature)
+                score = to_logits(score, self.settings.clip, self.settings.temperature)
                 # The thread's share of the item goes in with the seed, so that no tile of indices is kept.
                 own_seeds = noise.skip(tiles.rows(seeds, shape), of_thread + index * block)
-                merit += noise.gumbel(own_seeds, known)
+                score += noise.gumbel(own_seeds, known)
             allowed = self._allowed(refs, index)
             if refs.forced is not None:
                 allowed &= (tiles.rows(forced, shape) < 0) | tiles.column_is(forced - index * block, shape)
-            merit = jnp.where(allowed, merit, CLOSED)
-            peak = merit.max(axis=1)
-            lowest = jnp.where(merit == tiles.rows(peak, shape), known + of_thread, block).min(axis=1)
+            score = jnp.where(allowed, score, CLOSED)
+            peak = score.max(axis=1)
+            lowest = jnp.where(score == tiles.rows(peak, shape), known + of_thread, block).min(axis=1)
             return jnp.maximum(best, peak), jnp.where(peak > best, lowest + index * block, choice)
 
         return tiles.loop(self.heads.num_blocks, visit, (tiles.full_rows(FLOOR), spread(NONE, I32, (ROWS,))))[1]

@@ -168,7 +168,7 @@ def _gumbel(seed: Any, items: Any) -> Any:
 
 @staged
 def _choose(a: Any, row: Any, own: Any) -> None:
-    """The highest merit wins, and the lowest item on a tie. Each lane first finds its own best."""
+    """The highest score wins, and the lowest item on a tie. Each lane first finds its own best."""
     forced = either(present(a.forced), lambda: a.forced[row], lambda: Value(I32(NONE)))
     peak = load(own.peak)
 
@@ -179,8 +179,8 @@ def _choose(a: Any, row: Any, own: Any) -> None:
         def free() -> Any:
             return either(present(a.seeds), lambda: logits + _gumbel(a.seeds[row], items), lambda: scores)
 
-        merit = either(forced >= 0, lambda: where(items == forced, logits, FORBIDDEN), free)
-        best = [where(merit > found[0], x, y) for x, y in zip((merit, 0 - splat(items), logits), found, strict=False)]
+        score = either(forced >= 0, lambda: where(items == forced, logits, FORBIDDEN), free)
+        best = [where(score > found[0], x, y) for x, y in zip((score, 0 - splat(items), logits), found, strict=False)]
         return [*best, found[3] + exp(logits - peak)]
 
     best, negated, logits, weights = fold(_groups(own, LANES), compare, [splat(FORBIDDEN)] * 3 + [splat(0)])

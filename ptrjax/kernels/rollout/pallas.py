@@ -12,9 +12,9 @@ from ptrjax.base import NONE, Position
 from ptrjax.kernels.attention.heads import Heads
 from ptrjax.kernels.masks import num_words
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import SWIZZLE, Tables, item_block
+from ptrjax.kernels.mosaic.shared_memory import SWIZZLE, Tables, item_block
 from ptrjax.kernels.mosaic.tiles import BF16, F32, I32, ROWS, Shape, pad_to
-from ptrjax.kernels.rollout.base import Network, Problem, RuleFunctions, Settings
+from ptrjax.kernels.rollout.base import Network, RolloutOptions, RuleFunctions, RuleInputs
 from ptrjax.kernels.rollout.kernel import RolloutKernel
 from ptrjax.kernels.rollout.rule import TileRule, cost_bytes, to_bits
 
@@ -23,9 +23,9 @@ _TABLE_BYTES = 212 * 1024  # of a block's 227 KB, less the masks, barriers and a
 
 def rollout(
     network: Network,
-    problem: Problem,
+    problem: RuleInputs,
     rule: RuleFunctions,
-    settings: Settings,
+    settings: RolloutOptions,
     seeds: Array | None,
     forced: Array | None,
 ) -> tuple[Array, Array, Position]:
@@ -95,7 +95,7 @@ def _place(pieces: dict[str, Shape], wholes: dict[str, Any], batch: int, num_rol
     ) and tables.num_bytes() + 2 * work_bytes <= _TABLE_BYTES else 1
 
 
-def _record(results: dict[str, Array], problem: Problem, forced: Array | None) -> tuple[Array, Array, Position]:
+def _record(results: dict[str, Array], problem: RuleInputs, forced: Array | None) -> tuple[Array, Array, Position]:
     choices = results["choices"]
     steps = choices.shape[2]
     live = jnp.arange(steps) < results["length"][..., None]

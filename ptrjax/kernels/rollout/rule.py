@@ -14,9 +14,9 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from ptrjax.base import Item
 from ptrjax.kernels.masks import WORD, num_words
 from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tables import Tables
+from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import BF16, I32, PER_COL, PER_ROW, ROWS, TILE, Refs, span
-from ptrjax.kernels.rollout.base import Problem, RuleFunctions
+from ptrjax.kernels.rollout.base import RuleFunctions, RuleInputs
 from ptrjax.kernels.rollout.elementwise import on_tiles
 
 
@@ -43,7 +43,7 @@ class TileRule:
     """`state` is always the list of the state's leaves, as bits."""
 
     functions: RuleFunctions
-    types: Problem  # of dtypes
+    types: RuleInputs  # of dtypes
     tables: Tables
     block: int
     num_blocks: int

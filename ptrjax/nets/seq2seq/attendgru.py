@@ -1,6 +1,7 @@
 """attendgru and ast-attendgru (LeClair, Jiang and McMillan, 2019), reproduced exactly: padding is not masked."""
 
-from typing import Any, ClassVar, NamedTuple
+import functools
+from typing import ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -39,13 +40,13 @@ class AttendGRU(SummaryNet):
     is_unconstrained: ClassVar[bool] = True
 
     def setup(self) -> None:
-        options: dict[str, Any] = {"dtype": self.dtype, "implementation": self.implementation}
+        gru = functools.partial(GRU, dtype=self.dtype, implementation=self.implementation)
         self.source_embedding = self.param("source_embedding", _embedding, (self.source_words, self.embedding_width))
         self.target_embedding = self.param("target_embedding", _embedding, (self.summary_words, self.embedding_width))
-        self.encoder, self.decoder = (GRU(self.embedding_width, self.width, **options) for _ in range(2))
+        self.encoder, self.decoder = (gru(self.embedding_width, self.width) for _ in range(2))
         if self.tree_words:
             self.ast_embedding = self.param("ast_embedding", _embedding, (self.tree_words, self.tree_embedding_width))
-            self.ast_encoder = GRU(self.tree_embedding_width, self.width, **options)
+            self.ast_encoder = gru(self.tree_embedding_width, self.width)
         glorot, head = nn.initializers.glorot_uniform(), (self.summary_length * self.width, self.summary_words)
         self.combine = nn.Dense(self.width, kernel_init=glorot, dtype=self.dtype)
         self.output_kernel = self.param("output_kernel", glorot, head)

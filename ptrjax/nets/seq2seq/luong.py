@@ -101,8 +101,8 @@ class LuongSummarizer(SummaryNet):
     def scores(self, memory: Choices, hidden: Array, prefixes: Array) -> Array:
         """Returns the logits [B, R, V] of the next word. For speed, copying updates only the source's words."""
         features = self._attend(memory.source, hidden)
-        options: dict[str, Any] = {"bias": memory.bias, "implementation": self.implementation}
-        logits = kernels.pointer_scores(self._output(features), memory.keys, **options)
+        queries = self._output(features)
+        logits = kernels.pointer_scores(queries, memory.keys, bias=memory.bias, implementation=self.implementation)
         if not self.copying:
             return logits
         pointed = jnp.exp(kernels.pointer_log_softmax(**self._pointing(memory.source, features)))
