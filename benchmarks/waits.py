@@ -24,7 +24,7 @@ _COUNTED = """
 import atexit, jax, ptrjax.cli
 names = []
 jax.monitoring.register_event_duration_secs_listener(lambda event, _, **x: names.append((event, x.get("fun_name"))))
-atexit.register(lambda: print(names.count(("/jax/core/compile/backend_compile_duration", "jit(search)"))))
+atexit.register(lambda: print(names.count(("/jax/core/compile/backend_compile_duration", "jit(best)"))))
 ptrjax.cli.main()
 """
 # A process inherits its parent's peak memory, so a small one stands between.

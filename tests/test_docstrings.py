@@ -118,6 +118,7 @@ def modules_with_examples():
 
 
 @pytest.mark.parametrize("module", modules_with_examples())
+@pytest.mark.slow
 def test_examples(module, tmp_path, monkeypatch):
     """Each starts from empty globals, so that it runs as a reader would type it."""
     monkeypatch.chdir(tmp_path)

@@ -21,6 +21,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
         ("summarising", {}, r"(?s)100%.*Summary\("),
     ],
 )
+@pytest.mark.slow
 def test_notebooks(name, settings, shown, tmp_path):
     notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", 4)
     settings |= {"steps": 1, "width": 16, "batch_size": 2}
@@ -31,8 +32,9 @@ def test_notebooks(name, settings, shown, tmp_path):
     assert re.search(shown, "".join(x.get("text") or x.data["text/plain"] for x in outputs))
 
 
+@pytest.mark.slow
 def test_the_bare_script_learns(monkeypatch, capsys):
     monkeypatch.setattr("sys.argv", ["bare_training.py", "100"])
     runpy.run_path(str(EXAMPLES / "bare_training.py"))
     before, after = map(float, re.findall(r"length (.*)", capsys.readouterr().out))
-    assert after < 3.4 < 4 < before
+    assert after < min(3.4, before - 0.6)

@@ -183,7 +183,7 @@ def test_training_ends_with_the_scores_that_eval_gives(command):
 def test_a_sample_s_scores_are_named_as_such(run, monkeypatch):
     monkeypatch.setattr("ptrjax.summarization.summarizer._MOST_TESTED", 2)
     pairs = [Pair(str(i), [f"word{i}"], "is a word " * (i + 1)) for i in range(4)]
-    scores = ptrjax.api.summarizing.closing_scores(dataclasses.replace(run, test_pairs=pairs))
+    scores = dataclasses.replace(run, test_pairs=pairs).closing_scores()
     assert scores["sample"].startswith("2 of 4 test methods")
     assert scores["sample_loss"] == run.evaluate(pairs[::2])["loss"]
     assert all(name.startswith("sample") for name in scores)

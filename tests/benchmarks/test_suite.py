@@ -1,6 +1,7 @@
 """Each benchmark runs at a tiny size, so that none rots."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -13,11 +14,14 @@ from tests.support import ROOT
 
 
 def run(module, *arguments):
-    options = {"cwd": ROOT, "stdout": subprocess.PIPE, "text": True}
+    # These programs run once, so compiling them well would only take time.
+    environment = os.environ | {"XLA_FLAGS": os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"}
+    options = {"cwd": ROOT, "env": environment, "stdout": subprocess.PIPE, "text": True}
     return subprocess.run([sys.executable, "-m", module, *arguments], check=True, **options).stdout
 
 
 @pytest.mark.parametrize("group", ["kernel", "training", "decoding", "reading", "waiting"])
+@pytest.mark.slow
 def test_the_suite(group, tmp_path):
     run("benchmarks", "--form=tiny", f"--only={group}:", f"--out={tmp_path}")
     results = json.loads((tmp_path / "results.json").read_text())
@@ -33,12 +37,14 @@ def test_a_case_is_judged_by_its_best_path_against_its_hardest_target():
     assert found[0]["speed-up"] == 5
 
 
+@pytest.mark.slow
 def test_solving(tmp_path):
     (tmp_path / "square.tsp").write_text(SQUARE)
     (tmp_path / "best.csv").write_text("name,optimal\nsquare,8\n")
     assert "| 0 | 0 | 0 |" in run("benchmarks.solving", tmp_path / "best.csv")
 
 
+@pytest.mark.slow
 def test_the_study(tmp_path):
     run("benchmarks.study", tmp_path, "--only=sort", "--layers=dot", "--steps=2", "--width=16", "--batch-size=2")
     assert "budget: steps 2, width 16" in (tmp_path / "table.md").read_text()

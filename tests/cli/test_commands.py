@@ -43,12 +43,14 @@ def trained(ptrjax):
     )
 
 
+@pytest.mark.slow
 def test_train_shows_progress_and_eval_repeats_its_result(ptrjax, trained):
     assert "left" in trained.stderr
     assert "/s" in trained.stderr
     assert f"{json.loads(ptrjax('eval', 'runs/tsp', '--json').stdout)['cost']:.6g}" in trained.stdout
 
 
+@pytest.mark.slow
 def test_solve_prints_writes_and_draws_and_goes_on_after_a_bad_file(ptrjax, trained, folder):
     (folder / "a.tsp").write_text(SQUARE.replace("square", "$\\x$ \x1b[2J"))
     result = ptrjax("solve", "missing.tsp", "a.tsp", "--model=runs/tsp", "--out=out", "--plot=out", succeeds=False)
@@ -74,6 +76,7 @@ def test_solve_needs_no_training_and_takes_the_problem_s_options(ptrjax, folder)
     assert ",2,1,'=A,1,0,1,1\n" in (folder / "plan/shops.csv").read_text()
 
 
+@pytest.mark.slow
 def test_labelled_data_from_training_to_prediction(ptrjax, folder):
     (folder / "pairs.txt").write_text("0 0 1 1 output 2 1\n1 1 0 0 output 1 2\n")
     ptrjax("train", "labelled", "--data=pairs.txt", "--steps=60", "--set=warmup_steps=1", "--set=num_layers=1")
@@ -82,6 +85,7 @@ def test_labelled_data_from_training_to_prediction(ptrjax, folder):
     assert json.loads(ptrjax("predict", "runs/labelled", "new.jsonl", "--json", "--beam=2").stdout)["output"] == [1, 0]
 
 
+@pytest.mark.slow
 def test_ones_own_task(ptrjax, folder):
     (folder / "mine.py").write_text(OWN_TASK)
     assert "sorted_fraction_held_out" in ptrjax("train", "mine:Small", "--steps", "2").stdout
@@ -98,6 +102,7 @@ def test_an_error_is_one_line(ptrjax, arguments, message):
     assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
 
 
+@pytest.mark.slow
 def test_check(ptrjax):
     found = json.loads(ptrjax("check", "--json").stdout)["operations"]
     assert {x["operation"] for x in found} >= {"decoding_step", "path_scores", "masked_attention", "take_rows", "gru"}

@@ -27,6 +27,7 @@ def contents(folder):
     return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+@pytest.mark.slow
 def test_a_limit_on_file_size_gives_one_line_and_leaves_nothing_half_written(tmp_path):
     run = shutil.copytree(RUNS / "1-stopped", tmp_path / "run")
     before = contents(run / "checkpoints")
@@ -42,6 +43,7 @@ def test_a_limit_on_file_size_gives_one_line_and_leaves_nothing_half_written(tmp
     assert ptrjax.load(run).history[-1]["step"] == 3
 
 
+@pytest.mark.slow
 def test_training_and_predicting_need_neither_the_package_s_folder_nor_a_home(tmp_path):
     package = shutil.copytree(Path(ptrjax.__file__).parent, tmp_path / "ptrjax", ignore=lambda *_: ["__pycache__"])
     # A file where a folder is wanted stops even the superuser, whom permissions do not.

@@ -75,6 +75,7 @@ def unbroken(start, tmp_path_factory):
     return final_state(start, tmp_path_factory.mktemp("unbroken"))
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_again_and_again_ends_bit_identical(start, unbroken, tmp_path):
     chance, unfinished_saves = random.Random(0), 0
     for number in [signal.SIGKILL] * 15 + [signal.SIGINT, signal.SIGTERM] * 3:
@@ -95,6 +96,7 @@ def test_a_run_that_is_killed_again_and_again_ends_bit_identical(start, unbroken
     chex.assert_trees_all_equal(final_state(start, tmp_path), unbroken)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(start, unbroken, tmp_path):
     error = messages(*start(tmp_path, "disk"))[-1]
     assert "Cannot save step 3" in error

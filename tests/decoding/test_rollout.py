@@ -29,6 +29,7 @@ def full_precision():
 
 
 @each_network
+@pytest.mark.slow
 def test_padding_and_batch_mates_change_nothing(network):
     task = TSP(7)
     net, params = tiny_model(task, **network)
@@ -64,6 +65,7 @@ def test_a_beam_of_one_is_greedy_and_a_wide_one_finds_every_path_in_order(decode
 
 
 @each_network
+@pytest.mark.slow
 def test_scoring_all_steps_at_once_equals_the_loop(network):
     task = Sort(size=6, min_size=1)
     net, params = tiny_model(task, num_layers=0, **network)

@@ -64,6 +64,7 @@ def assert_same(path, alone):
     assert mean_loss(run) == pytest.approx(mean_loss(alone), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_run_on_four_devices_resumes_on_one(alone, tmp_path):
     command = [*TRAIN, "--out", tmp_path]
     finish(start(4, "-c", INTERRUPTED, *command), status=130)
@@ -72,6 +73,7 @@ def test_a_run_on_four_devices_resumes_on_one(alone, tmp_path):
     assert_same(tmp_path, alone)
 
 
+@pytest.mark.slow
 def test_two_processes_train_as_one_and_write_one_log(alone, tmp_path):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -87,6 +89,7 @@ def test_two_processes_train_as_one_and_write_one_log(alone, tmp_path):
     assert steps == sorted(set(steps))
 
 
+@pytest.mark.slow
 def test_solving_on_four_devices_gives_the_same_tours():
     here = ptrjax.solve(np.random.default_rng(0).random((3, 20, 2)), polish=False)
     assert json.loads(finish(start(4, "-c", SOLVE))) == pytest.approx([x.cost for x in here])
@@ -95,8 +98,8 @@ def test_solving_on_four_devices_gives_the_same_tours():
 @pytest.mark.parametrize(("flags", "count"), [("", 3), ("--xla_force_host_platform_device_count=5", 5)])
 def test_a_plain_script_gets_a_device_for_each_core_unless_it_sets_their_number(flags, count):
     script = """
-import jax, ptrjax, ptrjax.devices.sharding
-ptrjax.devices.sharding.num_cores = lambda: 3
+import jax, ptrjax, ptrjax.devices.machine
+ptrjax.devices.machine.num_cores = lambda: 3
 ptrjax.pretrained("tsp")
 print(jax.device_count())
 """

@@ -110,6 +110,7 @@ ctypes.string_at(array.ctypes.data, 13)
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_decoding_step_is_the_scans_and_stays_in_its_buffers(guards, case):
     case = dataclasses.replace(case, dtype="float32", num_layers=0)
     inputs = case.inputs()
@@ -229,6 +230,7 @@ def run_script(script, **environment):
 
 
 @pytest.mark.skipif(not machine.was_tried(), reason="needs AVX2")
+@pytest.mark.slow
 def test_they_are_right_on_avx2_and_compile_for_aarch64():
     """The kernels take other paths without AVX-512, and the same ones on both of these."""
     script = """

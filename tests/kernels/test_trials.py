@@ -82,6 +82,7 @@ def test_an_idle_child_gives_its_memory_back(monkeypatch):
         ("XLA crashes", "XLA's version crashed", False),
     ],
 )
+@pytest.mark.slow
 def test_a_kernel_that_fails_loses_with_the_reason(cache, caplog, fault, reason, is_kept):
     assert taken(fault) == "xla"
     assert reason in caplog.messages[-1]

@@ -116,6 +116,7 @@ def test_padding_that_goes_with_the_items():
     assert (found["items"].tolist(), found["mask"].tolist()) == ([5, 6, 0], [True, True, False])
 
 
+@pytest.mark.slow
 def test_it_learns_outputs_with_repeats_that_are_longer_than_the_input(tmp_path):
     random = np.random.default_rng(0)
     items = [random.permutation(9)[:size] for size in random.integers(2, 5, 1000)]

@@ -107,7 +107,7 @@ def test_an_option_that_cannot_take_effect_is_refused(run, method, options, mess
         getattr(run, method)(CITIES, **options)
 
 
-@pytest.mark.parametrize("option", ["--beam=0", "--split=val", "--out=a.txt"])
+@pytest.mark.parametrize("option", ["--encoding=cp1250", "--split=val", "--out=a.txt"])
 def test_eval_refuses_a_summariser_s_options(command, option):
     with pytest.raises(ValueError, match="does not apply to a pointer network"):
         command("eval", option)

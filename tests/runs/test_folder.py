@@ -47,6 +47,7 @@ def test_init_starts_from_another_runs_parameters(run):
         ptrjax.train(TSP(8), init=run, width=32)
 
 
+@pytest.mark.slow
 def test_init_keeps_the_hold_out_of_the_run_it_starts_from():
     task = Sort(split_seed=7)
     source = ptrjax.Run(task, Recipe(**TINY), *tiny_model(task), history=[])
@@ -105,6 +106,7 @@ class Mine(TSP):
     corners: tuple[tuple[int, int], ...] = ()
 
 
+@pytest.mark.slow
 def test_ones_own_task_and_network_must_be_passed_again(tmp_path):
     net, _ = tiny_model(TSP(5), decoder="gru")
     ptrjax.train(Mine(5), out=tmp_path, net=net, corners=[[1, 2]], steps=1, batch_size=2, progress_bar=False)

@@ -40,6 +40,7 @@ def untrained(name):
 
 
 @pytest.mark.parametrize("name", ["copy", "attendgru"])
+@pytest.mark.slow
 def test_a_beam_of_one_is_greedy_and_a_wide_one_is_in_order(name):
     write = functools.partial(decoding.write_summaries, *untrained(name), METHODS)
     greedy, wide = write(), write(beam=40)
@@ -58,6 +59,7 @@ def test_samples_follow_their_probabilities():
 
 
 @pytest.mark.parametrize("name", ["copy", "concat", "dot, no copying"])
+@pytest.mark.slow
 def test_training_scores_the_distribution_that_decoding_draws_from_whatever_the_padding(name):
     net, params = untrained(name)
 
@@ -112,6 +114,7 @@ def test_it_learns_to_copy_a_name_that_it_has_never_seen(run):
     assert summary.source[summary.attention()[2].argmax()] == "žebra"
 
 
+@pytest.mark.slow
 def test_ast_attendgru_learns_all_but_the_name(project):
     settings = SMALL | {"learning_rate": 0.01, "summary_length": 5, "tree_length": 12}
     run = ptrjax.train(Summarize(project), model="ast-attendgru", steps=100, **settings)

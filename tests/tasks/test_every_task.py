@@ -41,11 +41,13 @@ def model_for(task):
 
 
 @each_task
+@pytest.mark.slow
 def test_it_passes_the_check_and_can_be_fused(task):
     taught = [x | {"output": np.array([0])} for x in EXAMPLES]
     assert check_task(task, datasets.stack(task, taught) if isinstance(task, Labelled) else None, count=8) == []
 
 
+@pytest.mark.slow
 def test_the_examples_pass_the_check():
     (remark,) = check_task(TimeWindows())
     assert "strand" in remark
@@ -53,6 +55,7 @@ def test_the_examples_pass_the_check():
 
 
 @each_task
+@pytest.mark.slow
 def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task):
     run = ptrjax.Run(task, Recipe(), *model_for(task), history=[])
     tight = datasets.stack(task, EXAMPLES)
@@ -88,6 +91,7 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
     ],
     ids=["sort", "sequencer", "hull", "tsp", "knapsack", "jobs"],
 )
+@pytest.mark.slow
 def test_a_short_run_learns(task, method, metric, untrained, trained):
     """Each by another method. test_training.py has the routing tasks, and test_own_data.py has `Labelled`."""
     method = TINY | {"width": 32, "clip": 10.0, "batch_size": 16, "warmup_steps": 10, "learning_rate": 5e-3} | method

@@ -13,7 +13,6 @@ from scipy import stats
 import ptrjax
 from ptrjax import decoding
 from ptrjax.devices import sharding
-from ptrjax.kernels.selftest import jit_untuned
 from ptrjax.pointing.system import pointer_setup
 from ptrjax.tasks import TSP, Sort
 from ptrjax.training import Recipe, build_net
@@ -40,7 +39,7 @@ def test_every_decoder_goes_with_every_pointer_layer(decoder, pointer):
         error = jnp.abs(policy.score(paths.positions, paths.choices).log_prob - paths.log_probs).max()
         return jax.tree.map(lambda x, slope: x - 0.01 * jnp.sign(slope), params, gradient), (loss, error)
 
-    program, found = jit_untuned(step), []
+    program, found = jax.jit(step, compiler_options={"xla_backend_optimization_level": 0}), []
     for _ in range(40):
         params, numbers = program(params)
         found.append(numbers)
@@ -111,6 +110,7 @@ def test_weights_decay_by_the_recipe_s_weight_decay_alone(name, decay):
     np.testing.assert_array_equal(updates, -0.5 * decay)
 
 
+@pytest.mark.slow
 def test_an_optimiser_of_ones_own_is_used_as_it_is_and_must_be_passed_again(tmp_path):
     halving = optax.stateless(lambda _, params: jax.tree.map(lambda x: -x / 2, params))
     run = ptrjax.train(Sort(), optimizer=halving, steps=3, out=tmp_path, progress_bar=False, **TINY)

@@ -21,6 +21,7 @@ from tests.support import TINY, draw, kernels_in, objective_of, tiny_model, with
 from tests.windows import TimeWindows
 
 
+@pytest.mark.slow
 def test_the_default_recipe_sorts_hands_with_held_out_tiles():
     run = ptrjax.train(Sort(), progress_bar=False)
     metrics = run.evaluate()
@@ -46,6 +47,7 @@ def test_policy_gradients_approach_optimal_tours():
     assert after < before / 4
 
 
+@pytest.mark.slow
 def test_chunks_and_dispatches_do_not_change_training():
     def trained(dispatches, **settings):
         recipe = Recipe(steps=4, minutes=None, batch_size=4, warmup_steps=0, **TINY | settings)
@@ -166,6 +168,7 @@ def test_a_training_gradient_through_the_kernels_is_that_of_xla(run_kernels):
     assert np.linalg.norm(fused - plain) < 0.05 * np.linalg.norm(plain)
 
 
+@pytest.mark.slow
 def test_cvrp_approaches_optimal_routes():
     task = CVRP(6, capacity=15, min_size=5, clustered_fraction=0.3)
     points, _, demands = (x[:200] for x in jax.device_get(task.test_set())[:3])
@@ -185,6 +188,7 @@ def test_cvrp_approaches_optimal_routes():
     assert -1e-4 < after < 2 < 5 < before
 
 
+@pytest.mark.slow
 def test_a_task_that_can_strand_learns_not_to():
     task = TimeWindows(7, slack=2.0)
     visits = jax.device_get(task.test_set())
