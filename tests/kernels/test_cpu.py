@@ -217,6 +217,12 @@ with pytest.raises(Exception, match="did not compile .ZeroDivisionError"):
     assert result.returncode == 0, result.stderr
 
 
+def test_a_kernel_that_needs_numbas_runtime_is_refused():
+    text = "declare void @numba_gil_ensure() define void @exported() { call void @numba_gil_ensure() ret void }"
+    with pytest.raises(RuntimeError, match="numba_gil_ensure"):
+        library.emit(library.binding.parse_assembly(text))
+
+
 def run_script(script, **environment):
     options = {"cwd": Path(__file__).parents[2], "capture_output": True, "text": True}
     return subprocess.run([sys.executable, "-c", script], env=os.environ | environment, **options)

@@ -79,11 +79,12 @@ def attention(a: Arguments, task: int, scratch: Any) -> None:
 
 def in_tiles(a: Arguments, task: int, scratch: Any) -> None:
     example, copy, share, start, end = _share(a, task)
-    heads, memory = a.width // a.head_size, scratch + 3 * BLOCK**2
+    size = BLOCK * BLOCK
+    heads, memory = a.width // a.head_size, scratch + 3 * size
     for row in range(start, end, BLOCK):
         for first in range(0, a.items, BLOCK):
             rows, items = minimum(BLOCK, end - row), minimum(BLOCK, a.items - first)
-            tile = cpu_tiles.Tile(example, row, rows, first, items, scratch, scratch + BLOCK**2, scratch + 2 * BLOCK**2)
+            tile = cpu_tiles.Tile(example, row, rows, first, items, scratch, scratch + size, scratch + 2 * size)
             cpu_tiles.find_biases(a, tile)
             for head in range(heads * share // a.head_splits, heads * (share + 1) // a.head_splits):
                 if first == 0:

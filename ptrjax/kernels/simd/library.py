@@ -41,6 +41,7 @@ define i64 @exported(i64 %frame) {
     ret i64 %error
 }
 """
+_ALWAYS_THERE = "llvm.", "ptrjax_", "malloc", "free", "sched_yield", "usleep"
 _lock = threading.Lock()
 _engines: list[Any] = []  # they own the machine code
 
@@ -84,6 +85,9 @@ def emit(module: Any) -> bytes:
     passes = binding.create_new_module_pass_manager()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, binding.create_pass_builder(target, binding.create_pipeline_tuning_options()))
+    # Such a symbol is there while Numba is, and null in a process that loads the code from the cache.
+    if foreign := [x.name for x in module.functions if x.is_declaration and not x.name.startswith(_ALWAYS_THERE)]:
+        raise RuntimeError(f"A kernel must not need Numba's runtime, as one that can raise does; this calls {foreign}")
     return target.emit_object(module)
 
 
