@@ -85,8 +85,13 @@ def affordable_starts(num_items: int, work: int = _MOST_WORK) -> int:
 
 def num_items_of(task: Task, instances: Instance) -> int:
     """N, with its padding, for a batch."""
-    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), instances)
-    return len(jax.eval_shape(task.features, one)[1])
+    leaves, structure = jax.tree.flatten(instances)
+    return _num_items(task, structure, *(jax.ShapeDtypeStruct(x.shape[1:], x.dtype) for x in leaves))
+
+
+@functools.lru_cache(maxsize=64)
+def _num_items(task: Task, structure: Any, *shapes: jax.ShapeDtypeStruct) -> int:
+    return len(jax.eval_shape(task.features, jax.tree.unflatten(structure, shapes))[1])
 
 
 def run_search(
@@ -100,7 +105,8 @@ def run_search(
     views: Int[np.ndarray, " B"] | None = None,
     chunk_size: int | None = None,
     num_devices: int | None = None,
-) -> Best:
+    report: Callable[[Params, Instance, Best], Any] | None = None,
+) -> Any:
     """Runs `best_path` on any number of instances, in chunks on all devices. It compiles once for each size.
 
     Args:
@@ -113,28 +119,31 @@ def run_search(
         views: [B], to search each instance in this one of its symmetric views.
         chunk_size: the instances that a device takes at once; by default as many as fit.
         num_devices: at most this many share the work.
+        report: a hashable function of the parameters, a chunk of instances and their `Best`, which runs in the same
+            program. It gives a row for each instance.
 
     Returns:
-        Each instance's best path and its cost, on the host.
+        On the host, each instance's best path and its cost as a `Best`; or what `report` gave.
     """
     size = num_items_of(task, instances)
     if search.starts is not None and search.starts > 1 and seeds is None and not task.multi_start:
         raise ValueError(f"starts does not apply to {type(task).__name__}, whose network chooses the first move too")
     search = search._replace(starts=search.num_starts(task, size))
-    program = _program(net, task, search, chunk_size or search.chunk_size(task, size), num_devices)
+    program = _program(net, task, search, chunk_size or search.chunk_size(task, size), num_devices, report)
     return program(params, (instances, seeds, views))
 
 
 @functools.lru_cache(maxsize=64)
-def _program(net: Policy, task: Task, search: Search, chunk_size: int, num_devices: int | None) -> Callable[..., Best]:
+def _program(net: Policy, task: Task, search: Search, chunk_size: int, num_devices: int | None, report: Any) -> Any:
     def in_view(instance: Instance, view: Array) -> Instance:
         return jax.tree.map(lambda x: x[view], task.symmetries(instance))
 
-    def best(params: Params, batch: tuple[Instance, Array | None, Array | None]) -> Best:
+    def best(params: Params, batch: tuple[Instance, Array | None, Array | None]) -> Any:
         instances, seeds, views = batch
         instances = instances if views is None else jax.vmap(in_view)(instances, views)
         key, options = None if seeds is None else jax.vmap(jax.random.key)(seeds), search._asdict()
-        return best_path(net, params, task, instances, num_starts=options.pop("starts"), key=key, **options)
+        found = best_path(net, params, task, instances, num_starts=options.pop("starts"), key=key, **options)
+        return report(params, instances, found) if report else found
 
     return sharded_map(best, chunk_size, num_devices)
 
