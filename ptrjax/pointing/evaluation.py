@@ -1,6 +1,6 @@
 """A network's metrics on a set of instances."""
 
-from typing import NamedTuple
+import dataclasses
 
 import jax
 import numpy as np
@@ -33,7 +33,8 @@ def measure(net: Policy, params: Params, task: Task, instances: Instance, was_ta
     return run_search(net, params, task, instances, search, report=_Report(net, task, with_loss))
 
 
-class _Report(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class _Report:
     """A record and not a closure, so that equal ones share a compiled program."""
 
     net: Policy
