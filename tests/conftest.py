@@ -10,9 +10,10 @@ from ptrjax import kernels
 
 jax.config.update("jax_num_cpu_devices", 2)  # so that training and evaluation really shard
 
-# Compiling is most of the tests' time, and this version's older code generator is a quarter faster.
+# Compiling is most of the tests' time. This version's older code generator, with LLVM's optimiser off, takes half as
+# long or less. test_docs.py runs on the settings that users get.
 if jax.__version_info__ < (0, 11):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_llvm_disable_expensive_passes=true")
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0")
 else:
     os.environ.setdefault("PJRT_NPROC", "5")  # the interpreter needs a thread for the launch and each warpgroup
 

@@ -1,7 +1,6 @@
 """Each benchmark runs at a tiny size, so that none rots."""
 
 import json
-import os
 import subprocess
 import sys
 
@@ -14,9 +13,7 @@ from tests.support import ROOT
 
 
 def run(module, *arguments):
-    # These programs run once, so compiling them well would only take time.
-    environment = os.environ | {"XLA_FLAGS": os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"}
-    options = {"cwd": ROOT, "env": environment, "stdout": subprocess.PIPE, "text": True}
+    options = {"cwd": ROOT, "stdout": subprocess.PIPE, "text": True}
     return subprocess.run([sys.executable, "-m", module, *arguments], check=True, **options).stdout
 
 

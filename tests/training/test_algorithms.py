@@ -39,7 +39,7 @@ def test_every_decoder_goes_with_every_pointer_layer(decoder, pointer):
         error = jnp.abs(policy.score(paths.positions, paths.choices).log_prob - paths.log_probs).max()
         return jax.tree.map(lambda x, slope: x - 0.01 * jnp.sign(slope), params, gradient), (loss, error)
 
-    program, found = jax.jit(step, compiler_options={"xla_backend_optimization_level": 0}), []
+    program, found = jax.jit(step), []
     for _ in range(40):
         params, numbers = program(params)
         found.append(numbers)
