@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import os
 from pathlib import Path
 
@@ -10,12 +11,11 @@ from ptrjax import kernels
 
 jax.config.update("jax_num_cpu_devices", 2)  # so that training and evaluation really shard
 
-# Compiling is most of the tests' time. This version's older code generator, with LLVM's optimiser off, takes half as
-# long or less. test_docs.py runs on the settings that users get.
-if jax.__version_info__ < (0, 11):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=0")
-else:
-    os.environ.setdefault("PJRT_NPROC", "5")  # the interpreter needs a thread for the launch and each warpgroup
+# Compiling is most of the tests' time, and takes two thirds as long without LLVM's optimiser. test_docs.py runs on the
+# settings that users get. With CUDA installed the flag would reach the GPU's compiler too.
+if not importlib.util.find_spec("jax_plugins"):
+    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+os.environ.setdefault("PJRT_NPROC", "5")  # the interpreter needs a thread for the launch and each warpgroup
 
 gc.set_threshold(50_000)  # tracing makes a great many objects
 
@@ -92,3 +92,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"lowering", "run_kernels", "implementation"} & set(item.fixturenames):
             item.add_marker("kernels")
+            parameters = item.callspec.params if hasattr(item, "callspec") else {}
+            if parameters.get("implementation") != "numba":
+                item.add_marker("slow")

@@ -7,7 +7,7 @@ import csv
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from ptrjax.formats.text import lines_of
 
 MOST_TITLE_ROWS = 20
 _DELIMITERS = "\t;|, "
-T = TypeVar("T")
 
 
 class Row(NamedTuple):
@@ -66,7 +65,7 @@ def which_decimal(rows: list[Row]) -> Question:
     )
 
 
-def one_reading(
+def one_reading[T](
     text: str, options: Options, read: Callable[[Table], T], same: Callable[[T, T], bool], most_rows: int = MAX_NODES
 ) -> T:
     """Calls `read` on each reading of the text, and returns the result on which they agree.

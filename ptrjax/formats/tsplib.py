@@ -3,7 +3,6 @@
 import dataclasses
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,7 +26,6 @@ _TRIANGLES = {
     **dict.fromkeys(("UPPER_DIAG_ROW", "LOWER_DIAG_COL"), (np.triu_indices, 0)),
     **dict.fromkeys(("LOWER_DIAG_ROW", "UPPER_DIAG_COL"), (np.tril_indices, 0)),
 }
-T = TypeVar("T")
 
 
 def is_tsplib(text: str) -> bool:
@@ -110,7 +108,7 @@ class _File:
         return nodes[:-1] if nodes[-1:] == [-1] else nodes
 
 
-def _converted(convert: Callable[[str], T], text: str, expected: str, line_number: int | None = None) -> T:
+def _converted[T](convert: Callable[[str], T], text: str, expected: str, line_number: int | None = None) -> T:
     try:
         return convert(text)
     except ValueError:

@@ -127,7 +127,7 @@ def run(backends: Sequence[Backend], implementation: Implementation, call: Call,
 
 
 _OLDEST_JAX = (0, 11, 2)
-_INSTALL = 'for a GPU, run `pip install ".[cuda13]"` or `".[cuda12]"` in the source folder, on Python 3.12 or later'
+_INSTALL = 'for a GPU, run `pip install ".[cuda13]"` or `".[cuda12]"` in the source folder'
 _offline_mode = jax.make_user_context(None)
 
 

@@ -1,7 +1,7 @@
 """The settings that every run has."""
 
 import dataclasses
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from attrs import validators
 
@@ -10,7 +10,6 @@ from ptrjax.recipes.validation import Count, NonNegative, Positive, Share, valid
 
 OWN = "own"  # the name that a run records for an optimiser or objective that was passed as an object
 OF_OUR_OPTIMIZER = ("learning_rate", "warmup_steps", "decay_fraction", "l2", "weight_decay", "max_gradient_norm")
-RecipeT = TypeVar("RecipeT", bound="TrainConfig")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -3,13 +3,11 @@
 import dataclasses
 import difflib
 from collections.abc import Container, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from ptrjax.recipes.base import RecipeT, TrainConfig
+from ptrjax.recipes.base import TrainConfig
 from ptrjax.recipes.validation import find_fault, validate
 from ptrjax.tasks.task import TaskConfig
-
-TaskT = TypeVar("TaskT", bound=TaskConfig)
 
 
 def hashable(value: Any) -> Any:
@@ -47,13 +45,13 @@ def split_settings(
     return found["task"], found["recipe"]
 
 
-def changed_task(task: TaskT, settings: Mapping[str, Any]) -> TaskT:
+def changed_task[TaskT: TaskConfig](task: TaskT, settings: Mapping[str, Any]) -> TaskT:
     values = {name: hashable(value) for name, value in settings.items()}
     validate(type(task), values)
     return task.stating(**values)
 
 
-def changed_recipe(recipe: RecipeT, settings: Mapping[str, Any]) -> RecipeT:
+def changed_recipe[RecipeT: TrainConfig](recipe: RecipeT, settings: Mapping[str, Any]) -> RecipeT:
     """A budget replaces the earlier one, be that in steps or in minutes."""
     budget: dict[str, Any] = {"steps": None, "minutes": None} if settings.keys() & {"steps", "minutes"} else {}
     return dataclasses.replace(recipe, **budget | dict(settings))

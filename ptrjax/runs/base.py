@@ -3,23 +3,21 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import jax
 
 from ptrjax.base import Params
-from ptrjax.recipes.base import RecipeT
-from ptrjax.recipes.settings import TaskT
+from ptrjax.recipes.base import TrainConfig
+from ptrjax.tasks.task import TaskConfig
 from ptrjax.training.base import Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-NetT = TypeVar("NetT")
-
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Trained(Generic[TaskT, RecipeT, NetT]):
+class Trained[TaskT: TaskConfig, RecipeT: TrainConfig, NetT]:
     """Base class of `Run` and `Summarizer`: a network with its parameters, and how they were trained.
 
     Attributes:

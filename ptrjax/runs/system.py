@@ -1,16 +1,15 @@
 """The contract between `train` and `load` and a kind of model."""
 
 import abc
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ptrjax.base import Params
 from ptrjax.kernels.dispatch import Implementation
-from ptrjax.recipes.base import RecipeT
-from ptrjax.recipes.settings import TaskT, changed_recipe, refuse_idle
+from ptrjax.recipes.base import TrainConfig
+from ptrjax.recipes.settings import changed_recipe, refuse_idle
 from ptrjax.runs.base import Trained
+from ptrjax.tasks.task import TaskConfig
 from ptrjax.training.base import Setup
-
-RunT = TypeVar("RunT", bound=Trained)
 
 
 class Request(NamedTuple):
@@ -20,7 +19,7 @@ class Request(NamedTuple):
     objects: dict[str, Any]  # what a run folder cannot hold: any `net`, `optimizer`, `objective`, or `data` in memory
 
 
-class System(abc.ABC, Generic[TaskT, RecipeT, RunT]):
+class System[TaskT: TaskConfig, RecipeT: TrainConfig, RunT: Trained](abc.ABC):
     """A kind of model: its recipe, how its training is set up, and how a saved run is restored.
 
     Each method gives a run that has no parameters or history yet.
@@ -49,7 +48,9 @@ class System(abc.ABC, Generic[TaskT, RecipeT, RunT]):
         """What the run's parameters must look like, or None if that cannot be told."""
 
 
-def requested_recipe(default: RecipeT, request: Request, source: Trained | None) -> tuple[RecipeT, list[str]]:
+def requested_recipe[RecipeT: TrainConfig](
+    default: RecipeT, request: Request, source: Trained | None
+) -> tuple[RecipeT, list[str]]:
     """The recipe, and the names of the settings that differ from their defaults. One that has no effect is refused."""
     default = default.with_network_of(source.recipe) if source else default
     recipe = changed_recipe(default, request.settings).as_used("net" in request.objects)

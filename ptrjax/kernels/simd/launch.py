@@ -10,7 +10,7 @@ import math
 import os
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +27,6 @@ from ptrjax.kernels.simd import frame
 Floats = Annotated[Any, "float32"]
 Ints = Annotated[Any, "int32"]
 Mask = Annotated[Any, "mask"]  # boolean or packed
-RecordT = TypeVar("RecordT", bound=tuple[Any, ...])
 
 _WORK_PER_THREAD = 2**21  # multiply-adds; less does not pay for waking a thread
 _WORK_PER_TASK = 2**22
@@ -73,7 +72,9 @@ def added_up(copies: Any, axis: int) -> Any:
     return functools.reduce(jax.lax.add, jnp.unstack(copies, axis=axis))
 
 
-def launch(kernel: str, record: RecordT, *, tasks: int, work: int, scratch: int = 0) -> RecordT:
+def launch[RecordT: tuple[Any, ...]](
+    kernel: str, record: RecordT, *, tasks: int, work: int, scratch: int = 0
+) -> RecordT:
     """Runs "module:function" once for each task, and gives the record with an array in place of each `Result`.
 
     `work` is about the number of multiply-adds in all, and `scratch` the floats that a task may use.

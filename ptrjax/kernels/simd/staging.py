@@ -9,7 +9,7 @@ import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from llvmlite import ir
@@ -25,7 +25,6 @@ inlined = numba.njit(forceinline=True, **OPTIONS, **_NO_WRAPPERS)
 
 _SCALARS = {F32: types.float32, BIT: types.boolean, I8: types.uint8, I32: types.int32, I64: types.int64}
 _builders: list[ir.IRBuilder] = []
-FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 
 class Vector(types.Type):
@@ -224,7 +223,7 @@ def _register(key: Any, function: Callable[..., Any], *patterns: tuple[Any, ...]
         lower_builtin(key, *pattern)(lower)
 
 
-def staged(function: FunctionT) -> FunctionT:
+def staged[FunctionT: Callable[..., Any]](function: FunctionT) -> FunctionT:
     """Lets Numba code call `function`, with positional arguments. A tuple arrives as a list."""
     _register(function, function, (types.VarArg(types.Any),))
     return function
