@@ -1,5 +1,4 @@
 import gc
-import importlib.util
 import os
 from pathlib import Path
 
@@ -11,10 +10,7 @@ from ptrjax import kernels
 
 jax.config.update("jax_num_cpu_devices", 2)  # so that training and evaluation really shard
 
-# Compiling is most of the tests' time, and takes two thirds as long without LLVM's optimiser. test_docs.py runs on the
-# settings that users get. With CUDA installed the flag would reach the GPU's compiler too.
-if not importlib.util.find_spec("jax_plugins"):
-    os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# --xla_backend_optimization_level=0 would compile faster, but JAX 0.12.2 then decodes forced choices wrongly.
 os.environ.setdefault("PJRT_NPROC", "5")  # the interpreter needs a thread for the launch and each warpgroup
 
 gc.set_threshold(50_000)  # tracing makes a great many objects

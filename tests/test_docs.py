@@ -1,4 +1,4 @@
-"""The manual's Python examples run as they are written, each page in a process with a user's settings."""
+"""The manual's Python examples run as they are written, each page in a process of its own."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def examples_in(page):
 @pytest.mark.parametrize(("page", "outcome"), OUTCOMES.items(), ids=OUTCOMES)
 def test_examples(page, outcome, tmp_path):
     write_project(tmp_path / "src/main/java", 3, 20)
-    environment = {name: x for name, x in os.environ.items() if name != "XLA_FLAGS"} | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
     script = "\n".join([*examples_in(page), f"assert {outcome}"])
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
 
