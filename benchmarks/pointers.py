@@ -16,7 +16,7 @@ from ptrjax.devices import sharding
 from ptrjax.devices.memory import decoding_chunk
 from ptrjax.formats import read_examples
 from ptrjax.pointing import datasets
-from ptrjax.pointing.system import pointer_setup
+from ptrjax.pointing.setup import pointer_setup
 from ptrjax.recipes.defaults import SORTING
 from ptrjax.tasks import BUILT_IN, TSP, Labelled, Sort
 from ptrjax.training import Recipe, build_net, default_recipe

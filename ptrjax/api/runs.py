@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from pathlib import Path
 from typing import Any, overload
 
@@ -25,26 +26,44 @@ from ptrjax.tasks import Task, TaskConfig
 
 Net = Policy | SummaryNet
 TaskOrClass = TaskConfig | type[TaskConfig]
+_SHIPPED = {file.stem: file for file in (Path(__file__).parents[1] / "weights").glob("*.npz")}
 
 
 @overload
 def load(
-    path: PathLike, *, task: Task | type[Task], net: Net | None = None, implementation: Implementation = "auto"
+    path: PathLike,
+    *,
+    task: Task | type[Task],
+    net: Net | None = None,
+    implementation: Implementation = "auto",
+    **settings: Any,
 ) -> Run: ...
 @overload
 def load(
-    path: PathLike, *, task: TaskOrClass | None = None, net: Net | None = None, implementation: Implementation = "auto"
+    path: PathLike,
+    *,
+    task: TaskOrClass | None = None,
+    net: Net | None = None,
+    implementation: Implementation = "auto",
+    **settings: Any,
 ) -> Run | Summarizer: ...
 def load(
-    path: PathLike, *, task: TaskOrClass | None = None, net: Net | None = None, implementation: Implementation = "auto"
+    path: PathLike,
+    *,
+    task: TaskOrClass | None = None,
+    net: Net | None = None,
+    implementation: Implementation = "auto",
+    **settings: Any,
 ) -> Run | Summarizer:
     """Opens a saved run. It never imports your code, so pass a task or network of your own again.
 
     Args:
-        path: the run's folder, or its `weights.npz`.
+        path: the run's folder, or its `weights.npz`. "tsp" and "cvrp" name the package's weights, if no such path
+            exists.
         task: the task's class; or an instance, and then the settings that it was made with replace the saved ones.
         net: the network, in place of the one that the saved settings describe.
         implementation: the back end of the kernels, unless `net` is given; see `kernels.Implementation`.
+        **settings: of the task, to test it on other instances than it was trained on, such as `size=100`.
 
     Returns:
         A `Run` for a pointer network, or a `Summarizer`.
@@ -53,13 +72,15 @@ def load(
         This opens the weights in the package, for a smaller problem than they were trained on.
 
         >>> import ptrjax
-        >>> path = ptrjax.pretrained("tsp").path
-        >>> ptrjax.load(path, task=ptrjax.tasks.TSP(size=20, min_size=None)).task.size
+        >>> ptrjax.load("tsp", size=20).task.size
         20
     """
     if net is not None and implementation != "auto":
         raise ValueError("implementation does not apply to a network of your own, whose modules each have theirs")
-    run = _open(Path(path), task, net, implementation)
+    is_shipped = os.fspath(path) in _SHIPPED and not os.path.exists(path)
+    run = _open(_SHIPPED[os.fspath(path)] if is_shipped else Path(path), task, net, implementation)
+    if settings:
+        run = dataclasses.replace(run, task=system_for(run.task).tested_on(run, settings))
     with reading(path):
         _check_params(run)
     return run
@@ -80,9 +101,9 @@ def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
         >>> isinstance(ptrjax.pretrained("cvrp").task, ptrjax.tasks.CVRP)
         True
     """
-    if task not in ("tsp", "cvrp"):
+    if task not in _SHIPPED:
         raise ValueError(f"ptrjax comes with weights for tsp and cvrp, not {task!r}")
-    return _open(Path(__file__).parents[1] / "weights" / f"{task}.npz", None, None, implementation)
+    return _open(_SHIPPED[task], None, None, implementation)
 
 
 def read_settings(text: str, path: Path, task: TaskOrClass | None, net: Net | None) -> tuple[TaskConfig, TrainConfig]:
@@ -105,7 +126,7 @@ def _open(path: Path, task: TaskOrClass | None, net: Net | None, implementation:
     else:
         folder = RunFolder(path)
         saved_task, recipe = read_settings(folder.settings(), path, task, net)
-        texts, ((params, *_), history) = folder.attachments(), folder.restore()
+        texts, (params, history) = folder.attachments(), folder.model()
     if isinstance(task, TaskConfig):
         saved_task = changed_task(saved_task, task.differences_from(saved_task))
     run = system_for(saved_task).restore(saved_task, recipe.as_used(net is not None), net, texts, implementation)

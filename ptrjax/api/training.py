@@ -5,6 +5,7 @@ import dataclasses
 import logging
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, overload
 
@@ -13,6 +14,7 @@ import optax
 
 from ptrjax.api.runs import Net, load, read_settings
 from ptrjax.api.systems import system_for
+from ptrjax.base import Params
 from ptrjax.devices.machine import use_all_cores
 from ptrjax.formats.text import PathLike
 from ptrjax.nets import Policy, SummaryNet
@@ -25,7 +27,7 @@ from ptrjax.runs.folder import RunFolder
 from ptrjax.runs.system import Request, System, other_data
 from ptrjax.summarization.summarizer import Summarizer
 from ptrjax.tasks import Summarize, Task, TaskConfig
-from ptrjax.training.base import TrainState
+from ptrjax.training.base import Record, TrainState
 from ptrjax.training.budget import BudgetError
 from ptrjax.training.trainer import Trainer
 
@@ -58,6 +60,7 @@ def train(
     init: PathLike | Trained | None = None,
     net: Net | None = None,
     progress_bar: bool = True,
+    callback: Callable[[int, Record, Any], object] | None = None,
     **settings: Any,
 ) -> Trained:
     """Trains a pointer network on a `Task`, or a summariser on `Summarize(path)`.
@@ -69,9 +72,12 @@ def train(
         init: start from this run's parameters, with its network's settings.
         net: a network of your own, in place of the one that the settings describe.
         progress_bar: show one on standard error.
+        callback: is called about twice a second with the step, the newest record of the history, and the model as it
+            stands. If it returns true, the run ends there.
         **settings: any field of the task or of its recipe, such as `steps`, `minutes` and `seed`. One that would have
-            no effect is refused. Where both have a field, `task.NAME` and `recipe.NAME` tell them apart. Three also
-            take objects: `data`, examples as `formats.read_examples` takes them; `optimizer`, any optax optimiser; and
+            no effect is refused. Where both have a field, `task.NAME` and `recipe.NAME` tell them apart. Four also
+            take objects: `data`, examples as `formats.read_examples` takes them; `validation`, the same or a batch of
+            instances; `optimizer`, any optax optimiser; and
             `objective`, a function of `training.Rollouts` or a subclass of `training.PolicyAlgorithm`.
 
     Returns:
@@ -107,18 +113,25 @@ def train(
             folder.check_init(str(Path(source)))
     else:
         run, trainer, state = _begin(system, task, request, init)
+
+    def report(record: Record, params: Params) -> object:
+        return callback and callback(int(record["step"]), dict(record), dataclasses.replace(run, params=params))
+
     with folder.locked() if folder else contextlib.nullcontext():
         if folder and continues:
             folder.check_at(int(state.step))
         elif folder:
             folder.create(run, state, None if source is None else str(Path(source)))
         try:
-            state = trainer.fit(state, run.history, started, folder.save if folder else None, progress_bar)
+            state = trainer.fit(
+                state, run.history, started, folder.save if folder else None, progress_bar, callback and report
+            )
         except BudgetError:
             if folder:
                 folder.clear()  # its budget could not be changed by resuming
             raise
-        run = dataclasses.replace(run, params=jax.device_get(state.params), path=folder.path if folder else None)
+        params = state.best["params"] if state.best else jax.device_get(state.params)
+        run = dataclasses.replace(run, params=params, path=folder.path if folder else None)
         if folder:
             folder.finish(run)
     return run
@@ -138,6 +151,8 @@ def _request(recipe_type: type[TrainConfig], settings: dict[str, Any], net: Net 
         objects["objective"], settings["objective"] = settings["objective"], OWN
     if not isinstance(settings.get("data"), str | None):
         objects["data"], settings["data"] = settings["data"], None
+    if not isinstance(settings.get("validation"), int | float | str | None):
+        objects["validation"], settings["validation"] = settings["validation"], OWN
     if not has_folder:
         refuse(["checkpoint_seconds"], settings, "without out, the folder to save in")
     return Request(settings, objects)
@@ -164,6 +179,8 @@ def _resume(
 ) -> tuple[Trained, Trainer, TrainState]:
     net = request.objects.get("net")
     saved_task, recipe = read_settings(folder.settings(), folder.path, task, net)
+    if not folder.is_resumable():
+        raise ValueError(f"{folder.path} was saved without a checkpoint. Start a run from it with init.")
     if net is not None and not recipe.has_own_net:
         raise ValueError(f"{folder.path} was not trained with a network of your own. Resume it without net.")
     # The data may have moved; its content is checked below.

@@ -25,6 +25,9 @@ ImplementationOption = Annotated[
 ]
 BeamOption = Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy.  [default: the run's]")]
 StartsOption = Annotated[int | None, typer.Option(help="First moves to try.  [default: all, up to 1,024 items]")]
+SamplesOption = Annotated[int | None, typer.Option(help="Also draw this many paths, and keep the best.")]
+SecondsOption = Annotated[float | None, typer.Option(help="Go on searching for this long, for each instance.")]
+AdaptFlag = Annotated[bool, typer.Option("--adapt", help="Tune a small part of the network to each instance.")]
 TaskOption = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="The run's task, if it is your own.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object per input, and nothing else.")]
 

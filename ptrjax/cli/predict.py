@@ -7,8 +7,11 @@ from typer import Argument, Exit, Option, echo
 
 import ptrjax
 from ptrjax.cli.common import (
+    AdaptFlag,
     ImplementationOption,
     JsonFlag,
+    SamplesOption,
+    SecondsOption,
     StartsOption,
     TaskOption,
     find_task,
@@ -20,12 +23,15 @@ from ptrjax.cli.common import (
 
 def predict(
     run: Annotated[Path, Argument(help="A pointer network's run folder.")],
-    file: Annotated[Path, Argument(help="Examples: .jsonl, .json, .npz or Ptr-Net lines.")],
+    file: Annotated[Path, Argument(help="Examples: .jsonl, .json, .npz, .npy, .pkl or Ptr-Net lines.")],
     task: TaskOption = None,
     starts: StartsOption = None,
     beam: Annotated[int | None, Option(help="Also try a beam search this wide, and keep the best path.")] = None,
     symmetries: Annotated[bool, Option("--symmetries", help="Keep the best answer over symmetric views.")] = False,
-    seed: Annotated[int | None, Option(help="Sample, from this seed.")] = None,
+    samples: SamplesOption = None,
+    seconds: SecondsOption = None,
+    adapt: AdaptFlag = False,
+    seed: Annotated[int | None, Option(help="Of the search. Alone, it samples in place of greedy paths.")] = None,
     temperature: Annotated[float | None, Option(help="Of sampling.")] = None,
     top_k: Annotated[int | None, Option(help="Sample from each step's K best items.")] = None,
     top_p: Annotated[float | None, Option(help="Sample from the best items that hold this share.")] = None,
@@ -44,6 +50,9 @@ def predict(
         starts=starts,
         beam=beam,
         symmetries=symmetries,
+        samples=samples,
+        seconds=seconds,
+        adapt=adapt,
         seed=seed,
         temperature=temperature,
         top_k=top_k,

@@ -1,14 +1,27 @@
 """`ptrjax train` and `ptrjax eval`."""
 
+import functools
 import itertools
 import json
+import time
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 import ptrjax
-from ptrjax.cli.common import ImplementationOption, JsonFlag, StartsOption, TaskOption, find_task, show, start_jax
+from ptrjax.cli.common import (
+    AdaptFlag,
+    ImplementationOption,
+    JsonFlag,
+    SamplesOption,
+    SecondsOption,
+    StartsOption,
+    TaskOption,
+    find_task,
+    show,
+    start_jax,
+)
 
 
 def train(
@@ -50,7 +63,10 @@ def train(
 
 
 def evaluate(
-    run: Annotated[Path, Argument(help="A run's folder, or a file of predicted summaries in Funcom's format.")],
+    run: Annotated[
+        Path,
+        Argument(help="A run; tsp or cvrp for the package's weights; or a file of Funcom's predictions."),
+    ],
     data: Annotated[Path | None, Option(help="Examples to measure on; for summaries, a corpus or references.")] = None,
     split: Annotated[Literal["test", "val"], Option(help="Which part of --data.")] = "test",
     starts: StartsOption = None,
@@ -59,6 +75,15 @@ def evaluate(
     encoding: Annotated[str | None, Option(help="That of a corpus in --data, if it is not UTF-8.")] = None,
     task: TaskOption = None,
     symmetries: Annotated[bool, Option("--symmetries", help="Keep the best answer over symmetric views.")] = False,
+    samples: SamplesOption = None,
+    seconds: SecondsOption = None,
+    adapt: AdaptFlag = False,
+    seed: Annotated[int | None, Option(help="Of --samples, --seconds and --adapt.  [default: 0]")] = None,
+    temperature: Annotated[float, Option(help="Of sampling.")] = 1.0,
+    count: Annotated[int | None, Option(help="The number of test instances.")] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the task, such as size=100.")
+    ] = None,
     reference: Annotated[Path | None, Option(help="CSV of index,length: best known costs, for the gap.")] = None,
     implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
@@ -69,7 +94,9 @@ def evaluate(
     from ptrjax.corpus.bleu import VARIANTS
 
     of_summaries = {"--split": split != "test", "--out": out, "--encoding": encoding}
-    of_pointers = {"--starts": starts is not None, "--symmetries": symmetries, "--reference": reference}
+    numbers = {"--starts": starts, "--samples": samples, "--seconds": seconds, "--seed": seed, "--count": count}
+    of_pointers = {"--symmetries": symmetries, "--adapt": adapt, "--reference": reference, "--set": assignments}
+    of_pointers |= {name: x is not None for name, x in numbers.items()} | {"--temperature": temperature != 1}
     if run.is_file() and run.suffix != ".npz":
         of_runs = {"--beam": beam is not None, "--task": task, "--implementation": implementation != "auto"}
         _refuse({**of_summaries, **of_pointers, **of_runs, "--split": None, "--encoding": None}, "a predictions file")
@@ -77,11 +104,19 @@ def evaluate(
             raise ValueError(f"To score the predictions in {run}, give their references with --data")
         metrics = ptrjax.score_predictions(run, data, split, encoding=encoding)
     else:
-        model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation)
+        if data and assignments:
+            raise ValueError("--set does not apply to --data, whose examples are measured as they are")
+        settings = {f"task.{x.removeprefix('task.')}": value for x, value in map(_parse_assignment, assignments or [])}
+        model = ptrjax.load(run, task=find_task(task) if task else None, implementation=implementation, **settings)
         if isinstance(model, ptrjax.Run):
             _refuse(of_summaries, "a pointer network")
             costs = ptrjax.formats.read_reference_costs(reference) if reference else None
-            return show(model.evaluate(data, starts=starts, beam=beam, symmetries=symmetries, reference=costs), as_json)
+            evaluate = functools.partial(model.evaluate, starts=starts, beam=beam, symmetries=symmetries, adapt=adapt)
+            started = time.monotonic()
+            metrics = evaluate(
+                data, samples=samples, seconds=seconds, seed=seed, temperature=temperature, count=count, reference=costs
+            )
+            return show(metrics | {"seconds": round(time.monotonic() - started, 3)}, as_json)
         _refuse(of_pointers, "a summariser")
         metrics = evaluate_summarizer(model, data, split, beam, out, encoding)
     show(metrics | {f"{name}_variant": text for name, text in VARIANTS.items()}, as_json)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ptrjax.corpus import lines
+from ptrjax.corpus.funcom import read_funcom_pickle
 from ptrjax.corpus.java import MAX_BYTES
 from ptrjax.corpus.pairs import Pair
-from ptrjax.corpus.pickles import read_funcom_pickle
 from ptrjax.corpus.reading import Reading
 from ptrjax.formats.text import PathLike, check_bytes, decode, plain_name, read_bytes, reading
 

@@ -26,12 +26,14 @@ class BoundPolicy:
         params: its variables.
         memory: what its `encode` gave.
         walker: the task's rule, applied to the batch.
+        dropout_key: turns dropout on; None leaves it off.
     """
 
     net: Policy = dataclasses.field(metadata={"static": True})
     params: Params
     memory: Any
     walker: Walker
+    dropout_key: Array | None = None
 
     @property
     def fusable(self) -> Fusable | None:
@@ -67,7 +69,8 @@ class BoundPolicy:
         return self._apply(self.net.score, positions, targets, temperature)
 
     def _apply(self, method: Any, *arguments: Any) -> Any:
-        return self.net.apply(self.params, self.memory, *arguments, method=method)
+        rngs = None if self.dropout_key is None else {"dropout": self.dropout_key}
+        return self.net.apply(self.params, self.memory, *arguments, method=method, rngs=rngs)
 
 
 def encode(net: Policy, params: Params, task: Task, instances: Instance) -> tuple[Any, Walker]:
@@ -86,7 +89,7 @@ def encode(net: Policy, params: Params, task: Task, instances: Instance) -> tupl
     return net.apply(params, features, walker.num_states, method=net.encode), walker
 
 
-def bind(net: Policy, params: Params, task: Task, instances: Instance) -> BoundPolicy:
+def bind(net: Policy, params: Params, task: Task, instances: Instance, dropout_key: Array | None = None) -> BoundPolicy:
     """Runs `encode`, and keeps its results with the policy.
 
     Args:
@@ -94,11 +97,16 @@ def bind(net: Policy, params: Params, task: Task, instances: Instance) -> BoundP
         params: its variables.
         task: gives the instances' features and rule.
         instances: a batch of B.
+        dropout_key: the random key of Flax's "dropout" stream. Without it, modules find no such stream.
 
     Returns:
         The policy, ready for `roll_out` and for scoring paths.
     """
-    return BoundPolicy(net, params, *encode(net, params, task, instances))
+    if dropout_key is None:
+        return BoundPolicy(net, params, *encode(net, params, task, instances))
+    (features, walker), (for_encoder, for_steps) = _prepare(task, instances), jax.random.split(dropout_key)
+    memory = net.apply(params, features, walker.num_states, method=net.encode, rngs={"dropout": for_encoder})
+    return BoundPolicy(net, params, memory, walker, for_steps)
 
 
 @functools.partial(jax.jit, static_argnames=("net", "task"))
@@ -118,6 +126,17 @@ def init_params(net: Policy, task: Task, key: Array, instances: Instance = None)
     features, walker = _prepare(task, instances)
     positions = jax.tree.map(lambda x: x[:, :, None], walker.position(walker.begin(1)))
     return net.init(for_parameters(key), features, positions)
+
+
+def walker_for(task: Task, instances: Instance) -> Walker:
+    """The task's rule, bound to a batch."""
+    return _prepare(task, instances)[1]
+
+
+def running_statistics(net: Policy, params: Params, task: Task, instances: Instance) -> dict[str, Any]:
+    """The encoder's `batch_stats` after it has seen a batch."""
+    features, walker = _prepare(task, instances)
+    return dict(net.apply(params, features, walker.num_states, method=net.encode, mutable=["batch_stats"])[1])
 
 
 def _prepare(task: Task, instances: Instance) -> tuple[Features, Walker]:

@@ -105,7 +105,7 @@ def decode(
         is_single = not multi_start and (num_rollouts if forced is None else forced.shape[1]) == 1
         if any(x is not None for x in (key, top_k, top_p)) or temperature != 1 or not is_single:
             raise ValueError("beam goes with no option of sampling or of several rollouts")
-        found = beam_search(*_stepper(policy, beam), walker.max_steps, forced=forced)
+        found = beam_search(*policy_stepper(policy, beam), walker.max_steps, forced=forced)
         return Paths(*found[:3], roll_out(policy, beam, forced=found.choices).positions if record else None)
     if forced is not None and multi_start:
         raise ValueError("forced and multi_start both fix the first move; give one of them")
@@ -150,7 +150,7 @@ def roll_out(
     if may_fuse and (fused := fused_roll_out(policy, num_rollouts, seeds, forced, temperature)):
         choices, feasible, positions = fused
         return Paths(choices, log_probs(policy, positions, choices), feasible, positions)  # scored only if used
-    stepper, start = _stepper(policy, num_rollouts)
+    stepper, start = policy_stepper(policy, num_rollouts)
     stepper = stepper._replace(choose=fused_choose(policy, num_rollouts, temperature) if may_fuse else None)
     decoded = run_loop(
         stepper, start, walker.max_steps, seeds=seeds, forced=forced, temperature=temperature, top_k=top_k, top_p=top_p
@@ -164,7 +164,7 @@ def roll_out(
     )
 
 
-def _stepper(policy: BoundPolicy, num_rollouts: int) -> tuple[Stepper, Any]:
+def policy_stepper(policy: BoundPolicy, num_rollouts: int) -> tuple[Stepper, Any]:
     """The policy under the rule, and its first state: the walks and the carry."""
     if num_rollouts < 1:
         raise ValueError(f"There must be at least 1 rollout or beam, not {num_rollouts}")
@@ -201,6 +201,26 @@ def teach(task: Task, walker: Walker) -> tuple[Position, UInt32[Array, "B 1 T wo
         return Step(right.astype(jnp.float32), position.allowed, (_packed(position), pack_mask(right)))
 
     return run_loop(Stepper(score, walker.advance, walker.done), walker.begin(1), walker.max_steps).records
+
+
+def follow(walker: Walker, choices: Int[Array, "B R T"]) -> Paths:
+    """Replays given paths under a rule, without a network.
+
+    Args:
+        walker: the rule, bound to a batch of B instances.
+        choices: [B, R, T], with -1 after a path's end.
+
+    Returns:
+        The paths with their positions. One is infeasible if it breaks the rule, or does not end where the rule does.
+    """
+
+    def score(walks: Walk) -> Step:
+        position = walker.position(walks)
+        return Step(jnp.zeros(position.allowed.shape), position.allowed, _packed(position))
+
+    steps, stepper = choices.shape[2], Stepper(score, walker.advance, walker.done)
+    paths = Paths(*run_loop(stepper, walker.begin(choices.shape[1]), steps, forced=choices))
+    return paths._replace(feasible=paths.feasible & (paths.choices == choices).all(-1))
 
 
 def _packed(position: Position) -> Position:

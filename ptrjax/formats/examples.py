@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from ptrjax.formats.padding import Cut, check_padding
+from ptrjax.formats.pickles import read_pickle
+from ptrjax.formats.published import kool_records
 from ptrjax.formats.text import PathLike, check_bytes, lines_of, plain_name, read_text, reading
 
 Example = dict[str, np.ndarray]  # as in ptrjax.base, which would make every reader wait for JAX to import
@@ -23,8 +25,8 @@ def read_examples(source: Any) -> list[Example]:
     """Reads and checks examples for training or prediction. docs/own-data.md describes the formats.
 
     Args:
-        source: the path of a `.npz`, `.json`, `.jsonl` or Ptr-Net text file; a list of examples, each a mapping of
-            arrays or just its `items`; or a mapping from names to lists with an entry for each example.
+        source: the path of a `.npz`, `.npy`, `.pkl`, `.json`, `.jsonl` or Ptr-Net text file; a list of examples,
+            each a mapping of arrays or just its `items`; or a mapping from names to lists with an entry for each.
 
     Returns:
         A dict of NumPy arrays for each example, usually `items` [n, F] and `output` indices from 0. Padding that
@@ -42,6 +44,12 @@ def read_examples(source: Any) -> list[Example]:
         suffix = plain_name(source).suffix.lower()
         if suffix == ".npz":
             return _checked(_rows(_columns(source)))
+        if suffix == ".npy":
+            check_bytes(os.path.getsize(source), MAX_BYTES)
+            return _checked(np.atleast_1d(np.lib.format.open_memmap(source, "r")).copy())
+        if suffix == ".pkl":
+            check_bytes(os.path.getsize(source), MAX_BYTES)
+            return _checked(kool_records(read_pickle(source)))
         text = read_text(source, MAX_BYTES)
         if suffix == ".json":
             return read_examples(_as_json(text))
@@ -51,7 +59,7 @@ def read_examples(source: Any) -> list[Example]:
 
 def counts_from_one(path: PathLike) -> bool:
     """Returns whether a file holds Ptr-Net lines, whose indices start at 1. All other formats start at 0."""
-    return plain_name(path).suffix.lower() not in (".npz", ".json", ".jsonl", ".ndjson")
+    return plain_name(path).suffix.lower() not in (".npz", ".npy", ".pkl", ".json", ".jsonl", ".ndjson")
 
 
 def format_examples(examples: Iterable[Example]) -> str:

@@ -115,7 +115,7 @@ def for_rollouts(carry: Any, num_rollouts: int) -> Any:
 
 def scan_steps(step: Any) -> Any:
     """Scans `step(module, carry, *inputs)` along T, with the same variables at each step."""
-    return nn.scan(step, variable_broadcast=True, split_rngs={"params": False}, in_axes=2, out_axes=2)
+    return nn.scan(step, variable_broadcast=True, split_rngs={"params": False, "dropout": True}, in_axes=2, out_axes=2)
 
 
 def shown_to(module: nn.Module, position: Position, num_items: int) -> Position:

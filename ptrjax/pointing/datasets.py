@@ -10,10 +10,13 @@ import numpy as np
 
 from ptrjax.base import Example, Instance
 from ptrjax.devices.memory import bucket
+from ptrjax.formats.examples import read_examples
+from ptrjax.formats.published import in_our_words
 from ptrjax.formats.text import reading
 from ptrjax.pointing import holdout
 from ptrjax.pointing.holdout import TrainedOn
 from ptrjax.tasks import Task
+from ptrjax.tasks.plane import PlaneTask
 
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 2000
@@ -26,6 +29,18 @@ class Dataset(NamedTuple):
     held_out: list[Example]
     fingerprint: int
     train_hashes: tuple[TrainedOn, ...]
+    examples: Sequence[Example]  # all of them
+    is_held: np.ndarray  # for each
+
+
+def examples_for(task: Task, data: Any) -> list[Example]:
+    """Reads examples. Tasks in the plane also take the field's test sets, whose arrays have other names."""
+    examples = read_examples(data)
+    if isinstance(task, PlaneTask) and type(task).read.__module__.startswith("ptrjax."):
+        for number, example in enumerate(examples):
+            with reading(f"example {number + 1}"):
+                examples[number] = in_our_words(example)
+    return examples
 
 
 def count_of(instances: Instance) -> int:
@@ -61,24 +76,29 @@ def by_bucket(task: Task, examples: Sequence[Example]) -> list[tuple[list[int], 
 
 
 def split(
-    task: Task, examples: Sequence[Example], train_hashes: Sequence[TrainedOn] = (), is_resumed: bool = False
+    task: Task,
+    examples: Sequence[Example],
+    train_hashes: Sequence[TrainedOn] = (),
+    is_resumed: bool = False,
+    imitates: bool = False,
 ) -> Dataset:
     """Holds examples out by a hash of their input, so that copies fall on one side, whatever their order.
 
     `train_hashes` is what earlier runs were trained on, which cannot be held out. A resumed run holds out all the rest.
+    A run that `imitates` reads the outputs itself.
     """
     instances, is_new = stack(task, examples), ~holdout.was_trained_on(examples, train_hashes)
     if is_resumed:
         is_held = is_new
     else:
-        fields = tuple(name for name in holdout.fields_read(task, examples) if name != "output")
+        fields = tuple(name for name in holdout.fields_read(task, examples, ["output"] * imitates) if name != "output")
         hashes = holdout.input_hashes(examples, fields)
         distinct = np.unique(hashes)
         count = 0 if len(distinct) < _FEWEST_TO_SPLIT else min(_MOST_HELD_OUT, int(_HELD_OUT_SHARE * len(distinct)))
         is_held = np.isin(hashes, np.setdiff1d(distinct, hashes[~is_new])[:count])
         train_hashes = (*train_hashes, TrainedOn(fields, np.unique(hashes[~is_held])))
     held_out, training = list(itertools.compress(examples, is_held)), jax.tree.map(lambda x: x[~is_held], instances)
-    return Dataset(training, held_out, holdout.fingerprint(examples), tuple(train_hashes))
+    return Dataset(training, held_out, holdout.fingerprint(examples), tuple(train_hashes), examples, is_held)
 
 
 def _size(example: Example) -> int:

@@ -1,22 +1,37 @@
 """A network's metrics on a set of instances."""
 
 import dataclasses
+import inspect
 
 import jax
 import numpy as np
 
 from ptrjax.base import Instance, Mean, Params
+from ptrjax.decoding.best import Best
 from ptrjax.decoding.policy import bind
 from ptrjax.decoding.rollout import teach
-from ptrjax.decoding.search import Best, Search, num_items_of, run_search
+from ptrjax.decoding.search import Search, num_items_of, run_search
 from ptrjax.nets import Policy
 from ptrjax.tasks import Task
 from ptrjax.training.algorithms.returns import cost_metrics
 from ptrjax.training.base import Metrics
 
+_MOST_TESTED = 100_000
+
 
 def first(instances: Instance, count: int | None) -> Instance:
     return jax.tree.map(lambda x: x[:count], jax.device_get(instances))
+
+
+def drawn_tests(task: Task, count: int | None) -> Instance:
+    """The task's test set, with `count` instances if it can be of any size."""
+    takes_count = "count" in inspect.signature(task.test_set).parameters
+    return task.test_set(count) if takes_count and count and count in range(1, _MOST_TESTED + 1) else task.test_set()
+
+
+def standard_error(values: np.ndarray) -> float:
+    """Of their mean."""
+    return float(np.std(values, ddof=1, dtype=np.float64) / np.sqrt(len(values)))
 
 
 def affordable(task: Task, instances: Instance, work: int) -> Instance:
@@ -24,13 +39,21 @@ def affordable(task: Task, instances: Instance, work: int) -> Instance:
     return first(instances, max(2, work // num_items_of(task, instances) ** (3 if task.multi_start else 2)))
 
 
-def measure(net: Policy, params: Params, task: Task, instances: Instance, was_taught: bool, search: Search) -> Metrics:
+def measure(
+    net: Policy,
+    params: Params,
+    task: Task,
+    instances: Instance,
+    was_taught: bool,
+    search: Search,
+    seeds: np.ndarray | None = None,
+) -> Metrics:
     """The metrics of each instance's best path.
 
     A teacher that has to search for its answers gives a `loss` only for a network that it taught.
     """
     with_loss = task.defines("targets") and (was_taught or not task.defines("with_answer"))
-    return run_search(net, params, task, instances, search, report=_Report(net, task, with_loss))
+    return run_search(net, params, task, instances, search, seeds=seeds, report=_Report(net, task, with_loss))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -20,11 +20,11 @@ class TrainedOn(NamedTuple):
     hashes: np.ndarray
 
 
-def fields_read(task: Task, examples: Sequence[Example]) -> tuple[str, ...]:
+def fields_read(task: Task, examples: Sequence[Example], used_elsewhere: Sequence[str] = ()) -> tuple[str, ...]:
     """The fields that the task's instances depend on. The user is told of the others, which may be misspelt."""
     kinds = {frozenset(example): example for example in reversed(examples)}.values()
     read = {name for example in kinds for name in example if _is_read(task, example, name)}
-    if unread := {name for example in kinds for name in example} - read:
+    if unread := {name for example in kinds for name in example} - read - {*used_elsewhere}:
         skipped(f"these fields of the examples, which {type(task).__name__} does not read: {', '.join(sorted(unread))}")
     return tuple(sorted(read))
 

@@ -47,14 +47,19 @@ class Prediction:
         return plots.answer(self.task, self.instance, self.choices, "" if self.cost is None else f"{self.cost:.6g}")
 
 
+def seeds_for(seed: int, count: int) -> np.ndarray:
+    """One for each instance."""
+    if seed < 0:
+        raise ValueError(f"seed must be zero or more, not {seed}")
+    return np.random.default_rng(seed).integers(2**31, size=count, dtype=np.int32)
+
+
 def predict(
     net: Policy, params: Params, task: Task, examples: Sequence[Example], seed: int | None, search: Search
 ) -> list[Prediction]:
-    if seed is not None and seed < 0:
-        raise ValueError(f"seed must be zero or more, not {seed}")
     inputs = [{name: x for name, x in example.items() if name != "output"} for example in examples]
     fields_read(task, inputs)
-    seeds = None if seed is None else np.random.default_rng(seed).integers(2**31, size=len(inputs), dtype=np.int32)
+    seeds = None if seed is None else seeds_for(seed, len(inputs))
     found = {}
     for numbers, instances in by_bucket(task, inputs):
         # Chunks of another size round differently, so the size must not depend on how many examples there are.

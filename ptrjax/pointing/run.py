@@ -4,18 +4,20 @@ import dataclasses
 import itertools
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
+import jax
 import numpy as np
 
 from ptrjax import decoding
-from ptrjax.base import Example, Instance
+from ptrjax.base import Example, Instance, Params
 from ptrjax.decoding.search import Search
 from ptrjax.formats.examples import format_examples, read_examples
 from ptrjax.formats.text import skipped
 from ptrjax.nets import Policy
 from ptrjax.pointing import datasets, holdout, predictions
-from ptrjax.pointing.evaluation import affordable, first, measure
+from ptrjax.pointing.evaluation import affordable, drawn_tests, first, measure, standard_error
+from ptrjax.recipes.networks import recipe_of
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.runs.base import Trained
 from ptrjax.tasks import Task
@@ -48,6 +50,11 @@ class Run(Trained[Task, Recipe, Policy]):
         starts: int | None = None,
         beam: int | None = None,
         symmetries: bool = False,
+        samples: int | None = None,
+        seconds: float | None = None,
+        adapt: bool = False,
+        seed: int | None = None,
+        temperature: float = 1.0,
         reference: Any = None,
         count: int | None = None,
         quick: bool = False,
@@ -59,12 +66,18 @@ class Run(Trained[Task, Recipe, Policy]):
             starts: the number of first moves to try. By default every one, up to 1,024 items.
             beam: also try a beam search this wide.
             symmetries: keep the best answer over the task's symmetric views.
+            samples: also draw this many paths. They include those of any smaller number.
+            seconds: go on searching for this long for each instance.
+            adapt: tune a small part of the network to each instance while sampling.
+            seed: of `samples`, `seconds` and `adapt`.
+            temperature: divides the logits when sampling.
             reference: the best known cost of each test instance. It adds `gap_percent`, the mean excess over that.
-            count: use only this many of the test instances, from the first. More than there are is an error.
+            count: the number of test instances, from the first: up to 100,000 where the task can draw them.
             quick: use fewer instances if they are large.
 
         Returns:
-            `instances`, the number measured, and the mean of each metric, such as `cost` or `loss`.
+            `instances`, the number measured, and the mean of each metric, such as `cost` or `loss`. The cost, reward
+            and gap also have their standard errors, such as `cost_stderr`.
 
         Examples:
             >>> import ptrjax
@@ -73,7 +86,12 @@ class Run(Trained[Task, Recipe, Policy]):
             >>> metrics["instances"], metrics["feasible_fraction"]
             (2, 1.0)
         """
-        instances = self._test_set(data)
+        search = Search(starts, beam, symmetries, temperature, samples=samples, seconds=seconds, adapt=adapt)
+        if not search.has_rounds and (seed is not None or temperature != 1):
+            raise ValueError("seed and temperature apply to sampling, so give samples, seconds or adapt")
+        instances = self._test_set(data, count)
+        if count and np.ndim(reference) == 1:
+            reference = reference[:count]
         if count is not None and count not in range(1, (available := datasets.count_of(instances)) + 1):
             raise ValueError(f"count must be from 1 to {available:,}, the size of the test set, not {count}")
         instances = first(instances, count)
@@ -86,19 +104,28 @@ class Run(Trained[Task, Recipe, Policy]):
         if reference is not None and not (np.isfinite(reference) & (np.asarray(reference) > 0)).all():
             raise ValueError("A gap in percent needs reference costs that are positive and finite")
         was_taught = self.recipe.objective == "supervised"
-        metrics = measure(self.net, self.params, self.task, instances, was_taught, Search(starts, beam, symmetries))
+        seeds = predictions.seeds_for(seed or 0, count) if search.has_rounds else None
+        metrics = measure(self.net, self.params, self.task, instances, was_taught, search, seeds)
         result = {"instances": count, **means(metrics)}
+        each = {
+            name: np.extract(x.weight, x.total)
+            for name, x in metrics.items()
+            if name in ("cost", "reward", "gap_percent")
+        }
         if reference is not None:
             costs = np.where(metrics["cost"].weight, metrics["cost"].total, np.inf)
-            result["gap_percent"] = float(100 * np.mean(costs / np.asarray(reference, np.float64) - 1))
-        return result
+            each["gap_percent"] = 100 * (costs / np.asarray(reference, np.float64) - 1)
+            result["gap_percent"] = float(each["gap_percent"].mean())
+        return result | {
+            f"{name}_stderr": standard_error(x) for name, x in each.items() if len(x) > 1 and np.isfinite(x).all()
+        }
 
-    def _test_set(self, data: Any) -> Instance:
+    def _test_set(self, data: Any, count: int | None) -> Instance:
         if data is None and self.fingerprint is None:
-            return self.task.test_set()
+            return drawn_tests(self.task, count)
         examples = self.held_out
         if data is not None:
-            given = read_examples(data)
+            given = datasets.examples_for(self.task, data)
             holdout.fields_read(self.task, given)
             examples = list(itertools.compress(given, ~holdout.was_trained_on(given, self.train_hashes)))
             if len(examples) < len(given):
@@ -115,6 +142,9 @@ class Run(Trained[Task, Recipe, Policy]):
         starts: int | None = None,
         beam: int | None = None,
         symmetries: bool = False,
+        samples: int | None = None,
+        seconds: float | None = None,
+        adapt: bool = False,
         seed: int | None = None,
         num_rollouts: int | None = None,
         temperature: float | None = None,
@@ -128,8 +158,11 @@ class Run(Trained[Task, Recipe, Policy]):
             starts: the number of first moves to try. By default every one, up to 1,024 items.
             beam: also try a beam search this wide. The answer is never worse than the greedy one.
             symmetries: keep the best answer over the task's symmetric views. The task must define some.
-            seed: sample instead of decoding greedily. The options below need it.
-            num_rollouts: keep the best of this many samples; by default one from each start.
+            samples: also draw this many paths. They include those of any smaller number.
+            seconds: go on searching for this long for each example.
+            adapt: tune a small part of the network to each example while sampling.
+            seed: of the three options above. Without any of them, it samples instead of decoding greedily.
+            num_rollouts: with `seed` alone, keep the best of this many samples; by default one from each start.
             temperature: divides the logits.
             top_k: sample only among each step's k best items.
             top_p: sample only among the fewest best items that hold this share of the probability.
@@ -143,14 +176,38 @@ class Run(Trained[Task, Recipe, Policy]):
             >>> sorted(prediction.output), prediction.cost
             ([0, 1, 2, 3], 14.0)
         """
+        heat = 1.0 if temperature is None else temperature
+        search = Search(starts, beam, symmetries, heat, top_k, top_p, samples, seconds, adapt)
         sampling = {"num_rollouts": num_rollouts, "temperature": temperature, "top_k": top_k, "top_p": top_p}
-        if seed is None and (given := [name for name, x in sampling.items() if x is not None]):
-            raise ValueError(f"{given[0]} applies to sampling, so give a seed")
-        if seed is not None and starts is not None:
-            raise ValueError("starts applies to greedy paths; with a seed, give num_rollouts")
-        count = starts if seed is None else num_rollouts
-        search = Search(count, beam, symmetries, 1.0 if temperature is None else temperature, top_k, top_p)
-        return predictions.predict(self.net, self.params, self.task, read_examples(data), seed, search)
+        if search.has_rounds:
+            if num_rollouts is not None:
+                raise ValueError("num_rollouts does not go with samples, seconds or adapt")
+            seed = seed or 0
+        elif seed is not None:
+            if starts is not None:
+                raise ValueError("starts applies to greedy paths; with a seed, give num_rollouts")
+            search = search._replace(starts=num_rollouts)
+        elif given := [name for name, x in sampling.items() if x is not None]:
+            raise ValueError(f"{given[0]} applies to sampling, so give a seed or samples")
+        return predictions.predict(
+            self.net, self.params, self.task, datasets.examples_for(self.task, data), seed, search
+        )
+
+    @classmethod
+    def from_params(cls, task: Task, net: Policy, params: Params) -> Self:
+        """Makes a run of parameters that you trained in a loop of your own.
+
+        If a recipe can describe the network, the saved run opens without it, on the command line too.
+
+        Args:
+            task: what they were trained on.
+            net: the policy.
+            params: its variables.
+
+        Returns:
+            A run without a history.
+        """
+        return cls(task, recipe_of(net), net, jax.device_get(params), [])
 
     def closing_scores(self) -> dict[str, float]:
         return self.evaluate(quick=True) if self.fingerprint is None or self.held_out else {}

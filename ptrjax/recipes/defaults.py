@@ -89,7 +89,8 @@ def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = 
         return FUNCOM if settings.get("model") in ("attendgru", "ast-attendgru") else SummaryRecipe()
     objective = settings.get("objective", "reinforce" if settings.keys() & {"baseline", "discount"} else None)
     is_taught = objective is None and task.defines("targets") and not task.has_cost
-    return _recipe_for(task, "supervised" if is_taught else objective)
+    recipe = _recipe_for(task, "supervised" if is_taught or objective == "imitate" else objective)
+    return replace(recipe, baseline="critic") if objective == "ppo" else recipe
 
 
 @functools.singledispatch

@@ -1,13 +1,17 @@
 """The network that a recipe describes."""
 
+import dataclasses
+import itertools
+import typing
 from typing import Any
 
+import flax.linen as nn
 import jax.numpy as jnp
 
 from ptrjax import nets
 from ptrjax.corpus import Vocabulary
 from ptrjax.devices.machine import device_dtype
-from ptrjax.recipes.base import TrainConfig
+from ptrjax.recipes.base import OWN, TrainConfig
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.summarization import SummaryRecipe
 
@@ -48,6 +52,35 @@ def build_net(recipe: Recipe) -> nets.PointerNet:
         "transformer": nets.TransformerPointer(width, dtype, implementation, num_heads=heads),
     }
     return nets.PointerNet(encoders[recipe.encoder], decoders[recipe.decoder], pointers[recipe.pointer])
+
+
+def recipe_of(net: nets.Policy) -> Recipe:
+    """The inverse of `build_net`. For a network that no recipe describes, the network's settings are None."""
+    recipe = Recipe(objective=OWN, optimizer=OWN)
+    if isinstance(net, nets.PointerNet):
+        names = [name for name in Recipe.network_settings if name not in ("encoder", "decoder", "pointer")]
+        found = {
+            name: x
+            for part in (net.pointer, net.decoder, net.encoder)
+            for name in names
+            if (x := getattr(part, name, None)) is not None
+        }
+        hints = typing.get_type_hints(Recipe)
+        for encoder, decoder, pointer in itertools.product(
+            *(typing.get_args(hints[x]) for x in ("encoder", "decoder", "pointer"))
+        ):
+            described = dataclasses.replace(recipe, encoder=encoder, decoder=decoder, pointer=pointer, **found)
+            if _architecture(build_net(described)) == _architecture(net):
+                return described.as_used(own_net=False)
+    return recipe.as_used(own_net=True)
+
+
+def _architecture(module: Any) -> Any:
+    """A module's class and fields, less those that do not change what its parameters mean."""
+    if not isinstance(module, nn.Module):
+        return module
+    names = (x.name for x in dataclasses.fields(module) if x.name not in ("dtype", "implementation", "parent", "name"))
+    return type(module), {name: _architecture(getattr(module, name)) for name in names}
 
 
 def build_summary_net(recipe: SummaryRecipe, vocabulary: Vocabulary) -> nets.SummaryNet:

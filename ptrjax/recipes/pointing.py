@@ -20,6 +20,10 @@ class Recipe(TrainConfig):
 
     Attributes:
         data: the file of examples that the run trains on, in place of drawn instances.
+        validation: a number of instances to draw for validation, or a file of examples; "own" if they were passed as
+            objects. With it, the run's parameters are those that did best on them.
+        validation_interval: the steps between validations.
+        patience: the run ends after this many validations without a new best.
         encoder: "routing" has instance norm and a distance bias; "transformer" is post-norm.
         decoder: "glimpse" has no hidden state; "transformer" and "gru" are recurrent.
         pointer: the layer that scores the items.
@@ -29,11 +33,12 @@ class Recipe(TrainConfig):
         expansion: the width of each MLP, as a multiple of `width`.
         conditioning: whether the "transformer" encoder reads context tokens with "separate" or "shared" weights.
         clip: the "clipped_dot" pointer's logits lie within plus and minus this.
-        objective: the algorithm: "preference", "reinforce" or "supervised"; or "own" if it was passed as an object.
+        objective: the algorithm: "preference", "reinforce", "ppo", "self_improve", "supervised" or "imitate"; or "own"
+            if it was passed as an object.
         num_rollouts: the paths that are sampled for each instance; by default one for each item.
         preference_scale: multiplies the difference of two rollouts' log-likelihoods.
         baseline: what a cost is compared with: the mean of the instance's rollouts ("shared"), zero ("none"), a moving
-            "average", or a frozen copy's greedy "rollout".
+            "average", a frozen copy's greedy "rollout", or a learnt "critic".
         baseline_interval: the steps between the t-tests that decide whether the learner replaces the frozen copy.
         discount: each step is charged the discounted costs from it on, in place of the whole path's cost.
         temperature: divides the logits when sampling in training.
@@ -42,6 +47,9 @@ class Recipe(TrainConfig):
 
     minutes: Positive | None = 10.0
     data: str | None = None
+    validation: int | str | None = None
+    validation_interval: Count = 100
+    patience: Count | None = None
 
     encoder: Literal["routing", "transformer"] = "routing"
     decoder: Literal["glimpse", "transformer", "gru"] = "glimpse"
@@ -56,7 +64,7 @@ class Recipe(TrainConfig):
     objective: str = "preference"
     num_rollouts: Count | None = None
     preference_scale: Positive = 0.05
-    baseline: Literal["shared", "none", "average", "rollout"] = "shared"
+    baseline: Literal["shared", "none", "average", "rollout", "critic"] = "shared"
     baseline_interval: Count = 50
     discount: Share | None = None
     temperature: Positive = 1.0
@@ -73,5 +81,7 @@ class Recipe(TrainConfig):
         super().__post_init__()
         if self.steps is None and self.minutes is None:
             raise ValueError("Give either steps or minutes")
+        if self.validation is None and (self.patience or self.validation_interval != Recipe.validation_interval):
+            raise ValueError("patience and validation_interval need a validation set, so give validation")
         if self.num_rollouts == 1 and self.baseline == "shared" and self.objective != OWN:
             raise ValueError("num_rollouts must be at least 2, since an instance's rollouts are compared")

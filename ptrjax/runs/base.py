@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import jax
 
 from ptrjax.base import Params
+from ptrjax.formats.text import PathLike
 from ptrjax.recipes.base import TrainConfig
+from ptrjax.runs.folder import save_run
 from ptrjax.tasks.task import TaskConfig
 from ptrjax.training.base import Record
 
@@ -44,6 +46,14 @@ class Trained[TaskT: TaskConfig, RecipeT: TrainConfig, NetT]:
     def closing_scores(self) -> Mapping[str, float | str]:
         """Gives the test scores that `ptrjax train` prints at its end, from a sample if the test set is large."""
         raise NotImplementedError
+
+    def save(self, path: PathLike) -> None:
+        """Saves the model, so that `load` and every command open it. It has no optimiser state, so it cannot resume.
+
+        Args:
+            path: a new or empty folder, or a new `.npz` file.
+        """
+        save_run(self, Path(path))
 
     def plot(self) -> "Figure":
         """Returns a matplotlib figure of the learning curves."""

@@ -33,7 +33,7 @@ def save(run: Path, state: TrainState) -> None:
 
     (run / "checkpoints").mkdir(exist_ok=True)
     state = jax.device_get(state)
-    tree = {name: x for name, x in state._asdict().items() if name not in _FLAT}
+    tree = {name: x for name, x in state._asdict().items() if name not in _FLAT and x is not None}
     tree |= {saved: flat for name, saved in _FLAT.items() if (flat := _by_path(getattr(state, name)))}
     options = {"max_to_keep": 1, "cleanup_tmp_directories": True, "enable_async_checkpointing": False}
     try:

@@ -6,20 +6,23 @@ import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import filelock
 
 from ptrjax.base import Params
 from ptrjax.devices import hosts
 from ptrjax.formats.files import final_name, write_atomically, written_whole
+from ptrjax.formats.text import check_new
 from ptrjax.recipes.settings import hashable
 from ptrjax.runs import checkpoints
-from ptrjax.runs.base import Trained
-from ptrjax.runs.weights import write_weights
+from ptrjax.runs.weights import read_weights, write_weights
 from ptrjax.tasks import BY_NAME
 from ptrjax.tasks.task import TaskConfig
 from ptrjax.training.base import Record, TrainState
+
+if TYPE_CHECKING:
+    from ptrjax.runs.base import Trained
 
 FORMAT_VERSION = 2
 _WITH_WEIGHTS = ("settings.json", "vocabulary.json", "corpus.json", "data.json")
@@ -60,6 +63,40 @@ def parse_settings(
     return kind(**{key: hashable(x) for key, x in task_settings.items()}), recipe, bool(saved.get("own_net"))
 
 
+def save_run(run: "Trained", path: Path) -> None:
+    """Writes a new `.npz` file, or a new folder without a checkpoint."""
+    texts = _texts(run, resumable=False)
+    if path.suffix == ".npz":
+        check_new(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return _save_weights(path, run, texts, len(run.history))
+    RunFolder(path).check_unused()
+    path.mkdir(parents=True, exist_ok=True)
+    _save_weights(path / "weights.npz", run, texts, len(run.history))
+    for name, content in texts.items():
+        write_atomically(path / name, content)
+
+
+def _texts(run: "Trained", **more: Any) -> dict[str, str]:
+    """The files that describe a run, with `settings.json` last."""
+    attachments = run.attachments()
+    settings = {
+        "format_version": FORMAT_VERSION,
+        "task": task_name(run.task),
+        "task_settings": run.task.settings(),
+        "recipe": dataclasses.asdict(run.recipe),
+        "own_net": run.recipe.has_own_net,
+        **more,
+        "files": {name: len(text) for name, text in attachments.items()},
+    }
+    return attachments | {"settings.json": json.dumps(settings, indent=2) + "\n"}
+
+
+def _save_weights(file: Path, run: "Trained", texts: dict[str, str], num_records: int = 1) -> None:
+    texts = {name: text for name, text in texts.items() if name in _WITH_WEIGHTS}
+    write_weights(file, run.params, texts | {"metrics.json": json.dumps(run.history[-num_records:])})
+
+
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
     """Of several processes, each reads and only the first writes."""
@@ -90,23 +127,14 @@ class RunFolder:
             yield
         hosts.wait_for_all()
 
-    def create(self, run: Trained, state: TrainState, init: str | None) -> None:
+    def create(self, run: "Trained", state: TrainState, init: str | None) -> None:
         """The settings come last, so a folder that has them can be resumed. `init` names the run it starts from."""
-        attachments = run.attachments()
-        settings = {
-            "format_version": FORMAT_VERSION,
-            "task": task_name(run.task),
-            "task_settings": run.task.settings(),
-            "recipe": dataclasses.asdict(run.recipe),
-            "own_net": run.recipe.has_own_net,
-            "init": init,
-            "files": {name: len(text) for name, text in attachments.items()},
-        }
+        texts = _texts(run, init=init)
         if hosts.is_leader():
             self.check_unused()
             self.clear()
             self.save(state, [])
-            for name, content in (attachments | {"settings.json": json.dumps(settings, indent=2) + "\n"}).items():
+            for name, content in texts.items():
                 write_atomically(self.path / name, content)
 
     def clear(self) -> None:
@@ -140,21 +168,28 @@ class RunFolder:
             raise FileNotFoundError(f"{self.path} is not a run folder: it has no settings.json")
         return (self.path / "settings.json").read_text(errors="replace")
 
-    def finish(self, run: Trained) -> None:
+    def finish(self, run: "Trained") -> None:
         if hosts.is_leader():
-            self._save_weights(run.params, run.history)
+            _save_weights(self.path / "weights.npz", run, self.attachments())
             with written_whole(self.path / "training.png") as file:
                 run.plot().savefig(file, format="png")
-
-    def _save_weights(self, params: Params, history: list[Record]) -> None:
-        texts = {name: text for name, text in self.attachments().items() if name in _WITH_WEIGHTS}
-        write_weights(self.path / "weights.npz", params, texts | {"metrics.json": json.dumps(history[-1:])})
 
     def save(self, state: TrainState, history: list[Record]) -> None:
         """The history goes first, so it never lags behind the checkpoint."""
         if hosts.is_leader():
             write_atomically(self.path / "metrics.jsonl", "".join(json.dumps(record) + "\n" for record in history))
             checkpoints.save(self.path, state)
+
+    def model(self) -> tuple[Params, list[Record]]:
+        """The parameters that the run stands for, which are the best if it validates, and its history."""
+        if not self.is_resumable():
+            params, texts = read_weights(self.path / "weights.npz")
+            return params, json.loads(texts["metrics.json"])
+        state, history = self.restore()
+        return state.best["params"] if state.best else state.params, history
+
+    def is_resumable(self) -> bool:
+        return json.loads(self.settings()).get("resumable", True)
 
     def restore(self) -> tuple[TrainState, list[Record]]:
         """The latest state, as `checkpoints.restore` gives it, and the history up to it."""

@@ -1,6 +1,7 @@
 """The contract between `train` and `load` and a kind of model."""
 
 import abc
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ptrjax.base import Params
@@ -42,6 +43,10 @@ class System[TaskT: TaskConfig, RecipeT: TrainConfig, RunT: Trained](abc.ABC):
         self, task: TaskT, recipe: RecipeT, net: Any, texts: dict[str, str], implementation: Implementation
     ) -> RunT:
         """Rebuilds a run from its settings and its `attachments`. Without `net`, the recipe describes the network."""
+
+    def tested_on(self, run: RunT, settings: Mapping[str, Any]) -> TaskT:
+        """The run's task with other settings, which must change what it is tested on."""
+        raise ValueError(f"{min(settings)} does not apply to a run whose test set is saved with it")
 
     @abc.abstractmethod
     def parameter_shapes(self, run: RunT) -> Params | None:

@@ -119,13 +119,14 @@ class CVRP(plane.PlaneTask):
         mean_demand = (1 + MAX_DEMAND) / 2
         return self.size + 3 + round(1.3 * self.size * mean_demand / smallest)  # vehicles are not always full
 
-    def test_set(self) -> Deliveries:
-        """Returns the first 1,000 test instances of Kool, van Hoof and Welling (2019), who drew 10,000."""
+    def test_set(self, count: int = 1000) -> Deliveries:
+        """Returns the first `count` of the 10,000 test instances of Kool, van Hoof and Welling (2019)."""
+        count = min(count, 10_000)
         random = np.random.RandomState(plane.TEST_SEED)
-        depots, customers = (random.uniform(size=(10_000, count, 2))[:1000] for count in (1, self.size))
-        demands = np.pad(random.randint(1, MAX_DEMAND + 1, size=(1000, self.size)), ((0, 0), (1, 0)))
+        depots, customers = (random.uniform(size=(10_000, size, 2))[:count] for size in (1, self.size))
+        demands = np.pad(random.randint(1, MAX_DEMAND + 1, size=(count, self.size)), ((0, 0), (1, 0)))
         points = jnp.asarray(np.concatenate([depots, customers], axis=1), jnp.float32)
-        capacities = jnp.full(1000, self.test_capacity())
+        capacities = jnp.full(count, self.test_capacity())
         return Deliveries(points, jnp.ones(demands.shape, bool), jnp.asarray(demands), capacities)
 
     def features(self, instance: Deliveries) -> Features:

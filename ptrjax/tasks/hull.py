@@ -59,8 +59,8 @@ class Hull(plane.PlaneTask):
     def sample(self, key: Array) -> Cloud:
         return Cloud(*self.sample_points(key))
 
-    def test_set(self) -> Cloud:
-        points = np.random.RandomState(plane.TEST_SEED).uniform(size=(10_000, self.size, 2))
+    def test_set(self, count: int = 10_000) -> Cloud:
+        points = np.random.RandomState(plane.TEST_SEED).uniform(size=(count, self.size, 2))
         return Cloud(jnp.asarray(points, jnp.float32), jnp.ones(points.shape[:2], bool))
 
     def usual_steps(self) -> int:

@@ -107,8 +107,8 @@ class Sequencer(Task):
         _, drawn = jax.lax.top_k(jax.random.uniform(order_key, (len(self._pool()),)), self.size)
         return Deal(jnp.asarray(self._pool())[drawn], jax.random.randint(open_key, (), 0, self.highest_pip + 1))
 
-    def test_set(self) -> Deal:
-        return fixed_batch(self.sample, 10_000)
+    def test_set(self, count: int = 10_000) -> Deal:
+        return fixed_batch(self.sample, count)
 
     def features(self, instance: Deal) -> Features:
         tiles, pips = _with_stop(instance.tiles), self.highest_pip + 1

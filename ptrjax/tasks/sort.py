@@ -71,9 +71,9 @@ class Sort(Task):
     def sample(self, key: Array) -> Hand:
         return self._deal(key, np.argwhere(self.training_tiles()))
 
-    def test_set(self) -> Hand:
+    def test_set(self, count: int = 10_000) -> Hand:
         every_tile = np.argwhere(np.ones_like(self.training_tiles()))
-        return fixed_batch(lambda key: self._deal(key, every_tile), 10_000)
+        return fixed_batch(lambda key: self._deal(key, every_tile), count)
 
     def features(self, instance: Hand) -> Features:
         two_hot = jax.nn.one_hot(instance.tiles, self.highest_pip + 1).reshape(len(instance.tiles), -1)

@@ -166,9 +166,13 @@ class Task(TaskConfig):
         """
         return None
 
-    def test_set(self) -> Instance:
-        """Returns the fixed batch of instances that evaluation uses: by default, 1,000 from `sample`."""
-        return fixed_batch(self.sample, 1000)
+    def test_set(self, count: int = 1000) -> Instance:
+        """Returns the fixed batch of instances that evaluation uses; by default they are from `sample`.
+
+        Args:
+            count: how many. A larger set begins with a smaller one. An override may leave this argument out.
+        """
+        return fixed_batch(self.sample, count)
 
     def metrics(self, instance: Instance, choices: Int[Array, " T"]) -> dict[str, Mean]:
         """Returns further figures for evaluation to report about a path, by name. Make each with `Mean.of`."""

@@ -79,9 +79,9 @@ class TSP(plane.PlaneTask):
     def sample(self, key: Array) -> Cities:
         return Cities(*self.sample_points(key))
 
-    def test_set(self) -> Cities:
-        """Returns the first 1,000 test instances of Kool, van Hoof and Welling (2019)."""
-        points = np.random.RandomState(plane.TEST_SEED).uniform(size=(1000, self.size, 2))
+    def test_set(self, count: int = 1000) -> Cities:
+        """Returns the first `count` test instances of Kool, van Hoof and Welling (2019)."""
+        points = np.random.RandomState(plane.TEST_SEED).uniform(size=(count, self.size, 2))
         return Cities(jnp.asarray(points, jnp.float32), jnp.ones(points.shape[:2], bool))
 
     def features(self, instance: Cities) -> Features:

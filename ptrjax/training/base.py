@@ -94,6 +94,15 @@ class Algorithm:
         """
         return state
 
+    def running_statistics(self, params: Params, instances: Instance) -> dict[str, Any]:
+        """Gives new values of the variables that are not learnt, such as Flax's `batch_stats`, once for each step.
+
+        Args:
+            params: the network's variables.
+            instances: this device's share of the batch.
+        """
+        return {}
+
 
 def chunk_loss(
     algorithm: Algorithm, params: Params, instances: Instance, keys: Array, state: Any, earlier: Collected | None = None
@@ -105,6 +114,15 @@ def chunk_loss(
     return loss, (collected.metrics | metrics, collected)
 
 
+class Selection(NamedTuple):
+    """Validating at fixed steps, to keep the best parameters and to stop early."""
+
+    interval: int  # steps
+    patience: int | None  # validations without a new best, after which the run ends
+    rank: Callable[[Record], tuple[float, ...]]  # of a validation's metrics; lower is better
+    fingerprint: int  # of the validation set
+
+
 class Setup(NamedTuple):
     """All that the loop needs of a network and its data."""
 
@@ -114,6 +132,7 @@ class Setup(NamedTuple):
     chunk_size: int  # instances that a device works on at once, unless the recipe says
     validate: Callable[[Params], Metrics]
     data: Any = ()  # arrays that stay on every device
+    selection: Selection | None = None
 
 
 class TrainState(NamedTuple):
@@ -122,6 +141,7 @@ class TrainState(NamedTuple):
     key: Array  # raw key data; with `step` it fixes the data that comes next
     step: Array
     algorithm_state: Any = ()
+    best: Any = None  # on the host: the `params`, `step` and `rank` of the best validation, and the set's `fingerprint`
 
 
 def means(metrics: Metrics) -> dict[str, float]:

@@ -63,6 +63,11 @@ def make_train_steps(
             state, metrics, statistics, collected = one_pass(carry[0], None)
             if collected is not None:
                 state = lax.fori_loop(1, algorithm.num_passes, lambda _, x: one_pass(x, collected)[0], state)
+            if len(state.params) > 1:  # it has collections beside "params"
+                rows = lax.axis_index(AXIS) * share + jnp.arange(share)
+                instances = jax.vmap(lambda row: draw(state, data, state.step, row)[0])(rows)
+                statistics_now = lax.pmean(algorithm.running_statistics(state.params, instances), AXIS)
+                state = state._replace(params={**state.params, **statistics_now})
             own = algorithm.update(
                 state.algorithm_state,
                 state.params,

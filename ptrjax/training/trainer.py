@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from tqdm import tqdm
 
@@ -20,9 +21,9 @@ from ptrjax.training.base import Record, Setup, TrainState, means
 from ptrjax.training.budget import Budget
 from ptrjax.training.optimizers import build_optimizer
 from ptrjax.training.step import make_train_steps
+from ptrjax.training.validation import Validation
 
 _DISPATCH_SECONDS = 0.5
-_VALIDATION_SHARE = 0.03  # of the time
 _BAR = "{percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 
 
@@ -63,10 +64,12 @@ class Trainer:
         started: float,
         save: Callable[[TrainState, list[Record]], None] | None = None,
         progress_bar: bool = True,
+        callback: Callable[[Record, Params], object] | None = None,
     ) -> TrainState:
         """Trains to the end of the budget, appending to `history`. `started` is a reading of `time.monotonic`.
 
-        Ctrl-C or SIGTERM takes effect after the dispatch that is running, and after a last `save`.
+        Ctrl-C or SIGTERM takes effect after the dispatch that is running, and after a last `save`. `callback` gets
+        each new record and the parameters on the host, and ends the run by returning true.
         """
         budget, num_earlier = Budget(self.recipe, history), len(history)
         steps, seconds, began = budget.steps, budget.seconds, history[-1]["seconds"] if history else 0.0
@@ -80,12 +83,12 @@ class Trainer:
             return budget.progress(step, clock() if len(history) > num_earlier else began)
 
         step = int(state.step)
-        state, data = sharding.replicate((state, self.setup.data), self.mesh)
-        validation, saved_at = _Validation(self.setup, clock), clock()
-        seconds_per_step, num_steps = 0.0, 1
+        validation, saved_at = Validation(self.setup, state.best, clock), clock()
+        state, data = sharding.replicate((state._replace(best=None), self.setup.data), self.mesh)
+        seconds_per_step, num_steps, ended = 0.0, 1, validation.is_out_of_patience(step)
         bar = tqdm(total=1.0, initial=progress(), bar_format=_BAR, disable=not (progress_bar and hosts.is_leader()))
         with _deferred(*(signal.SIGINT, signal.SIGTERM) if save else ()) as signals, bar:
-            while progress() < 1 and not hosts.max_over_hosts(len(signals)):
+            while progress() < 1 and not ended and not hosts.max_over_hosts(len(signals)):
                 before = clock()
                 pace = 1 / steps if steps else seconds_per_step / seconds
                 state, sums = self.train_steps(state, num_steps, 0.0 if steps else progress() - step * pace, pace, data)
@@ -94,21 +97,32 @@ class Trainer:
                 _check_finite(metrics, step)
                 shown = next(name for name in ("cost", "reward", "loss") if name in metrics)
                 bar.set_postfix_str(f"step {step}, {1 / seconds_per_step:.1f}/s, {shown} {metrics[shown]:.4f}", False)
-                metrics |= validation.if_due(state.params)
+                metrics |= validation.if_due(state.params, step)
                 history.append({"step": step, "seconds": round(clock(), 3), **metrics})
                 if len(history) == num_earlier + 1:
                     budget.has_compiled(began, history[-1]["seconds"], quiet=not hosts.is_leader())
                 bar.update(progress() - bar.n)
                 if save and clock() - saved_at > self.recipe.checkpoint_seconds:
-                    save(state, history)
+                    save(state._replace(best=validation.best), history)
                     saved_at = clock()
+                wanted = callback and callback(history[-1], jax.tree.map(np.array, state.params))
+                ended = bool(hosts.max_over_hosts(bool(wanted))) or validation.is_out_of_patience(step)
                 steps_left = steps - step if steps else (1 - progress()) * seconds / seconds_per_step
                 # Dispatches start short, where the curves change fastest.
-                num_steps = max(1, int(min(_DISPATCH_SECONDS / seconds_per_step, steps_left, step / 2)))
-            if not num_earlier and not hosts.max_over_hosts(len(signals)):
+                num_steps = max(
+                    1,
+                    int(
+                        min(
+                            _DISPATCH_SECONDS / seconds_per_step, steps_left, step / 2, validation.steps_until_due(step)
+                        )
+                    ),
+                )
+            if len(history) > num_earlier and (progress() >= 1 or ended):
+                history[-1] |= validation.at_end(state.params, step)
+            if not num_earlier and not ended and not hosts.max_over_hosts(len(signals)):
                 budget.check_trained(step)
             if save:
-                save(state, history)
+                save(state._replace(best=validation.best), history)
             if stop := int(hosts.max_over_hosts(max(signals, default=0))):
                 signals.append(stop)
             else:
@@ -116,7 +130,7 @@ class Trainer:
             bar.close()
             if stop and hosts.is_leader():
                 logging.getLogger("ptrjax").warning("Stopped at step %d, which is saved. Resume to go on.", step)
-        return state
+        return state._replace(best=validation.best)
 
 
 @contextlib.contextmanager
@@ -155,21 +169,3 @@ def _check_finite(metrics: Record, step: int) -> None:
         )
     if not math.isfinite(loss):
         raise FloatingPointError(f"The loss is {loss} at step {step}. Try a lower learning_rate.")
-
-
-class _Validation:
-    """Measures a few held-out instances, as often as a small share of the time allows."""
-
-    def __init__(self, setup: Setup, clock: Callable[[], float]) -> None:
-        self.measure, self.clock = setup.validate, clock
-        self.created, self.seconds_spent = clock(), 0.0
-        self.compiled = False
-
-    def if_due(self, params: Params) -> Record:
-        before = self.clock()
-        if self.seconds_spent > _VALIDATION_SHARE * (before - self.created):
-            return {}
-        metrics = means(self.measure(params))
-        self.seconds_spent += self.clock() - before if self.compiled else 0
-        self.compiled = True
-        return metrics

@@ -18,7 +18,7 @@ from ptrjax import kernels
 from ptrjax.decoding.selftest import PathScoresCase, RolloutCase
 from ptrjax.kernels.selftest import GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
 from ptrjax.kernels.simd import frame, launch, library, machine
-from ptrjax.pointing.system import pointer_setup
+from ptrjax.pointing.setup import pointer_setup
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack
 from ptrjax.training import Recipe, build_net
 from ptrjax.training.base import chunk_loss

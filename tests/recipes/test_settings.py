@@ -15,7 +15,7 @@ from ptrjax import cli
 from ptrjax.tasks import BUILT_IN, CVRP, TSP, Knapsack, Sort
 from ptrjax.testing import check_task
 from ptrjax.training import Recipe, build_net, default_recipe, optimizers
-from ptrjax.training.algorithms.baselines import build_baseline
+from ptrjax.training.algorithms import Reinforce
 from ptrjax.training.base import Algorithm, Setup
 from ptrjax.training.trainer import Trainer
 from tests.support import TINY, objective_of, with_settings
@@ -30,7 +30,7 @@ def program(function, *arguments):
 @functools.cache
 def loss_program(recipe):
     task, net, key = TSP(4), build_net(recipe), jax.random.key(0)
-    baseline = build_baseline(net, task, recipe, 4)
+    baseline = Reinforce(net, task, recipe, 4).baseline
     params = jax.eval_shape(functools.partial(ptrjax.decoding.init_params, net, task), key)
     instances, state = jax.eval_shape(lambda x: (jax.vmap(task.sample)(key[None]), baseline.init(x)), params)
     return program(objective_of(net, task, recipe), params, instances, key[None], state)
@@ -70,6 +70,7 @@ OF_REINFORCE = {"baseline": "none", "discount": 0.5}
 TESTED_ELSEWHERE = {
     *("seed", "steps", "batch_size", "chunk_size", "baseline_interval", "conditioning"),  # below
     *("minutes", "checkpoint_seconds", "data", "implementation"),  # budget, faults, own_data, training
+    *("validation", "validation_interval", "patience"),  # test_validation.py
 }
 
 
@@ -94,7 +95,7 @@ def test_a_setting_of_the_host_does_not(traced):
 def test_conditioning_and_the_baseline_s_interval_reach_their_objects():
     net = build_net(Recipe(encoder="transformer", conditioning="shared"))
     recipe = Recipe(objective="reinforce", baseline="rollout", baseline_interval=7)
-    assert (net.encoder.conditioning, build_baseline(net, TSP(4), recipe, 4).interval) == ("shared", 7)
+    assert (net.encoder.conditioning, Reinforce(net, TSP(4), recipe, 4).baseline.interval) == ("shared", 7)
 
 
 def test_seed_steps_batch_size_and_chunk_size():

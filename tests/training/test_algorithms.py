@@ -13,7 +13,7 @@ from scipy import stats
 import ptrjax
 from ptrjax import decoding
 from ptrjax.devices import sharding
-from ptrjax.pointing.system import pointer_setup
+from ptrjax.pointing.setup import pointer_setup
 from ptrjax.tasks import TSP, Sort
 from ptrjax.training import Recipe, build_net
 from ptrjax.training.algorithms.baselines import p_value

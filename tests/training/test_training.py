@@ -10,7 +10,7 @@ import pytest
 import ptrjax
 from ptrjax import decoding
 from ptrjax.devices import sharding
-from ptrjax.pointing.system import pointer_setup
+from ptrjax.pointing.setup import pointer_setup
 from ptrjax.tasks import CVRP, TSP, Sort
 from ptrjax.training import Recipe, build_net, default_recipe
 from ptrjax.training.algorithms.preference import preference_loss

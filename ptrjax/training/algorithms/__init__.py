@@ -6,9 +6,12 @@ from jax import Array
 
 from ptrjax.recipes.base import OWN
 from ptrjax.training.algorithms.base import PolicyAlgorithm
+from ptrjax.training.algorithms.imitate import Imitate
 from ptrjax.training.algorithms.on_policy import OnPolicy, Rollouts
+from ptrjax.training.algorithms.ppo import PPO
 from ptrjax.training.algorithms.preference import Preference
 from ptrjax.training.algorithms.reinforce import Reinforce
+from ptrjax.training.algorithms.self_improve import SelfImprove
 from ptrjax.training.algorithms.supervised import Supervised
 
 Objective = str | type[PolicyAlgorithm] | Callable[[Rollouts], Array]
@@ -16,7 +19,10 @@ Objective = str | type[PolicyAlgorithm] | Callable[[Rollouts], Array]
 ALGORITHMS: dict[str, type[PolicyAlgorithm]] = {
     "preference": Preference,
     "reinforce": Reinforce,
+    "ppo": PPO,
+    "self_improve": SelfImprove,
     "supervised": Supervised,
+    "imitate": Imitate,
 }
 
 

@@ -1,14 +1,14 @@
 """What the algorithms for pointing share."""
 
 import dataclasses
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ptrjax.base import Instance, Mean, Params
-from ptrjax.decoding.policy import BoundPolicy, bind
+from ptrjax.decoding.policy import BoundPolicy, bind, running_statistics
 from ptrjax.nets import Policy
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
@@ -27,6 +27,7 @@ class PolicyAlgorithm(Algorithm):
         recipe: the run's settings.
         num_items: N in training, with its padding.
         num_steps: only this many steps of a path need be scored; None for all.
+        example: a batch of one training instance, to take shapes from.
         settings: the fields of the recipe that this algorithm reads, of those that only some do. The rest are refused.
     """
 
@@ -35,6 +36,7 @@ class PolicyAlgorithm(Algorithm):
     recipe: Recipe
     num_items: int
     num_steps: int | None = None
+    example: Instance = None
     settings: ClassVar[tuple[str, ...]] = ()
 
     @property
@@ -44,6 +46,9 @@ class PolicyAlgorithm(Algorithm):
 
     def encode(self, params: Params, instances: Instance) -> BoundPolicy:
         return bind(self.net, params, self.task, instances)
+
+    def running_statistics(self, params: Params, instances: Instance) -> dict[str, Any]:
+        return running_statistics(self.net, params, self.task, instances)
 
 
 def mean_over_steps(values: Array, counted: Array) -> Array:

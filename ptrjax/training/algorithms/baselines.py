@@ -11,7 +11,6 @@ from ptrjax import decoding
 from ptrjax.base import Instance, Mean, Params
 from ptrjax.devices.sharding import AXIS
 from ptrjax.nets import Policy
-from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
 from ptrjax.training.algorithms.returns import costs_to_go, sample_paths
 from ptrjax.training.base import Draw
@@ -33,8 +32,12 @@ class Baseline:
         """The value to compare the rollouts' `costs_to_go` with."""
         return jnp.zeros(())
 
-    def update(self, state: Any, params: Params, step: Array, costs: Mean, draw: Draw) -> Any:
-        """After each step, with the new parameters and the costs to go of the batch's rollouts."""
+    def statistics(self, state: Any, instances: Instance, costs: Array) -> Any:
+        """Sums over a chunk, which `update` gets added up over the batch."""
+        return Mean(costs.sum((0, 1)), jnp.float32(costs[..., 0].size))
+
+    def update(self, state: Any, params: Params, step: Array, statistics: Any, draw: Draw) -> Any:
+        """The state after a step, given the new parameters."""
         return state
 
 
@@ -55,8 +58,8 @@ class MovingAverage(Baseline):
     def value(self, state: Mean, instances: Instance, costs: Array) -> Array:
         return state.total / jnp.maximum(state.weight, 1)
 
-    def update(self, state: Mean, params: Params, step: Array, costs: Mean, draw: Draw) -> Mean:
-        return jax.tree.map(lambda old, new: _MEMORY * old + new, state, costs)
+    def update(self, state: Mean, params: Params, step: Array, statistics: Mean, draw: Draw) -> Mean:
+        return jax.tree.map(lambda old, new: _MEMORY * old + new, state, statistics)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,7 +82,7 @@ class GreedyRollout(Baseline):
     def value(self, state: Any, instances: Instance, costs: Array) -> Array:
         return self._greedy(state["params"], instances, costs.shape[1], self.discount)
 
-    def update(self, state: Any, params: Params, step: Array, costs: Mean, draw: Draw) -> Any:
+    def update(self, state: Any, params: Params, step: Array, statistics: Mean, draw: Draw) -> Any:
         def gains(rows: Array) -> Array:
             instances = jax.vmap(draw, (None, 0))(state["replacements"], rows)
             both = jax.tree.map(lambda *x: jnp.stack(x), state["params"], params)
@@ -102,12 +105,3 @@ def p_value(gains: Array) -> Array:
     t = gains.mean() / jnp.sqrt(jnp.maximum(gains.var(ddof=1), 1e-30) / len(gains))
     tail = jax.scipy.special.betainc(freedom / 2, 0.5, freedom / (freedom + t * t)) / 2
     return jnp.where(t > 0, tail, 1 - tail)
-
-
-def build_baseline(net: Policy, task: Task, recipe: Recipe, num_items: int) -> Baseline:
-    return {
-        "none": Baseline(),
-        "shared": Shared(),
-        "average": MovingAverage(1 if recipe.discount is None else task.rule.max_steps(num_items)),
-        "rollout": GreedyRollout(net, task, recipe.discount, recipe.baseline_interval),
-    }[recipe.baseline]

@@ -13,7 +13,8 @@ from ptrjax.decoding.fused_step import has_fused_step, with_derivative_of
 from ptrjax.decoding.policy import BoundPolicy
 from ptrjax.decoding.rollout import Paths
 from ptrjax.training.algorithms.base import PolicyAlgorithm, with_entropy_bonus
-from ptrjax.training.algorithms.baselines import Baseline, build_baseline
+from ptrjax.training.algorithms.baselines import Baseline, GreedyRollout, MovingAverage, Shared
+from ptrjax.training.algorithms.critic import Critic
 from ptrjax.training.algorithms.returns import cost_metrics, costs_to_go, sample_paths
 from ptrjax.training.base import Collected, Draw, Metrics
 
@@ -66,12 +67,20 @@ class OnPolicy(PolicyAlgorithm):
     @functools.cached_property
     def baseline(self) -> Baseline:
         """The baseline that the recipe names, with which costs are compared to give advantages."""
-        return build_baseline(self.net, self.task, self.recipe, self.num_items)
+        recipe, task = self.recipe, self.task
+        num_steps = 1 if recipe.discount is None else task.rule.max_steps(self.num_items)
+        return {
+            "none": Baseline(),
+            "shared": Shared(),
+            "average": MovingAverage(num_steps),
+            "rollout": GreedyRollout(self.net, task, recipe.discount, recipe.baseline_interval),
+            "critic": Critic(task, self.example, num_steps),
+        }[recipe.baseline]
 
     def init(self, params: Params) -> Any:
         return self.baseline.init(params)
 
-    def update(self, state: Any, params: Params, step: Array, statistics: Mean, draw: Draw) -> Any:
+    def update(self, state: Any, params: Params, step: Array, statistics: Any, draw: Draw) -> Any:
         return self.baseline.update(state, params, step, statistics, draw)
 
     def collect(self, model: BoundPolicy, instances: Instance, keys: Array, state: Any) -> Collected:
@@ -83,7 +92,7 @@ class OnPolicy(PolicyAlgorithm):
         return Collected(
             experience=(paths, costs_to_go(task, walker, paths, None)[..., 0], advantages),
             metrics=jax.tree.map(jnp.sum, by_instance) | {"feasible": Mean.of(paths.feasible)},
-            statistics=Mean(to_go.sum((0, 1)), jnp.float32(paths.feasible.size)),
+            statistics=self.baseline.statistics(state, instances, to_go),
         )
 
     def loss(

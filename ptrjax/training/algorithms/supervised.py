@@ -7,7 +7,7 @@ import jax
 from jax import Array
 
 from ptrjax.base import Instance, Mean, Position
-from ptrjax.decoding.policy import BoundPolicy
+from ptrjax.decoding.policy import BoundPolicy, bind
 from ptrjax.decoding.rollout import teach
 from ptrjax.training.algorithms.base import PolicyAlgorithm, mean_over_steps, with_entropy_bonus
 from ptrjax.training.base import Collected, Metrics
@@ -24,11 +24,23 @@ class Supervised(PolicyAlgorithm):
             raise ValueError(f"The supervised objective needs {type(self.task).__name__} to define targets()")
 
     def collect(self, model: BoundPolicy, instances: Instance, keys: Array, state: Any) -> Collected:
-        return Collected(jax.tree.map(lambda x: x[:, :, : self.num_steps], teach(self.task, model.walker)), {})
+        return Collected(
+            (jax.tree.map(lambda x: x[:, :, : self.num_steps], self.expert_steps(model, instances)), keys), {}
+        )
 
-    def loss(
-        self, model: BoundPolicy, instances: Instance, experience: tuple[Position, Array]
-    ) -> tuple[Array, Metrics]:
-        (log_prob, entropy), counted = model.score(*experience), (experience[1] != 0).any(-1)
+    def expert_steps(self, model: BoundPolicy, instances: Instance) -> tuple[Position, Array]:
+        """Gives the positions [B, 1, T] to learn from, and the right choices there as a packed mask.
+
+        Args:
+            model: the policy, bound to the instances.
+            instances: a chunk of B.
+        """
+        return teach(self.task, model.walker)
+
+    def loss(self, model: BoundPolicy, instances: Instance, experience: Any) -> tuple[Array, Metrics]:
+        (positions, targets), keys = experience
+        if self.recipe.has_own_net:  # the built-in networks have no dropout
+            model = bind(self.net, model.params, self.task, model.walker.instances, dropout_key=keys[0])
+        (log_prob, entropy), counted = model.score(positions, targets), (targets != 0).any(-1)
         loss = with_entropy_bonus(mean_over_steps(-log_prob, counted), self.recipe.entropy_bonus, entropy, counted)
         return loss, {"loss": Mean.of(-log_prob, counted)}

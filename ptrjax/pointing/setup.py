@@ -1,0 +1,71 @@
+"""What the training loop needs of a policy, a task and their data."""
+
+from typing import Any
+
+import jax
+
+from ptrjax.base import Instance, Params
+from ptrjax.decoding.policy import init_params
+from ptrjax.decoding.search import Search, num_items_of
+from ptrjax.devices.memory import training_chunk
+from ptrjax.nets import Policy
+from ptrjax.pointing import datasets
+from ptrjax.pointing.datasets import Dataset
+from ptrjax.pointing.evaluation import affordable, first, measure
+from ptrjax.pointing.solutions import given_paths
+from ptrjax.pointing.validation import selection_by, validation_set
+from ptrjax.recipes.pointing import Recipe
+from ptrjax.tasks import Task
+from ptrjax.training.algorithms import Imitate, Objective, find_algorithm
+from ptrjax.training.base import Metrics, Setup
+from ptrjax.training.epochs import Slot, row_for
+
+_VALIDATION_WORK = 2**23  # rollouts x steps x items in the whole of one validation
+_MOST_VALIDATED, _MOST_VALIDATED_FROM_ALL_STARTS = 512, 64
+
+
+def pointer_setup(
+    net: Policy,
+    task: Task,
+    recipe: Recipe,
+    dataset: Dataset | None = None,
+    own: Objective | None = None,
+    validation: Any = None,
+) -> Setup:
+    """Trains on instances that the task draws, or on a dataset's.
+
+    `own` and `validation` take the place of the recipe's objective and validation set.
+    """
+    data: Any
+    if dataset is None:
+        data, tested = (), task.test_set()
+    else:
+        held_out = dataset.held_out[:_MOST_VALIDATED]
+        data, tested = dataset.training, datasets.stack(task, held_out) if held_out else None
+    some = first(data if dataset else tested, 1)
+    size, kind = num_items_of(task, some), find_algorithm(own or recipe.objective)
+    algorithm = kind(net, task, recipe, size, None if dataset else task.usual_steps(), some)
+    if issubclass(kind, Imitate):
+        data = data, given_paths(task, dataset)
+    if recipe.validation is None:  # the curves then show a few test instances, which decide nothing
+        most = _MOST_VALIDATED_FROM_ALL_STARTS if task.multi_start else _MOST_VALIDATED
+        tested = None if tested is None else affordable(task, first(tested, most), _VALIDATION_WORK)
+        prefix, selection = "test", None
+    else:
+        given = recipe.validation if validation is None else validation
+        tested = jax.device_get(validation_set(task, given, some, dataset.examples if dataset else None))
+        prefix, selection = "val", selection_by(recipe, tested)
+
+    def draw(data: Any, slot: Slot) -> Instance:
+        if dataset is None:
+            return task.sample(slot.key)
+        row = row_for(slot, datasets.count_of(data), recipe.batch_size)
+        return jax.tree.map(lambda x: x[row], data)
+
+    def validate(params: Params) -> Metrics:
+        was_taught = recipe.objective == "supervised"
+        metrics = {} if tested is None else measure(net, params, task, tested, was_taught, Search())
+        return {f"{prefix}_{name}": x for name, x in metrics.items()}
+
+    chunk_size = training_chunk(algorithm.num_rollouts, size)
+    return Setup(lambda key: init_params(net, task, key, some), draw, algorithm, chunk_size, validate, data, selection)
