@@ -17,7 +17,8 @@ OUTCOMES = {
     "docs/architecture.md": "abs(jax.numpy.exp(log_probs).sum(-1) - 1).max() < 1e-5",
     "docs/kernels.md": "(log_prob < 0).all() and (entropy > 0).all() and (entropy < jax.numpy.log(100)).all()",
     "docs/solving.md": "[len(x.tour) for x in batch] == [20, 9] and max(map(len, routes)) == 4",
-    "docs/training.md": "run.evaluate()['sorted_fraction_seen'] > 0.7 and figure.axes",
+    "docs/training.md": "run.evaluate()['sorted_fraction_seen'] > 0.7 and figure.axes "
+    "and validated.history[-1]['val_sorted_fraction'] > 0.95 and __import__('os').listdir('logs')",
     "docs/own-data.md": "prediction.output == [1, 2, 0]",
     "docs/summarizing.md": "summary.text.startswith('returns the') and figure.axes",
     # The shortest tours of 10 cities average 2.87, and random ones 5.2.

@@ -8,6 +8,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import ptrjax
+from examples import search_table
 from tests.java import write_project
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -17,6 +19,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
     ("name", "settings", "shown"),
     [
         ("dominoes", {"num_layers": 0}, r"(?s)100%.*Run\(Sequencer"),
+        ("new_problem", {"num_layers": 0, "optimizer": "sgd"}, r"(?s)earliest due time +\d.*256 samples +\d"),
         ("routing", {}, r"Solution\("),
         ("summarising", {}, r"(?s)100%.*Summary\("),
     ],
@@ -38,3 +41,18 @@ def test_the_bare_script_learns(monkeypatch, capsys):
     runpy.run_path(str(EXAMPLES / "bare_training.py"))
     before, after = map(float, re.findall(r"length (.*)", capsys.readouterr().out))
     assert after < min(3.4, before - 0.6)
+
+
+@pytest.mark.slow
+def test_an_exported_policy_runs_without_ptrjax(monkeypatch, capfd, tmp_path):
+    monkeypatch.setattr("sys.argv", ["export.py", str(tmp_path / "policy")])
+    runpy.run_path(str(EXAMPLES / "export.py"))
+    assert "of length 3.0615" in capfd.readouterr().out  # a regular octagon's perimeter
+
+
+@pytest.mark.slow
+def test_the_table_has_a_row_for_each_search(capsys):
+    search_table.main("tsp", count=2, size=6, only=["greedy", "all starts"])
+    greedy, all_starts = map(float, re.findall(r"cost (\S+) ±", capsys.readouterr().out))
+    assert 1 < all_starts <= greedy
+    assert len(search_table.searches(ptrjax.tasks.TSP(), 1)) == 8

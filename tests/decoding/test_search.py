@@ -22,7 +22,7 @@ TASK = TSP(8)
 
 @pytest.fixture(scope="module")
 def run():
-    """Untrained and blind to distances' worth, so that a search has much to find."""
+    """Untrained, so that a search has much to find."""
     net, params = tiny_model(TASK, num_layers=0, clip=1.0)
     return ptrjax.Run(TASK, Recipe(), net, jax.tree.map(lambda x: 4 * x, params), [])
 
@@ -41,7 +41,7 @@ def costs(run, count=8, **search):
 
 
 def test_more_samples_include_the_fewer_and_reach_the_optimum(run):
-    found = np.array([costs(run), *(costs(run, samples=k) for k in (1, 40, 64, 65, 300, 12_000))])
+    found = np.array([costs(run, starts=1), *(costs(run, starts=1, samples=k) for k in (1, 40, 64, 65, 300, 12_000))])
     assert (np.diff(found, axis=0) <= 0).all()
     assert found[0].mean() > found[2].mean() > found[5].mean()
     np.testing.assert_allclose(found[-1], shortest_tours(TASK.test_set(8).points), rtol=1e-5)

@@ -16,12 +16,16 @@ from tests.support import RUNS
 ANSWERS = json.loads((RUNS / "answers.json").read_text())
 
 
+def without_errors(metrics):
+    return {name: x for name, x in metrics.items() if not name.endswith("_stderr")}
+
+
 @pytest.mark.parametrize("name", ANSWERS)
 def test_it_opens_and_gives_its_answers(name, tmp_path):
     folder = shutil.copytree(RUNS / name, tmp_path / "run")
     run, alone = ptrjax.load(folder), ptrjax.load(folder / "weights.npz")
     chex.assert_trees_all_equal(run.params, alone.params)
-    assert run.evaluate() == pytest.approx(ANSWERS[name], rel=1e-3)
+    assert without_errors(run.evaluate()) == pytest.approx(ANSWERS[name], rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ANSWERS)
@@ -54,5 +58,5 @@ def test_a_stopped_run_of_format_1_ends_where_the_unbroken_one_did(tmp_path):
 def test_format_1_s_training_data_is_never_measured_on():
     run = ptrjax.load(UNBROKEN)
     expected = {"instances": 3, "cost": 2.296309, "feasible_fraction": 1, "gap_percent": -2.097058, "loss": 1.640308}
-    assert run.evaluate(TOURS) == pytest.approx(expected, rel=1e-4)
+    assert without_errors(run.evaluate(TOURS)) == pytest.approx(expected, rel=1e-4)
     assert [x["id"] for x in datasets.split(run.task, read_examples(TOURS), run.train_hashes).held_out] == HELD_OUT

@@ -29,7 +29,7 @@ class Rising(Algorithm):
 def test_the_best_step_is_kept_and_patience_ends_the_run(steps, patience, last, best):
     """The parameter counts the steps, and validation wants it at 11."""
     selection = Selection(4, patience, lambda x: (x["val_loss"],), 0)
-    validate = lambda x: {"val_loss": Mean(abs(x["params"] - 11), 1)}  # noqa: E731
+    validate = lambda x: {"val_loss": Mean(abs(float(x["params"]) - 11), 1)}  # noqa: E731
     setup = Setup(lambda _: {"params": np.float32(0)}, lambda _, slot: slot.row, Rising(), 2, validate, (), selection)
     trainer = Trainer(setup, Recipe(steps=steps, minutes=None, batch_size=2), optax.sgd(1.0))
     state = trainer.fit(trainer.initial_state(), history := [], 0.0, progress_bar=False)
