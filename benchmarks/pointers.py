@@ -55,7 +55,7 @@ def cases(setup):
     yield from both("sort as published", sort, published, 512, ["training"], (setup.pick(None, 45, 1), None))
     hints = typing.get_type_hints(Recipe)
     for part in ("decoder", "pointer"):
-        for choice in typing.get_args(hints[part]):
+        for choice in typing.get_args(hints[part])[: setup.pick(1, None)]:  # the others differ only in the network
             if choice != getattr(published, part):
                 # At the tiny size, the cheapest partner will do.
                 changes = setup.pick({"decoder": "glimpse"}, {}) | {part: choice}

@@ -1,6 +1,7 @@
 """Checks that a task keeps its contract, so that its author finds mistakes before training."""
 
 import contextlib
+import inspect
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -97,7 +98,7 @@ def _calling(what: str) -> Iterator[None]:
 
 def _check_settings(task: Any) -> None:
     _require(isinstance(task, Task), f"Pass an instance of a subclass of Task, not {task!r}")
-    lost = vars(type(task)).get("__annotations__") and "__dataclass_fields__" not in vars(type(task))
+    lost = inspect.get_annotations(type(task)) and "__dataclass_fields__" not in vars(type(task))
     _require(not lost, f"{type(task).__name__} has fields, so it needs @dataclasses.dataclass(frozen=True)")
     try:
         hash(task), json.dumps(task.settings())

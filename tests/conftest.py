@@ -86,6 +86,8 @@ def implementation(request):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "shared" in item.fixturenames:  # parity vectors and real files
+            item.add_marker("slow")
         if {"lowering", "run_kernels", "implementation"} & set(item.fixturenames):
             item.add_marker("kernels")
             parameters = item.callspec.params if hasattr(item, "callspec") else {}

@@ -105,6 +105,7 @@ def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint(start, unbroken
     chex.assert_trees_all_equal(final_state(start, tmp_path), unbroken)
 
 
+@pytest.mark.slow
 def test_a_diverging_run_stops_with_the_cause_and_keeps_finite_parameters(tmp_path):
     with pytest.raises(FloatingPointError, match="learning_rate"):
         ptrjax.train(Sort(4), out=tmp_path, learning_rate=1e30, checkpoint_seconds=0, **SETTINGS)

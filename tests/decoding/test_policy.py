@@ -82,6 +82,7 @@ def test_without_a_record_100_000_items_decode_in_megabytes():
     assert megabytes(record=False) < 20 < 1000 < megabytes(record=True)
 
 
+@pytest.mark.slow
 def test_eval_and_predict_search_alike():
     task = TSP(9)
     run = ptrjax.Run(task, Recipe(), *tiny_model(task), [])

@@ -43,7 +43,7 @@ def test_lowers_for_cuda(lowering, case):
 
 
 @pytest.mark.parametrize("kind", ["dot", "additive"])
-@pytest.mark.parametrize(("steps", "items", "width"), [(30_000, 130, 32), (101, 30_000, 32)])
+@pytest.mark.parametrize(("steps", "items", "width"), [(30_000, 130, 32), (1001, 30_000, 32)])
 def test_target_mode_has_no_float_per_step_and_item(lowering, kind, steps, items, width):
     def most_floats(output):
         case = PointerCase(kind, output, 1, steps, items, width, bias="item", mask="none")
@@ -134,6 +134,7 @@ def test_gradients_under_a_shard_map_that_checks_what_varies(implementation, kin
 
 @pytest.mark.parametrize("kind", SMALL)
 @pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.slow
 def test_forward_mode_and_second_derivatives(implementation, kind, order):
     def make(*arguments):
         loss, x = loss_of(*arguments)

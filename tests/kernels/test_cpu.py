@@ -130,6 +130,7 @@ def test_forbidden_and_wild_forced_choices_end_their_rollouts(guards):
 
 @pytest.mark.kernels
 @pytest.mark.parametrize(("task", "bonus"), [(TSP(7), 0.0), (CVRP(6, capacity=12), 0.1)], ids=["tsp", "cvrp"])
+@pytest.mark.slow
 def test_training_takes_the_kernels_by_default_and_has_xlas_gradient(task, bonus):
     def gradient(implementation):
         recipe = Recipe(width=32, num_heads=2, num_layers=1, entropy_bonus=bonus, implementation=implementation)
@@ -161,6 +162,7 @@ def test_training_takes_the_kernels_by_default_and_has_xlas_gradient(task, bonus
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_number_of_threads(monkeypatch, case):
     def result(cores):
         jax.clear_caches()

@@ -49,6 +49,7 @@ def test_golden(shared, name):
     close(written.log_probs[:, 0], golden["greedy_log_probs"].max(-1))
 
 
+@pytest.mark.slow
 def test_sharing_changes_no_gradient():
     net = nets.AttendGRU(9, 8, 4, 3, 6, tree_words=5)
     random = np.random.default_rng(0)

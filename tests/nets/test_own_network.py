@@ -59,6 +59,7 @@ def sampled_and_scored(net, task, cities):
     [(Stateless(), nets.ClippedDotPointer(8)), (Recurrent(), Dot(8)), (Glimpse(8, 2), Dot(8))],
     ids=["stateless", "recurrent", "subclass"],
 )
+@pytest.mark.slow
 def test_its_modules_get_booleans_so_that_scoring_equals_sampling(decoder, pointer):
     net = nets.PointerNet(nets.RoutingEncoder(8, 2, 0), decoder, pointer)
     np.testing.assert_allclose(
@@ -77,6 +78,7 @@ class Normalised(nn.Module):
         return nn.BatchNorm(use_running_average=True)(nn.Dense(8)(features.items))
 
 
+@pytest.mark.slow
 def test_only_params_are_learnt_and_the_recipe_describes_no_other_network(tmp_path):
     net = nets.PointerNet(Normalised(), Stateless(), nets.ClippedDotPointer(8))
     settings = {"steps": 2, "batch_size": 2, "optimizer": "adam", "weight_decay": 0.5, "progress_bar": False}

@@ -52,6 +52,7 @@ def test_an_answer_does_not_depend_on_the_other_examples(run, greedy):
 
 
 @pytest.mark.parametrize("options", [{"beam": 5}, {"symmetries": True}], ids=["beam", "symmetries"])
+@pytest.mark.slow
 def test_a_search_is_never_worse_and_sometimes_better(run, greedy, options):
     gains = costs(greedy) - costs(run.predict(CITIES, **options))
     assert gains.min() >= 0
@@ -68,15 +69,18 @@ def test_enough_samples_find_the_shortest_tours(run, greedy):
 
 
 @pytest.mark.parametrize("option", ["--top-k=1", "--top-p=1e-6", "--temperature=1e-7"])
+@pytest.mark.slow
 def test_the_narrowest_sampling_is_greedy(command, greedy, option):
     np.testing.assert_allclose([x["cost"] for x in command("predict", "--seed=1", option)], costs(greedy), 1e-5)
 
 
+@pytest.mark.slow
 def test_the_command_s_seed_and_beam(command, run):
     assert command("predict", "--seed=1") == command("predict", "--seed=1") != command("predict", "--seed=2")
     assert command("predict", "--beam=5") == [{"output": x.output, "cost": x.cost} for x in run.predict(CITIES, beam=5)]
 
 
+@pytest.mark.slow
 def test_count_symmetries_and_a_reference_change_what_is_measured(command, run, greedy, tmp_path):
     few = run.evaluate(CITIES, count=7)
     assert (few["instances"], few["cost"]) == (7, pytest.approx(costs(greedy[:7]).mean()))

@@ -40,6 +40,7 @@ def test_the_weights_file_opens_alone(run, tmp_path):
         ptrjax.load(tmp_path / "a.npz")
 
 
+@pytest.mark.slow
 def test_init_starts_from_another_runs_parameters(run):
     further = ptrjax.train(TSP(8), init=run.path, steps=1, batch_size=2, learning_rate=1e-9, progress_bar=False)
     chex.assert_trees_all_close(further.params, run.params, atol=1e-7)

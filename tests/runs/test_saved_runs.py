@@ -42,6 +42,7 @@ def test_its_optimiser_and_baseline_resume(name, tmp_path, monkeypatch):
 UNBROKEN, STOPPED, TOURS, HELD_OUT = RUNS / "1-unbroken.npz", RUNS / "1-stopped", RUNS / "tours.jsonl", [0, 1, 14]
 
 
+@pytest.mark.slow
 def test_a_stopped_run_of_format_1_ends_where_the_unbroken_one_did(tmp_path):
     folder = shutil.copytree(STOPPED, tmp_path / "p [1]")
     assert ptrjax.load(folder).history[-1]["step"] == 3

@@ -30,6 +30,7 @@ def saved(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["java", "lines"])
+@pytest.mark.slow
 def test_it_resumes_on_the_words_that_it_began_with(saved, name):
     finished, tests = ptrjax.load(f"{name}-finished.npz"), ptrjax.load(f"{name}-run").test_pairs
     resumed = ptrjax.train(Summarize(), out=f"{name}-run", resume=True, progress_bar=False)
@@ -64,6 +65,7 @@ def test_its_own_test_set_is_scored_without_its_repeats(saved):
     assert (scores["instances"], scores["left_out"]) == (2, 3)
 
 
+@pytest.mark.slow
 def test_a_run_that_starts_from_it_remembers_what_it_was_trained_on(saved):
     (saved / "new.jsonl").write_text('{"code": "int fresh() {}", "summary": "Is a fresh one."}')
     settings = {"steps": 1, "batch_size": 2, "optimizer": "adam", "source_length": 5, "progress_bar": False}

@@ -51,6 +51,7 @@ def test_a_beam_of_one_is_greedy_and_a_wide_one_is_in_order(name):
     assert len(np.unique(wide.words[0], axis=0)) == 40
 
 
+@pytest.mark.slow
 def test_samples_follow_their_probabilities():
     written = decoding.write_summaries(*untrained("copy"), METHODS, key=jax.random.key(0), num_samples=4000)
     words, first, counts = np.unique(written.words[0, :, 1], return_index=True, return_counts=True)
@@ -107,6 +108,7 @@ def run(project, tmp_path_factory):
     return ptrjax.train(Summarize(project), out=tmp_path_factory.mktemp("runs") / "run", steps=150, **SMALL)
 
 
+@pytest.mark.slow
 def test_it_learns_to_copy_a_name_that_it_has_never_seen(run):
     assert run.evaluate()["bleu"] > 95
     (summary,) = ptrjax.summarize("/** Wrong words here. */ int getŽebra() { return count; }", model=run.path)
@@ -138,6 +140,7 @@ def test_it_is_never_measured_on_its_training_methods(run, project, tmp_path):
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="a GPU's sums are not reproducible")
+@pytest.mark.slow
 def test_it_resumes_to_the_same_parameters_but_not_on_other_data(run, project, tmp_path, monkeypatch):
     save = RunFolder.save
 

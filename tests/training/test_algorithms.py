@@ -27,25 +27,16 @@ from tests.support import TINY, draw, objective_of, tiny_model, with_rule
 @pytest.mark.slow
 @pytest.mark.parametrize(("decoder", "pointer"), list(itertools.product(["glimpse", "transformer", "gru"], POINTERS)))
 def test_every_decoder_goes_with_every_pointer_layer(decoder, pointer):
-    """Each pair learns from a teacher, and scores its own samples as it drew them, which a policy gradient needs."""
+    """Each pair learns to sort a few hands. test_rollout.py checks that each part scores its samples as it drew them."""
     task, keys = Sort(4), jax.random.split(jax.random.key(0), 4)
     net, params = tiny_model(task, decoder=decoder, pointer=pointer, num_layers=0, implementation="xla")
     hands, objective = draw(task, 4), objective_of(net, task, Recipe(objective="supervised"))
-
-    def step(params):
-        loss, gradient = jax.value_and_grad(lambda x: objective(x, hands, keys, ())[0])(params)
-        policy = decoding.bind(net, params, task, hands)
-        paths = decoding.roll_out(policy, 2, key=keys)
-        error = jnp.abs(policy.score(paths.positions, paths.choices).log_prob - paths.log_probs).max()
-        return jax.tree.map(lambda x, slope: x - 0.01 * jnp.sign(slope), params, gradient), (loss, error)
-
-    program, found = jax.jit(step), []
+    gradient, losses = jax.jit(jax.value_and_grad(lambda x: objective(x, hands, keys, ())[0])), []
     for _ in range(40):
-        params, numbers = program(params)
-        found.append(numbers)
-    losses, errors = np.transpose(found)
+        loss, slopes = jax.device_get(gradient(params))
+        params = jax.tree.map(lambda x, slope: np.asarray(x) - 0.01 * np.sign(slope), params, slopes)
+        losses.append(loss)
     assert losses[-1] < losses[0] / 2
-    assert errors.max() < 1e-3
 
 
 def forced(task, choices):
@@ -75,6 +66,7 @@ def test_the_paired_t_test_is_scipy_s(shift):
     assert p_value(gains) == pytest.approx(stats.ttest_1samp(gains, 0, alternative="greater").pvalue, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_the_rollout_baseline_is_replaced_only_by_a_better_network():
     settings = {"objective": "reinforce", "baseline": "rollout", "baseline_interval": 1, "num_rollouts": 1}
     recipe = Recipe(batch_size=2, learning_rate=1e-12, **settings, **TINY | {"num_layers": 0})

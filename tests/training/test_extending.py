@@ -16,6 +16,7 @@ from tests.support import TINY
 SHORT = TINY | {"num_layers": 0, "batch_size": 2, "optimizer": "sgd", "progress_bar": False}
 
 
+@pytest.mark.slow
 def test_a_function_trains_as_the_same_built_in_objective_does_and_must_be_passed_again(tmp_path):
     def reinforce(rollouts):
         advantages = rollouts.costs.mean(1, keepdims=True) - rollouts.costs
