@@ -27,7 +27,7 @@ from tests.support import TINY, draw, objective_of, tiny_model, with_rule
 @pytest.mark.slow
 @pytest.mark.parametrize(("decoder", "pointer"), list(itertools.product(["glimpse", "transformer", "gru"], POINTERS)))
 def test_every_decoder_goes_with_every_pointer_layer(decoder, pointer):
-    """Each pair learns to sort a few hands. test_rollout.py checks that each part scores its samples as it drew them."""
+    """Each pair learns to sort a few hands. test_rollout.py checks that each part scores samples as it drew them."""
     task, keys = Sort(4), jax.random.split(jax.random.key(0), 4)
     net, params = tiny_model(task, decoder=decoder, pointer=pointer, num_layers=0, implementation="xla")
     hands, objective = draw(task, 4), objective_of(net, task, Recipe(objective="supervised"))
