@@ -17,8 +17,8 @@ from ptrjax.tasks import Task
 from ptrjax.tasks.rules import is_new
 
 ROUND_SIZE = 64  # samples for each instance
-_ADAPTING_RATE = 0.02
-_IMITATION = 0.1  # the weight of the best path so far, beside advantages of unit spread
+_ADAPTING_RATE = 0.005
+_IMITATION = 0.02  # the weight of the best path so far, beside advantages of unit spread
 
 
 class Turn(NamedTuple):
