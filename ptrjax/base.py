@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Num, UInt32
+from jaxtyping import Array, Bool, Float, Int, Num, Shaped, UInt32
 
 Instance = Any  # a task's own pytree of arrays: one problem or, with a leading axis, a batch of them
 Params = Any
@@ -25,12 +25,15 @@ class Features(NamedTuple):
         mask: [N], true for a real item and false for padding.
         distances: [N, N], optional: the distance from each row's item to each column's, scaled as in a unit square.
         context: [M, F], optional: tokens that describe the whole instance. They are attended to, but never chosen.
+        pairs: [N, N, C], optional: any number of features of each ordered pair of items, such as the cost of going from
+            the row's item to the column's, or whether it must come first. They are learnt from best at a size near 1.
     """
 
     items: Num[Array, "*batch N F"]
     mask: Bool[Array, "*batch N"]
     distances: Float[Array, "*batch N N"] | None = None
     context: Num[Array, "*batch M F"] | None = None
+    pairs: Shaped[Array, "*batch N N C"] | None = None
 
 
 class Position(NamedTuple):

@@ -111,20 +111,25 @@ def _check_features(task: Task, instances: Instance) -> jax.Array:
         features = jax.jit(jax.vmap(task.features))(instances)
     is_whole = isinstance(features, Features) and all(isinstance(x, jax.Array) for x in features[:2])
     _require(is_whole, "features(instance) must give Features(items, mask), with an array for each")
-    items, mask, distances, context = jax.device_get(features)
+    items, mask, distances, context, pairs = jax.device_get(features)
     _require(items.ndim == 3, f"Features.items must be [items, features], not {list(items.shape[1:])}")
     size, width = items.shape[1:]
     fits = mask.shape == items.shape[:2] and mask.dtype == bool
     _require(fits, f"Features.mask must be bool [{size}], not {mask.dtype} {list(mask.shape[1:])}")
     _require(mask.any(), "Features.mask is false everywhere. It must be true where an item is real.")
     _require(np.isfinite(items[mask]), "Features.items holds NaN or infinity for a real item")
+    both_real = mask[:, :, None] & mask[:, None]
     if distances is not None:
         _require(distances.shape[1:] == (size, size), f"Features.distances must be [{size}, {size}]")
-        between_real = distances[mask[:, :, None] & mask[:, None]]
+        between_real = distances[both_real]
         _require(np.isfinite(between_real) & (between_real >= 0), "Features.distances must be finite and not negative")
     if context is not None:
         _require(context.shape[2:] == (width,), f"Features.context must be [tokens, {width}], as wide as the items")
         _require(np.isfinite(context), "Features.context holds NaN or infinity")
+    if pairs is not None:
+        fits = pairs.shape[1:-1] == (size, size) and pairs.size
+        _require(fits, f"Features.pairs must be [{size}, {size}, channels], not {list(pairs.shape[1:])}")
+        _require(np.isfinite(pairs[both_real]), "Features.pairs holds NaN or infinity for two real items")
     return features.mask
 
 

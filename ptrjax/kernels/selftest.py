@@ -187,11 +187,22 @@ class GlimpseCase(Case):
             num_heads=self.num_heads,
             distances=constants.get("distances"),
             slopes=np.linspace(0.1, 4, self.num_heads).tolist(),
+            bias=variables.get("bias"),
             implementation=implementation,
         )
 
     def __str__(self) -> str:
         return f"attention, {self.num_heads} heads, {self.batch}x{self.steps}x{self.items}x{self.width}, {self.dtype}"
+
+
+@dataclasses.dataclass(frozen=True)
+class BiasedGlimpseCase(GlimpseCase):
+    """With a bias for each head and pair, as the routing encoder makes of pair features."""
+
+    def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
+        variables, constants = super().arguments(seed)
+        shape = (self.batch, self.num_heads, self.steps, self.items)
+        return variables | self._normal(np.random.default_rng([seed, 1]), {"bias": shape}), constants
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,12 +12,14 @@ from ptrjax.base import Features
 from ptrjax.kernels import Implementation, masked_attention
 from ptrjax.nets.attention import Block
 from ptrjax.nets.layers import EPSILON, Dense, mean_of_real
+from ptrjax.nets.pairs import PairEmbedding, PairSummary, head_biases
 
 
 class TransformerEncoder(nn.Module):
     """A post-norm transformer encoder. It has no positional encoding, so the order of the items does not matter.
 
-    Every block also attends to the embedded `Features.context` tokens, which are not themselves updated.
+    Every block also attends to the embedded `Features.context` tokens, which are not themselves updated. Of
+    `Features.pairs` it sees only a learnt summary for each item.
 
     Attributes:
         width: the width D of each item's vector.
@@ -39,7 +41,11 @@ class TransformerEncoder(nn.Module):
     def __call__(self, features: Features) -> Float[Array, "B N D"]:
         """Encodes a batch of `features`, and returns a vector for each item, [B, N, D]."""
         embed = _embedding(self.width)
-        tokens = embed(features.items)[:, None]
+        tokens = embed(features.items)
+        if features.pairs is not None:
+            pairs = PairEmbedding(name="pairs")(features.pairs)
+            tokens += PairSummary(self.width, name="pair_summary")(pairs, features.mask)
+        tokens = tokens[:, None]
         context = None if features.context is None else embed(features.context)[:, None]
         separate = context is not None and self.conditioning == "separate"
         for layer in range(self.num_layers):
@@ -53,6 +59,7 @@ class RoutingEncoder(nn.Module):
     """The transformer encoder of POMO (Kwon et al., 2020), with instance normalisation and a bias towards near items.
 
     If the features have `distances`, each head subtracts its own fixed multiple of them from its attention scores.
+    If they have `pairs`, each head adds a learnt function of those, and each item starts with a summary of its own.
     Context tokens are encoded as further items, at distance 0 from all others.
 
     Attributes:
@@ -89,10 +96,15 @@ class RoutingEncoder(nn.Module):
             tokens = jnp.concatenate([tokens, features.context], axis=1)
             mask = jnp.pad(mask, ((0, 0), extra), constant_values=True)
             spacing = None if spacing is None else jnp.pad(spacing, ((0, 0), extra, extra))
-        tokens = _embedding(self.width)(tokens)
+        tokens, pairs = _embedding(self.width)(tokens), None
+        if features.pairs is not None:
+            pairs = PairEmbedding(name="pairs")(features.pairs)
+            tokens = tokens.at[:, : pairs.shape[-1]].add(
+                PairSummary(self.width, name="pair_summary")(pairs, features.mask)
+            )
         for i in range(self.num_layers):
             layer = _RoutingLayer(self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{i}")
-            tokens = layer(tokens, mask, spacing)
+            tokens = layer(tokens, mask, spacing, pairs)
         return tokens[:, : features.mask.shape[1]]
 
 
@@ -115,7 +127,7 @@ class _RoutingLayer(nn.Module):
     implementation: Implementation
 
     @nn.compact
-    def __call__(self, tokens: Array, mask: Array, spacing: Array | None) -> Array:
+    def __call__(self, tokens: Array, mask: Array, spacing: Array | None, pairs: Array | None) -> Array:
         width = tokens.shape[-1]
         dense = functools.partial(Dense, dtype=self.dtype, implementation=self.implementation)
         queries, keys, values = (dense(width, False, name=name)(tokens) for name in ("query", "key", "value"))
@@ -127,6 +139,7 @@ class _RoutingLayer(nn.Module):
             num_heads=self.num_heads,
             distances=spacing,
             slopes=np.logspace(-5, 2, self.num_heads, base=2).tolist(),  # from 1/32 (global) to 4 (local)
+            bias=None if pairs is None else head_biases(pairs, self.num_heads, mask.shape[1]),
             implementation=self.implementation,
         )
         tokens = _InstanceNorm(name="norm_1")(tokens + dense(width, name="out")(mixed), mask)

@@ -137,7 +137,7 @@ def _split_steps(x: Array, positions: Position) -> Array:
 
 def _blank_padding(features: Features) -> Features:
     """Sets padding to zero, so that nothing in it, not even NaN, can affect a real item."""
-    items, mask, distances, _ = features
+    items, mask, distances, pairs = features.items, features.mask, features.distances, features.pairs
     if items.ndim != 3 or mask.shape != items.shape[:2] or mask.dtype != bool:
         raise ValueError(
             f"features must have items [batch, items, width] and a boolean mask [batch, items], "
@@ -145,4 +145,9 @@ def _blank_padding(features: Features) -> Features:
         )
     if distances is not None:
         distances = jnp.where(mask[:, :, None] & mask[:, None], distances, 0)
-    return features._replace(items=jnp.where(mask[..., None], items, 0), distances=distances)
+    if pairs is not None:
+        if pairs.shape[:-1] != (*mask.shape, mask.shape[1]) or not pairs.shape[-1]:
+            size = mask.shape[1]
+            raise ValueError(f"Features.pairs must be [{size}, {size}, channels], not {list(pairs.shape[1:])}")
+        pairs = jnp.where((mask[:, :, None] & mask[:, None])[..., None], pairs, 0)
+    return features._replace(items=jnp.where(mask[..., None], items, 0), distances=distances, pairs=pairs)

@@ -12,6 +12,7 @@ from ptrjax.kernels.gather.reference import take_items
 from ptrjax.nets.attention import Block, KeyValues, MultiContextAttention
 from ptrjax.nets.encoders import in_spacings
 from ptrjax.nets.layers import Dense, layer_norm, uniform
+from ptrjax.nets.pairs import PairScores
 from ptrjax.nets.scores import DenseScores, FusedScores, Scores
 
 
@@ -110,18 +111,21 @@ class DotPointer(Pointer):
 class ClippedDotPointer(Pointer):
     """The default pointer: `logit = clip * tanh(item W . query / sqrt(D) + bias)`.
 
-    If the features have `distances`, the bias is a fixed function of them that favours items near the last one.
+    If the features have `distances`, the bias is a fixed function of them that favours items near the last one. If
+    they have `pairs`, it gains a learnt function of the last item, the next one and their pair.
     """
 
     takes_packed_masks = has_tables = True
     clip: float | None = 10.0
 
     def setup(self) -> None:
-        self.item = self._projection()
+        self.item, self.pairs = self._projection(), PairScores()
 
     def prepare(self, encoded: Float[Array, "B N D"], features: Features) -> tuple[Array, Array | None]:
         spacing = in_spacings(features)
         bias = None if spacing is None else (-0.2 * jnp.log(spacing + 0.05)).astype(self.dtype)
+        if features.pairs is not None:
+            bias = (self.pairs(features.pairs, encoded) + (0 if bias is None else bias)).astype(self.dtype)
         return self.item(encoded) * self.width**-0.5, bias
 
     def __call__(self, prepared: tuple[Array, Array | None], states: Array, position: Position) -> Scores:

@@ -16,7 +16,15 @@ from benchmarks.checks import ShortHops
 from examples import time_windows
 from ptrjax import kernels
 from ptrjax.decoding.selftest import PathScoresCase, RolloutCase
-from ptrjax.kernels.selftest import GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase, relative_error
+from ptrjax.kernels.selftest import (
+    BiasedGlimpseCase,
+    GatherCase,
+    GlimpseCase,
+    GRUCase,
+    MatmulCase,
+    PointerCase,
+    relative_error,
+)
 from ptrjax.kernels.simd import frame, launch, library, machine
 from ptrjax.pointing.system import pointer_setup
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack
@@ -26,7 +34,7 @@ from tests.kernels import guarded
 
 pytestmark = pytest.mark.skipif(jax.default_backend() != "cpu", reason="they run on a CPU only")
 ERROR = 2e-5
-KINDS = "dot", "additive", "attention", "tiles", "paths", "gather", "gru", "matmul"
+KINDS = "dot", "additive", "attention", "tiles", "biased", "paths", "gather", "gru", "matmul"
 
 
 def random_case(kind, seed):
@@ -53,6 +61,7 @@ def random_case(kind, seed):
         "gather": GatherCase(*shape, size(140), dtype="float32"),
         "gru": GRUCase(size(220), size(9), size(140), pick(False, True), dtype="float32"),
         "matmul": MatmulCase(size(900), size(300), size(300)),
+        "biased": BiasedGlimpseCase(*shape, heads * size(64), heads, seed % 2 == 0, dtype="float32"),
     }[kind]
 
 
@@ -155,6 +164,7 @@ def test_training_takes_the_kernels_by_default_and_has_xlas_gradient(task, bonus
         PointerCase("dot", "index", 1, 900, 300, 64, bias="item"),
         GlimpseCase(1, 900, 100, 64, 4, dtype="float32"),
         GlimpseCase(1, 900, 60, 64, 4, dtype="float32"),
+        BiasedGlimpseCase(1, 900, 100, 64, 4, dtype="float32"),
         PathScoresCase(1, 2100, 50, 64, 4),
         GRUCase(100, 9, 128, dtype="float32"),
         MatmulCase(900, 256, 256),

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from ptrjax import kernels
 from ptrjax.kernels import noise
 from ptrjax.kernels.attention import reference as attention
-from ptrjax.kernels.selftest import GlimpseCase, PointerCase, relative_error
+from ptrjax.kernels.selftest import BiasedGlimpseCase, PointerCase, relative_error
 from ptrjax.kernels.softmax import masked_argmax
 from ptrjax.nets.keys import for_parameters
 
@@ -129,17 +129,29 @@ def test_forcing_pallas_where_it_cannot_run_says_why():
         kernels.pointer_log_softmax(QUERIES, KEYS, implementation="pallas")
 
 
-def test_attention_definition_matches_numpy():
+@pytest.mark.parametrize("biased", [False, True])
+def test_attention_definition_matches_numpy(biased):
     random = np.random.default_rng(0)
     queries, keys, values = (random.standard_normal((2, count, 6), np.float32) for count in (4, 5, 5))
     mask, distances = random.random((2, 4, 5)) < 0.7, random.random((2, 4, 5), np.float32)
     mask[0, 0] = False
+    bias = biased * random.standard_normal((2, 2, 4, 5), np.float32)
     with jax.default_matmul_precision("highest"):
-        found = kernels.masked_attention(queries, keys, values, mask, num_heads=2, distances=distances, slopes=(1, 3))
-    for head, slope in ((slice(0, 3), 1), (slice(3, 6), 3)):
-        weights = mask * np.exp(queries[..., head] @ keys[..., head].swapaxes(1, 2) - slope * distances)
+        found = kernels.masked_attention(
+            queries, keys, values, mask, num_heads=2, distances=distances, slopes=(1, 3), bias=bias if biased else None
+        )
+    for head, slope, own in ((slice(0, 3), 1, bias[:, 0]), (slice(3, 6), 3, bias[:, 1])):
+        weights = mask * np.exp(queries[..., head] @ keys[..., head].swapaxes(1, 2) - slope * distances + own)
         expected = weights @ values[..., head] / np.maximum(weights.sum(-1, keepdims=True), 1e-30)
         np.testing.assert_allclose(found[..., head], expected, atol=1e-5)
+
+
+def test_attention_refuses_a_bias_that_it_cannot_take():
+    with pytest.raises(ValueError, match=r"bias must be \[batch, heads, queries, items\], here \(2, 2, 3, 5\)"):
+        kernels.masked_attention(QUERIES, KEYS, KEYS, np.ones(5, bool), num_heads=2, bias=np.ones((2, 3, 5)))
+    case = BiasedGlimpseCase(1, 3, 5, 32, 2, gathered=False)
+    with kernels.offline("lower"), pytest.raises(ValueError, match=r"takes no bias|need JAX"):
+        case.apply(*case.arguments(), "pallas")
 
 
 def test_keys_for_parameters_give_independent_uniform_numbers():
@@ -152,7 +164,7 @@ def test_keys_for_parameters_give_independent_uniform_numbers():
 
 @pytest.mark.parametrize("block_scores", [1, 128 * 36], ids=["by head", "all heads"])
 def test_attention_in_blocks_of_queries_is_the_same(monkeypatch, block_scores):
-    case = GlimpseCase(2, 521, 9, 32, 2, distances=True, dtype="float32")
+    case = BiasedGlimpseCase(2, 521, 9, 32, 2, distances=True, dtype="float32")
     arguments = case.arguments()
     whole = jax.jit(case.with_gradients("xla"))(*arguments)
     monkeypatch.setattr(attention, "_BLOCK_SCORES", block_scores)

@@ -21,12 +21,13 @@ def masked_attention(
     num_heads: int,
     distances: Float[Array, "B Q N"] | None = None,
     slopes: Sequence[float] | None = None,
+    bias: Float[Array, "B H Q N"] | None = None,
     implementation: Implementation = "auto",
 ) -> Float[Array, "B Q D"]:
-    """Computes multi-head attention under any mask, optionally biased towards near items.
+    """Computes multi-head attention under any mask, optionally with a bias for each pair of query and item.
 
-    Each head averages its values with the weights `softmax(query . key - slope * distance)` over the allowed items.
-    The kernels suit many queries over few items with narrow heads, and never store the [B, Q, N] weights.
+    Each head averages its values with the weights `softmax(query . key - slope * distance + bias)` over the allowed
+    items. The kernels suit many queries over few items with narrow heads, and never store the [B, Q, N] weights.
 
     Args:
         queries: [B, Q, D], already scaled. Head h uses the h-th of `num_heads` equal slices of D.
@@ -36,6 +37,7 @@ def masked_attention(
         num_heads: the number of heads, which must divide D.
         distances: [B, Q, N], finite. They get no gradient.
         slopes: one Python number per head, from 0.001 to 1000; 1 by default.
+        bias: [B, H, Q, N] for H heads, finite. It gets a gradient. The GPU kernels do not take it.
         implementation: the back end; see `Implementation`.
 
     Returns:
@@ -62,10 +64,14 @@ def masked_attention(
     shape = (batch, num_queries, num_items)
     if distances is not None and distances.shape != shape:
         raise ValueError(f"distances must be {shape}, got {distances.shape}")
+    if bias is not None and bias.shape != (wanted := (batch, num_heads, num_queries, num_items)):
+        raise ValueError(f"bias must be [batch, heads, queries, items], here {wanted}, got {bias.shape}")
     dtype = jnp.result_type(queries, keys, values, float)
     queries, keys, values = (x.astype(dtype) for x in (queries, keys, values))
     operands = Operands(queries, keys, values, broadcast_mask(mask, shape, "mask"), lax.stop_gradient(distances))
     sizes = {"batch": batch, "steps": num_queries, "items": num_items, "width": width, "heads": num_heads}
+    if bias is not None:
+        operands, sizes = operands._replace(bias=bias.astype(jnp.float32)), sizes | {"biases": num_heads}
     return run(BACKENDS, implementation, Call("masked_attention", dtype.name, sizes), operands, slopes)
 
 
@@ -77,6 +83,8 @@ def check_heads(width: int, num_heads: int) -> None:
 def pallas_objection(call: Call) -> str | None:
     """Says why the GPU kernels cannot take this call, or returns None if they can."""
     width, num_heads = call.sizes["width"], call.sizes["heads"]
+    if "biases" in call.sizes:
+        return "their attention takes no bias for each head, which pair features need"
     if call.dtype != "bfloat16":
         return f"their attention takes bfloat16, not {call.dtype}"
     if width // num_heads not in (16, 32, 64) or width > 256:

@@ -1,7 +1,7 @@
 """Attention on a CPU, with heads padded to 16, 32 or 64 floats.
 
 With few items or queries, four queries at a time visit only the items that their masks allow, for a panel of 64 floats
-of the heads. With many, matrix products on tiles that stay in the cache are faster.
+of the heads. With many, matrix products on tiles that stay in the cache are faster. Only the tiles take a bias.
 """
 
 import functools
@@ -34,6 +34,7 @@ class Arguments(NamedTuple):
     values: Floats
     mask: Mask
     distances: Floats
+    bias: Floats
     slopes: Floats  # by head for tiles; otherwise [panels, 16], by lane
     out: Floats
     statistics: Floats  # for tiles, [B, heads, 2, Q]: the greatest score, and the sum of exp(score - that)
@@ -41,6 +42,7 @@ class Arguments(NamedTuple):
     d_queries: Floats = None
     d_keys: Floats = None  # [B, splits, N, D]
     d_values: Floats = None
+    d_bias: Floats = None
 
 
 def padded_head_size(size: int) -> int:
@@ -65,7 +67,7 @@ def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
 def _launch(slopes: tuple[float, ...], operands: Operands, kept: Any = (None, None), d_out: Any = None) -> Arguments:
     (batch, count, width), items, heads = operands.queries.shape, operands.keys.shape[1], len(slopes)
     size, work, backward = width // heads, 4 * batch * count * items * width, d_out is not None
-    if tiled := items > BLOCK and count >= 16:
+    if tiled := (items > BLOCK and count >= 16) or operands.bias is not None:
         # In the backward pass, each share of the queries costs a copy of the keys' and the values' gradients.
         splits = num_splits(batch, work, count // max(2 * BLOCK, items * backward))
         head_splits, own_slopes = num_splits(batch * splits, work, heads), np.array(slopes)
@@ -79,7 +81,8 @@ def _launch(slopes: tuple[float, ...], operands: Operands, kept: Any = (None, No
     record, rows = Arguments(*sizes, *operands, own_slopes, *kept), Result(operands.queries.shape)
     if backward:
         sums = Result((batch, splits, items, width))
-        record = record._replace(d_out=d_out, d_queries=rows, d_keys=sums, d_values=sums)
+        d_bias = None if operands.bias is None else Result(operands.bias.shape)
+        record = record._replace(d_out=d_out, d_queries=rows, d_keys=sums, d_values=sums, d_bias=d_bias)
     else:
         record = record._replace(out=rows, statistics=Result((batch, heads, 2, count)) if tiled else None)
     kernel = f"ptrjax.kernels.attention.numba:{'in_tiles' if tiled else 'attention'}"
@@ -94,7 +97,8 @@ def _forward(slopes: tuple[float, ...], operands: Operands) -> tuple[Array, Any]
 def _backward(slopes: tuple[float, ...], residuals: Any, d_out: Array) -> tuple[Operands]:
     operands, kept = residuals
     found = _launch(slopes, operands, kept, d_out)
-    return (Operands(found.d_queries, added_up(found.d_keys, 1), added_up(found.d_values, 1), None, None),)  # type: ignore[arg-type]
+    d_keys, d_values = added_up(found.d_keys, 1), added_up(found.d_values, 1)
+    return (Operands(found.d_queries, d_keys, d_values, None, None, found.d_bias),)  # type: ignore[arg-type]
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))

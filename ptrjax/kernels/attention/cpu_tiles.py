@@ -65,6 +65,11 @@ def _of_items(a: Any, tile: Tile, head: Any, array: Any, copy: Any) -> tuple[Any
     return array + ((copy * a.items + tile.first) * a.width + head * a.head_size), a.width
 
 
+def _of_pairs(a: Any, tile: Tile, head: Any, array: Any) -> tuple[Any, Any]:
+    row = (tile.example * (a.width // a.head_size - 1) + head) * a.steps + tile.row
+    return array + (row * a.items + tile.first), a.items
+
+
 def _statistics(a: Any, tile: Tile, head: Any, own: _Head) -> Any:
     """Where the peaks and the totals are kept for the backward pass, each beside its place in `own`."""
     peaks = a.statistics + (2 * (tile.example * (a.width // a.head_size) + head) - tile.example) * a.steps + tile.row
@@ -131,10 +136,29 @@ def find_biases(a: Any, tile: Any) -> None:
     fold(tile.items, of_item)
 
 
-def _by_item(a: Any, tile: Tile, head: Any, out: Any, table: Any, transposed: Any) -> None:
-    """Each item's product with each query."""
+def _by_item(a: Any, tile: Tile, head: Any, out: Any, table: Any, transposed: Any, keep: Any = 0) -> None:
+    """Each item's product with each query, on top of what `out` holds if `keep`."""
     sizes = tile.items, (tile.rows + (LANES - 1)) & -LANES, a.head_size
-    multiply((out, BLOCK), (*_of_items(a, tile, head, table, tile.example), 1), (transposed, BLOCK), sizes, 0)
+    multiply((out, BLOCK), (*_of_items(a, tile, head, table, tile.example), 1), (transposed, BLOCK), sizes, keep)
+
+
+def _find_products(a: Any, tile: Tile, head: Any, own: _Head) -> None:
+    """Fills the tile's weights with the products of keys and queries, plus the head's own bias."""
+    bias, biased = _of_pairs(a, tile, head, a.bias), present(a.bias)
+    when(biased, lambda: transpose((tile.weights, BLOCK), bias, (tile.rows, tile.items)))
+    _by_item(a, tile, head, tile.weights, a.keys, own.queries, biased)
+
+
+def _write_bias_gradient(a: Any, tile: Tile, head: Any) -> None:
+    """It is that of the scores. It goes by way of the spent weights, since `transpose` writes whole blocks."""
+    out, stride = _of_pairs(a, tile, head, a.d_bias)
+
+    def copy(row: Any, _: Any) -> None:
+        source, target = tile.weights + row * BLOCK, out + row * stride
+        _by_vector(tile.items, lambda at: store_first(target + at, tile.items - at, load(source + at)))
+
+    transpose((tile.weights, BLOCK), (tile.spare, BLOCK), (tile.items, tile.rows))
+    fold(tile.rows, copy)
 
 
 def _mix(a: Any, tile: Tile, head: Any, out: Any, weights: Any, table: Any) -> None:
@@ -174,7 +198,7 @@ def attend(a: Any, tile: Any, head: Any, memory: Any) -> None:
         _by_vector(tile.rows, keep)
         _scale_rows(a, tile, head, own.factors)
 
-    _by_item(a, tile, head, tile.weights, a.keys, own.queries)
+    _find_products(a, tile, head, own)
     _by_vector(tile.rows, weigh)
     when(begun, lambda: _scale_rows(a, tile, head, own.factors))
     _mix(a, tile, head, a.out, tile.weights, a.values)
@@ -195,10 +219,11 @@ def pull_back(a: Any, tile: Any, head: Any, memory: Any, copy: Any, keep: Any) -
 
         fold(tile.items, of_item)
 
-    _by_item(a, tile, head, tile.weights, a.keys, own.queries)
+    _find_products(a, tile, head, own)
     _by_item(a, tile, head, tile.spare, a.values, own.d_out)
     _by_vector(tile.rows, weigh)
     _mix(a, tile, head, a.d_queries, tile.spare, a.keys)
     for sums, factors, rows in (a.d_keys, tile.spare, a.queries), (a.d_values, tile.weights, a.d_out):
         out, sizes = _of_items(a, tile, head, sums, copy), (tile.items, a.head_size, tile.rows)
         multiply(out, (factors, BLOCK, 1), _of_queries(a, tile, head, rows), sizes, keep)
+    when(present(a.d_bias), lambda: _write_bias_gradient(a, tile, head))

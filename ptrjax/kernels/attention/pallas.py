@@ -16,7 +16,7 @@ from ptrjax.kernels.mosaic.tiles import BF16, F32, PER_ROW, ROWS, SQUARE, Refs, 
 
 
 def attention(operands: Operands, slopes: tuple[float, ...]) -> Array:
-    queries, keys, values, mask, distances = operands
+    queries, keys, values, mask, distances, _ = operands
     block = tiles.square_block(keys.shape[1])
     words = tiles.mask_words(mask, keys.shape[1], block)
     distances = None if distances is None else pad_to(distances.astype(F32), {1: ROWS, 2: block})
