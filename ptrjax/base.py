@@ -46,12 +46,15 @@ class Position(NamedTuple):
         last: the latest item on the path, or -1.
         allowed: [..., N], true for the items that may be chosen next; or that mask packed by `kernels.pack_mask`.
         state: [..., S], the numbers that the task's `Rule.observe` gives, such as the room left in a vehicle.
+        item_state: [..., N, V], the numbers that the rule's `observe_items` gives for each item, such as its earliest
+            start; 0 for a forbidden item. It is None if the rule gives none.
     """
 
     first: Int[Array, "*rows"]
     last: Int[Array, "*rows"]
     allowed: Bool[Array, "*rows N"] | UInt32[Array, "*rows words"]
     state: Float[Array, "*rows S"]
+    item_state: Float[Array, "*rows N V"] | None = None
 
 
 class Item(NamedTuple):

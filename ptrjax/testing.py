@@ -152,19 +152,24 @@ def _check_rule(walker: Walker) -> None:
     with _calling("The rule's observe"):
         observed = jax.eval_shape(lambda state: tuple(rule.observe(state)), walk.state)
     _require([x.shape == () for x in observed], "The rule's observe must give a tuple of scalars")
+    with _calling("The rule's observe_items"):
+        jax.eval_shape(lambda: walker.position(walker.begin(1)))
 
 
 def _random_paths(walker: Walker, seed: int) -> Decoded:
     def score(walks: Walk) -> Step:
         position = walker.position(walks)
-        return Step(jnp.zeros(position.allowed.shape), position.allowed, position.state)
+        spoilt = None if position.item_state is None else ~jnp.isfinite(position.item_state).all((-2, -1))
+        return Step(jnp.zeros(position.allowed.shape), position.allowed, (position.state, spoilt))
 
     seeds = rollout_seeds(jax.random.split(jax.random.key(seed), len(walker.mask)), _ROLLOUTS)
     return run_loop(Stepper(score, walker.advance, walker.done), walker.begin(_ROLLOUTS), walker.max_steps, seeds=seeds)
 
 
 def _check_endings(walker: Walker, paths: Decoded) -> list[str]:
-    _require(np.isfinite(paths.records), "The rule's observe gives NaN or infinity")
+    state, spoilt = paths.records
+    _require(np.isfinite(state), "The rule's observe gives NaN or infinity")
+    _require(not np.any(spoilt), "The rule's observe_items gives NaN or infinity for an item that is allowed")
     taken = paths.choices != NONE
     _require(taken.any(), "No path takes a step: the rule allows nothing at first, or is done already")
     in_time = paths.feasible | ~taken[..., -1]

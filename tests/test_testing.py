@@ -47,6 +47,8 @@ class Undecorated(TSP):
         (features(lambda x: x._replace(context=jnp.zeros((1, 3)))), "as wide as the items"),
         (features(lambda x: x._replace(pairs=x.distances)), r"pairs must be \[4, 4, channels\], not \[4, 4\]"),
         (features(lambda x: x._replace(pairs=1 / x.distances[..., None])), "pairs holds NaN or infinity"),
+        (rule(observe_items=lambda self, x, walk: walk.chosen), r"a tuple of arrays \[4\], not \[4\]"),
+        (rule(observe_items=lambda self, x, walk: (1 / walk.chosen,)), "observe_items gives NaN or infinity"),
         (rule(allows=lambda self, state, item: 1 - item.chosen), "allowed must give bool"),
         (rule(initial=lambda self, x: jnp.int32(0), update=lambda self, x, item: x + 0.5), "must keep its form"),
         (rule(allows=lambda self, state, item: item.chosen), "No path takes a step"),

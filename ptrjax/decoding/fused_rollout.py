@@ -56,6 +56,8 @@ def why_not_fused(walker: Walker) -> str | None:
     rule = walker.rule
     if not isinstance(rule, ElementwiseRule) or not rule.is_purely_elementwise():
         return "it defines allowed, advance or done, which are not elementwise"
+    if walker.observes_items:
+        return "it defines observe_items, which the kernel cannot show to the pointer"
     problem = jax.eval_shape(lambda: _problem(rule, walker))
     leaves: list[Any] = jax.tree.leaves(problem)
     if odd := {x.dtype.name for x in leaves} - {"bool", "int32", "float32"}:

@@ -35,8 +35,9 @@ class BoundPolicy:
 
     @property
     def fusable(self) -> Fusable | None:
-        """The tables for the fused kernels, if the policy's own class offers them."""
-        return self.net.fusable(self.memory) if declares(self.net, "fusable") else None
+        """The tables for the fused kernels, if the policy's own class offers them and they say all that it sees."""
+        may_fuse = declares(self.net, "fusable") and not self.walker.observes_items
+        return self.net.fusable(self.memory) if may_fuse else None
 
     def initial_carry(self, num_rollouts: int) -> Any:
         """Gives the carry before the first step, a pytree of [B, R, ...].

@@ -39,6 +39,11 @@ class Walker:
         """The number of scalars that the rule's `observe` gives."""
         return jax.eval_shape(lambda: self.position(self.begin(1))).state.shape[-1]
 
+    @property
+    def observes_items(self) -> bool:
+        """Whether the rule's `observe_items` gives anything, which the fused kernels could not see."""
+        return bool(jax.tree.leaves(jax.eval_shape(lambda: self.each(self.rule.observe_items, self.begin(1)))))
+
     def each(self, function: Callable[..., Any], *per_rollout: Any) -> Any:
         """Calls `function` for each rollout, with its instance and its entries of the [B, R] pytrees `per_rollout`."""
         mapped = jax.vmap(lambda instance, *x: jax.vmap(lambda *y: function(instance, *y))(*x))
@@ -60,7 +65,8 @@ class Walker:
 
         def one(instance: Instance, walk: Walk) -> Position:
             state = jnp.array(self.rule.observe(walk.state), jnp.float32)
-            return Position(walk.first, walk.last, walk.among_real(self.rule.allowed(instance, walk)), state)
+            allowed = walk.among_real(self.rule.allowed(instance, walk))
+            return Position(walk.first, walk.last, allowed, state, _item_state(self.rule, instance, walk, allowed))
 
         return self.each(one, walks)
 
@@ -89,3 +95,11 @@ class Walker:
         rollout = jnp.arange(num_rollouts)
         rank = jnp.where(count > num_rollouts, rollout * count // num_rollouts, rollout % jnp.maximum(count, 1))
         return jnp.where(count > 0, (legal.cumsum(-1)[:, None] <= rank[..., None]).sum(-1), NONE).astype(jnp.int32)
+
+
+def _item_state(rule: Rule, instance: Instance, walk: Walk, allowed: Array) -> Array | None:
+    columns = rule.observe_items(instance, walk)
+    if not isinstance(columns, tuple | list) or any(jnp.shape(x) != allowed.shape for x in columns):
+        found = jax.tree.map(lambda x: list(jnp.shape(x)), columns)
+        raise ValueError(f"The rule's observe_items must give a tuple of arrays [{len(allowed)}], not {found}")
+    return jnp.where(allowed[:, None], jnp.stack(columns, -1, dtype=jnp.float32), 0) if columns else None

@@ -38,13 +38,15 @@ def has_kernel(backends: Sequence[Backend], call: Call, fusable: Fusable) -> boo
 
 def fused_score(fusable: Fusable | None, position: Position, target: Array, temperature: float) -> TargetOutput | None:
     """Scores positions and targets [B, T] in one call; or gives None if the layers are to score them."""
-    if not fusable or not has_kernel(BACKENDS, call := fused_call("path_scores", fusable, target.shape[1]), fusable):
+    if not fusable or position.item_state is not None:
+        return None
+    if not has_kernel(BACKENDS, call := fused_call("path_scores", fusable, target.shape[1]), fusable):
         return None
     tables, (batch, items, _) = fusable.tables, fusable.tables.keys.shape
     words = num_words(items) if position.allowed.dtype == "uint32" else items
     states = position.state.shape[-1:] if tables.state is None else tables.state.shape[:1]
     shapes = [(batch, target.shape[1], *x) for x in ((), (), (words,), states, ())]
-    usual = [x.shape for x in (*position, target)] == shapes and position.allowed.dtype in ("bool", "uint32")
+    usual = [x.shape for x in (*position[:4], target)] == shapes and position.allowed.dtype in ("bool", "uint32")
     if not usual or target.dtype.kind != "i" or not (isinstance(temperature, int | float) and temperature > 0):
         return None  # the layers broadcast these, or say what is wrong
     options = Options(fusable.num_heads, fusable.clip, temperature)

@@ -12,7 +12,7 @@ from ptrjax.kernels import TargetOutput
 from ptrjax.kernels.rollout.base import Network
 from ptrjax.nets.decoders import Decoder
 from ptrjax.nets.fused import fused_score
-from ptrjax.nets.pointers import Pointer
+from ptrjax.nets.pointers import ItemStateScores, Pointer
 from ptrjax.nets.policy import Fusable, Policy, declares, shown_to
 from ptrjax.nets.scores import Scores
 
@@ -37,6 +37,7 @@ class PointerNet(Policy):
     """A `Policy` made of an encoder, a decoder and a pointer layer, in any combination.
 
     `ptrjax.decoding` initialises it and decodes with it. Calling it directly scores paths that are already known.
+    If the rule observes items, a small layer of the network's own adds a function of that to the pointer's scores.
 
     Attributes:
         encoder: any Linen module from `Features` to one vector for each item, [B, N, D].
@@ -58,6 +59,9 @@ class PointerNet(Policy):
     encoder: nn.Module
     decoder: Decoder
     pointer: Pointer
+
+    def setup(self) -> None:
+        self.item_state = ItemStateScores()  # without parameters until it is called
 
     @property
     def clip(self) -> float | None:
@@ -90,10 +94,7 @@ class PointerNet(Policy):
 
     def step(self, memory: Memory, carry: Any, position: Position) -> tuple[Float[Array, "B R N"], Any]:
         hidden = self.decoder(memory.decoder, carry, shown_to(self.decoder, position, memory.encoded.shape[1]))
-        scores = self.pointer(
-            memory.pointer, self.decoder.query(hidden), shown_to(self.pointer, position, memory.encoded.shape[1])
-        )
-        return scores.raw(), None if carry is None else hidden
+        return self._point(memory, self.decoder.query(hidden), position).raw(), None if carry is None else hidden
 
     def score(self, memory: Memory, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
         merged = _merge_steps(targets, NONE if targets.ndim == 3 else 0)
@@ -120,7 +121,13 @@ class PointerNet(Policy):
         else:
             positions = shown_to(self.decoder, positions, memory.encoded.shape[1])
             queries = _merge_steps(self.decoder.unroll(memory.decoder, memory.hidden, positions))
-        return self.pointer(memory.pointer, queries, shown_to(self.pointer, merged, memory.encoded.shape[1]))
+        return self._point(memory, queries, merged)
+
+    def _point(self, memory: Memory, queries: Array, position: Position) -> Scores:
+        scores = self.pointer(memory.pointer, queries, shown_to(self.pointer, position, memory.encoded.shape[1]))
+        if position.item_state is None:
+            return scores
+        return scores.plus(self.item_state(memory.encoded, queries, position.item_state))
 
 
 def _merge_steps(x: Array, padding: int = 0) -> Array:

@@ -15,6 +15,8 @@ from ptrjax.nets.layers import Dense, layer_norm, uniform
 from ptrjax.nets.pairs import PairScores
 from ptrjax.nets.scores import DenseScores, FusedScores, Scores
 
+_ITEM_STATE_WIDTH = 16  # small, since it is paid for each step and item
+
 
 class Pointer(nn.Module):
     """Base class of pointer layers, which score each item against the decoder's query.
@@ -174,3 +176,17 @@ class TransformerPointer(AttentionPointer):
 
     def _finish(self, items: Array, attended: Array) -> Array:
         return self.block.finish(items, attended)
+
+
+class ItemStateScores(nn.Module):
+    """What `Position.item_state` [B, Q, N, V] adds to the scores of any pointer layer.
+
+    One small hidden layer reads an item's values beside its vector, and the query chooses the weights that follow it.
+    """
+
+    @nn.compact
+    def __call__(self, encoded: Array, queries: Array, item_state: Array) -> Array:
+        own = Dense(_ITEM_STATE_WIDTH, False, name="item")(encoded)[:, None]
+        hidden = nn.relu(Dense(_ITEM_STATE_WIDTH, name="values")(item_state) + own)
+        weights = Dense(_ITEM_STATE_WIDTH, name="query")(queries) * _ITEM_STATE_WIDTH**-0.5
+        return jnp.einsum("bqnh,bqh->bqn", hidden, weights)

@@ -1,6 +1,6 @@
 """What a pointer layer returns: scores over N items for Q rollouts or steps of each instance.
 
-Both classes have the same three methods. Decoding calls `raw`, and training calls `target`.
+Both classes have the same methods. Decoding calls `raw`, and training calls `target`.
 """
 
 import dataclasses
@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from ptrjax import kernels
 from ptrjax.kernels import TargetOutput, softmax
+from ptrjax.kernels.gather.reference import take_items
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +48,13 @@ class FusedScores:
         """
         return kernels.pointer_target_log_prob(**self.arguments, target=target, clip=self.clip, temperature=temperature)
 
+    def plus(self, bias: Float[Array, "B Q N"]) -> "FusedScores":
+        """Returns these scores with `bias` [B, Q, N] added to them, before clipping."""
+        own, rows = self.arguments.get("bias"), self.arguments.get("bias_rows")
+        if own is not None:
+            bias += own if rows is None else take_items(own, rows)
+        return FusedScores(self.arguments | {"bias": bias, "bias_rows": None}, self.clip)
+
 
 @dataclasses.dataclass(frozen=True)
 class DenseScores:
@@ -73,6 +81,10 @@ class DenseScores:
     def target(self, target: Array, temperature: float) -> TargetOutput:
         """Returns the log-probability of `target` and the entropy at `temperature`, as `FusedScores.target` does."""
         return softmax.target_log_prob(softmax.to_logits(self.scores, self.clip, temperature), self.mask, target)
+
+    def plus(self, bias: Float[Array, "B Q N"]) -> "DenseScores":
+        """Returns these scores with `bias` [B, Q, N] added to them, before clipping."""
+        return dataclasses.replace(self, scores=self.scores + bias)
 
 
 Scores = FusedScores | DenseScores

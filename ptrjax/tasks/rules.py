@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Int, Num
 
 from ptrjax.base import NONE, Instance, Item
 
@@ -93,6 +93,13 @@ class Rule:
 
     def observe(self, state: Any) -> tuple[Array, ...]:
         """Returns scalars of the state for the network to see. They become `Position.state`."""
+        return ()
+
+    def observe_items(self, instance: Instance, walk: Walk) -> tuple[Num[Array, " N"], ...]:
+        """Returns arrays [N] for the pointer to see at this step, such as each item's earliest start or its slack.
+
+        They become `Position.item_state`. Those of forbidden items are ignored, and need not be finite.
+        """
         return ()
 
 
