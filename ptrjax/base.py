@@ -4,8 +4,10 @@ A mask is true where an item is real or allowed. In shapes, B counts instances, 
 network's width and F features. `*batch` and `*rows` stand for any leading axes, or none.
 """
 
+import dataclasses
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Num, Shaped, UInt32
@@ -15,6 +17,23 @@ Params = Any
 Example = dict[str, np.ndarray]  # a user's instance, by name: often `items` [n, F] and the `output` indices
 NONE = -1  # "no item": the choice after a path's end, and its first and last item before it has any
 PAD, START, END, UNKNOWN = range(4)  # the first ids of a vocabulary
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Tokens:
+    """Token ids, for which the encoder learns an embedding. Ids count from 0, and -1 pads a list at its end.
+
+    Attributes:
+        vocabulary_size: a Python number above every id.
+        items: [N, L], optional: a list of ids for each item, such as a sentence's words.
+        context: [K], optional: ids that describe the whole instance, such as a question. They are attended to, but
+            never chosen.
+    """
+
+    vocabulary_size: int = dataclasses.field(metadata={"static": True})
+    items: Int[Array, "*batch N L"] | None = None
+    context: Int[Array, "*batch K"] | None = None
 
 
 class Features(NamedTuple):
@@ -27,6 +46,7 @@ class Features(NamedTuple):
         context: [M, F], optional: tokens that describe the whole instance. They are attended to, but never chosen.
         pairs: [N, N, C], optional: any number of features of each ordered pair of items, such as the cost of going from
             the row's item to the column's, or whether it must come first. They are learnt from best at a size near 1.
+        tokens: optional: token ids of the items, of a context, or of both.
     """
 
     items: Num[Array, "*batch N F"]
@@ -34,6 +54,7 @@ class Features(NamedTuple):
     distances: Float[Array, "*batch N N"] | None = None
     context: Num[Array, "*batch M F"] | None = None
     pairs: Shaped[Array, "*batch N N C"] | None = None
+    tokens: Tokens | None = None
 
 
 class Position(NamedTuple):

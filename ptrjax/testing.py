@@ -9,10 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ptrjax.base import NONE, Features, Instance, Mean
+from ptrjax.base import NONE, Features, Instance, Mean, Tokens
 from ptrjax.decoding import Decoded, Step, Stepper, Walker, rollout_seeds, run_loop, teach
 from ptrjax.decoding.fused_rollout import why_not_fused
 from ptrjax.kernels import unpack_mask
+from ptrjax.nets.tokens import check_tokens
 from ptrjax.tasks import ElementwiseRule, Task, Walk
 
 _ROLLOUTS = 4  # random paths through each instance
@@ -111,7 +112,7 @@ def _check_features(task: Task, instances: Instance) -> jax.Array:
         features = jax.jit(jax.vmap(task.features))(instances)
     is_whole = isinstance(features, Features) and all(isinstance(x, jax.Array) for x in features[:2])
     _require(is_whole, "features(instance) must give Features(items, mask), with an array for each")
-    items, mask, distances, context, pairs = jax.device_get(features)
+    items, mask, distances, context, pairs, tokens = jax.device_get(features)
     _require(items.ndim == 3, f"Features.items must be [items, features], not {list(items.shape[1:])}")
     size, width = items.shape[1:]
     fits = mask.shape == items.shape[:2] and mask.dtype == bool
@@ -130,7 +131,17 @@ def _check_features(task: Task, instances: Instance) -> jax.Array:
         fits = pairs.shape[1:-1] == (size, size) and pairs.size
         _require(fits, f"Features.pairs must be [{size}, {size}, channels], not {list(pairs.shape[1:])}")
         _require(np.isfinite(pairs[both_real]), "Features.pairs holds NaN or infinity for two real items")
+    if tokens is not None:
+        _check_tokens(tokens, mask)
     return features.mask
+
+
+def _check_tokens(tokens: Tokens, mask: Any) -> None:
+    with _calling("Features.tokens"):
+        check_tokens(tokens, mask.shape)
+    used = [x for x in (None if tokens.items is None else tokens.items[mask], tokens.context) if x is not None]
+    fits = [((x >= NONE) & (x < tokens.vocabulary_size)).all() for x in used]
+    _require(fits, f"Features.tokens must hold ids from 0 to {tokens.vocabulary_size - 1}, or -1 for padding")
 
 
 def _check_rule(walker: Walker) -> None:

@@ -16,7 +16,7 @@ Example = dict[str, np.ndarray]  # as in ptrjax.base, which would make every rea
 
 MAX_ITEMS = 4096
 MAX_BYTES = 2**31  # unpacked
-_OURS = ("items", "output", "lengths", "mask")  # these must be numbers; other fields that are not are dropped
+_OURS = ("items", "output", "lengths", "mask", "item_tokens", "context_tokens")  # other fields may be text, to drop
 
 
 def read_examples(source: Any) -> list[Example]:
@@ -112,7 +112,7 @@ def _checked(records: Iterable[Any], parse: Any = lambda x: x) -> list[Example]:
         with reading(f"example {number}"):
             example, padding = _example(parse(record))
         examples.append(example)
-        if len(padding):
+        if padding.size:
             cuts.append(Cut(number, example["items"], padding, example.get("output", np.zeros(0))))
     check_padding(cuts)
     if not examples:
@@ -126,7 +126,7 @@ def _example(record: Any) -> tuple[Example, np.ndarray]:
     for name, value in (record if isinstance(record, Mapping) else {"items": record}).items():
         name = name.lower() if str(name).lower() in _OURS else name
         try:
-            array = np.asarray(value)
+            array = np.asarray(_rectangular(value) if name == "item_tokens" else value)
         except ValueError:
             if name not in _OURS:
                 continue
@@ -134,15 +134,36 @@ def _example(record: Any) -> tuple[Example, np.ndarray]:
         if array.dtype.kind in "biuf":
             example[name] = array
         elif name in _OURS:
-            raise ValueError(f"its {name} must be numbers")
+            raise ValueError(f"its {name} must be numbers" + " (ids, not text)" * name.endswith("tokens"))
+    if (tokens := example.get("item_tokens")) is not None:
+        count = len(np.atleast_1d(example.setdefault("items", np.zeros((*tokens.shape[:1], 0)))))
+        if tokens.shape[:1] != (count,) or tokens.ndim > 2:
+            raise ValueError("its item_tokens must have an id, or a list of ids, for each item")
     if "items" in example:
         example["items"], padding = _real_items(example)
+    if tokens is not None:
+        example["item_tokens"] = _unpadded(tokens.reshape(count, -1)[: len(example["items"])])
+    if "context_tokens" in example:
+        example["context_tokens"] = _unpadded(np.atleast_1d(example["context_tokens"]))
     if "output" in example and (output := np.atleast_1d(example["output"])).ndim == 1:  # -1 pads its end
-        example["output"] = output[: np.flatnonzero(output != -1).max(initial=-1) + 1]
+        example["output"] = _unpadded(output)
     for name in _OURS:
         if name in example and not np.isfinite(example[name]).all():
             raise ValueError(f"there is NaN or infinity in its {name}")
     return example, padding
+
+
+def _rectangular(lists: Any) -> Any:
+    """Pads lists of different lengths with -1."""
+    if not isinstance(lists, list | tuple) or not all(np.ndim(x) == 1 for x in lists):
+        return lists
+    longest = max(map(len, lists), default=0)
+    return [[*x, *[-1] * (longest - len(x))] for x in lists]
+
+
+def _unpadded(ids: np.ndarray) -> np.ndarray:
+    """Without the last columns that hold only -1, so that a copy of an example is equal however it was padded."""
+    return ids[..., : np.nonzero(ids != -1)[-1].max(initial=-1) + 1]
 
 
 def _real_items(example: Example) -> tuple[np.ndarray, np.ndarray]:

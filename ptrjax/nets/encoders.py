@@ -13,12 +13,13 @@ from ptrjax.kernels import Implementation, masked_attention
 from ptrjax.nets.attention import Block
 from ptrjax.nets.layers import EPSILON, Dense, mean_of_real
 from ptrjax.nets.pairs import PairEmbedding, PairSummary, head_biases
+from ptrjax.nets.tokens import TokenEmbedding
 
 
 class TransformerEncoder(nn.Module):
     """A post-norm transformer encoder. It has no positional encoding, so the order of the items does not matter.
 
-    Every block also attends to the embedded `Features.context` tokens, which are not themselves updated. Of
+    Every block also attends to the embedded context tokens, which are not themselves updated. Of
     `Features.pairs` it sees only a learnt summary for each item.
 
     Attributes:
@@ -40,18 +41,13 @@ class TransformerEncoder(nn.Module):
     @nn.compact
     def __call__(self, features: Features) -> Float[Array, "B N D"]:
         """Encodes a batch of `features`, and returns a vector for each item, [B, N, D]."""
-        embed = _embedding(self.width)
-        tokens = embed(features.items)
-        if features.pairs is not None:
-            pairs = PairEmbedding(name="pairs")(features.pairs)
-            tokens += PairSummary(self.width, name="pair_summary")(pairs, features.mask)
-        tokens = tokens[:, None]
-        context = None if features.context is None else embed(features.context)[:, None]
+        (embedded, mask, _), size = _embedded(features, self.width), features.mask.shape[1]
+        tokens, context = embedded[:, None, :size], embedded[:, None, size:] if mask.shape[1] > size else None
         separate = context is not None and self.conditioning == "separate"
         for layer in range(self.num_layers):
             block = Block(self.width, self.num_heads, self.expansion, int(separate), self.dtype, name=f"block_{layer}")
             contexts = [] if context is None else [block.attention.project_kv(context, 0 if separate else None)]
-            tokens = block(tokens, features.mask[:, None], contexts)
+            tokens = block(tokens, features.mask[:, None], [x._replace(mask=mask[:, None, size:]) for x in contexts])
         return tokens[:, 0]
 
 
@@ -90,27 +86,33 @@ class RoutingEncoder(nn.Module):
     @nn.compact
     def __call__(self, features: Features) -> Float[Array, "B N D"]:
         """Encodes a batch of `features`, and returns a vector for each item, [B, N, D]."""
-        tokens, mask, spacing = features.items, features.mask, in_spacings(features)
-        if features.context is not None:
-            extra = (0, features.context.shape[1])
-            tokens = jnp.concatenate([tokens, features.context], axis=1)
-            mask = jnp.pad(mask, ((0, 0), extra), constant_values=True)
-            spacing = None if spacing is None else jnp.pad(spacing, ((0, 0), extra, extra))
-        tokens, pairs = _embedding(self.width)(tokens), None
-        if features.pairs is not None:
-            pairs = PairEmbedding(name="pairs")(features.pairs)
-            tokens = tokens.at[:, : pairs.shape[-1]].add(
-                PairSummary(self.width, name="pair_summary")(pairs, features.mask)
-            )
+        spacing, (tokens, mask, pairs) = in_spacings(features), _embedded(features, self.width)
+        if spacing is not None and (extra := mask.shape[1] - features.mask.shape[1]):
+            spacing = jnp.pad(spacing, ((0, 0), (0, extra), (0, extra)))
         for i in range(self.num_layers):
             layer = _RoutingLayer(self.num_heads, self.expansion, self.dtype, self.implementation, name=f"layer_{i}")
             tokens = layer(tokens, mask, spacing, pairs)
         return tokens[:, : features.mask.shape[1]]
 
 
-def _embedding(width: int) -> Dense:
-    """The input layer. It uses full float32, since a GPU's default precision rounds coordinates to 3 digits."""
-    return Dense(width, precision="highest", name="embed")
+def _embedded(features: Features, width: int) -> tuple[Array, Array, Array | None]:
+    """The input layers. Gives the vectors of the items followed by any context, their mask, and the embedded pairs."""
+    rows, mask, tokens, size = features.items, features.mask, features.tokens, features.mask.shape[1]
+    if features.context is not None:
+        rows = jnp.concatenate([rows, features.context], axis=1)
+        mask = jnp.pad(mask, ((0, 0), (0, features.context.shape[1])), constant_values=True)
+    # In full float32, since a GPU's default precision rounds coordinates to 3 digits.
+    vectors, pairs = Dense(width, precision="highest", name="embed")(rows), None
+    if features.pairs is not None:
+        pairs = PairEmbedding(name="pairs")(features.pairs)
+        vectors = vectors.at[:, :size].add(PairSummary(width, name="pair_summary")(pairs, features.mask))
+    if tokens is not None:
+        of_items, of_context = TokenEmbedding(width, name="tokens")(tokens)
+        if of_items is not None:
+            vectors = vectors.at[:, :size].add(of_items)
+        if of_context is not None and tokens.context is not None:
+            vectors, mask = jnp.hstack([vectors, of_context]), jnp.hstack([mask, tokens.context >= 0])
+    return vectors, mask, pairs
 
 
 def in_spacings(features: Features) -> Array | None:

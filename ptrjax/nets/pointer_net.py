@@ -15,6 +15,7 @@ from ptrjax.nets.fused import fused_score
 from ptrjax.nets.pointers import ItemStateScores, Pointer
 from ptrjax.nets.policy import Fusable, Policy, declares, shown_to
 from ptrjax.nets.scores import Scores
+from ptrjax.nets.tokens import check_tokens
 
 
 class Memory(NamedTuple):
@@ -150,6 +151,8 @@ def _blank_padding(features: Features) -> Features:
             f"features must have items [batch, items, width] and a boolean mask [batch, items], "
             f"got {items.shape} and {mask.dtype} {mask.shape}"
         )
+    if features.tokens is not None:
+        check_tokens(features.tokens, mask.shape)
     if distances is not None:
         distances = jnp.where(mask[:, :, None] & mask[:, None], distances, 0)
     if pairs is not None:

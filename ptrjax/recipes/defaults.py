@@ -118,4 +118,7 @@ def _(task: Sequencer, objective: str | None) -> Recipe:
 def _(task: Labelled, objective: str | None) -> Recipe:
     # Only a hidden state can tell which items have been named already, if they may be named again.
     decoder: Any = "transformer" if task.repeats else "glimpse"
-    return replace(_recipe_for.dispatch(Task)(task, objective), steps=3000, minutes=None, decoder=decoder)
+    # Instance norm takes away what the items share, such as a context, and blurs which word an item is.
+    encoder: Any = "transformer" if task.vocabulary_size or task.context_width else "routing"
+    recipe = _recipe_for.dispatch(Task)(task, objective)
+    return replace(recipe, steps=3000, minutes=None, encoder=encoder, decoder=decoder)

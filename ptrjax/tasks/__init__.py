@@ -1,6 +1,6 @@
 """Tasks, which define problems to point at: the built-in ones, and the base classes for your own."""
 
-from ptrjax.base import Features, Item, Mean
+from ptrjax.base import Features, Item, Mean, Tokens
 from ptrjax.tasks.cvrp import CVRP
 from ptrjax.tasks.hull import Hull
 from ptrjax.tasks.knapsack import Knapsack
@@ -42,5 +42,6 @@ __all__ = [
     "Sort",
     "Summarize",
     "Task",
+    "Tokens",
     "Walk",
 ]
