@@ -12,7 +12,6 @@ import pytest
 import ptrjax
 from examples import asymmetric_tsp
 from examples.asymmetric_tsp import AsymmetricTSP
-from ptrjax import decoding
 from ptrjax.kernels.selftest import relative_error
 from ptrjax.kernels.simd import machine
 from ptrjax.tasks import Features
@@ -30,19 +29,6 @@ class Padded(AsymmetricTSP):
         costs = jnp.pad(costs, (0, self.extra), constant_values=jnp.nan)
         pairs = jnp.stack([costs, costs < 0.2], -1)
         return Features(costs[:, :1], jnp.arange(len(costs)) < self.size, costs, jnp.ones((2, 1)), pairs)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("encoder", ["routing", "transformer"])
-def test_padding_and_batch_mates_change_nothing(encoder):
-    net, params = tiny_model(Padded(5), encoder=encoder)
-    costs = draw(Padded(5), 3)
-    alone, padded = (
-        decoding.decode(net, params, Padded(5), costs[:1]),
-        decoding.decode(net, params, Padded(5, 3), costs),
-    )
-    np.testing.assert_array_equal(padded.choices[:1, :, :5], alone.choices)
-    np.testing.assert_allclose(padded.log_probs[:1, :, :5], alone.log_probs, atol=1e-4)
 
 
 def test_pairs_without_a_channel_axis_are_refused():

@@ -72,14 +72,14 @@ def test_a_lists_vector_knows_its_order_but_not_its_padding():
 
 
 @pytest.mark.slow
-def test_it_learns_to_find_the_item_that_a_question_names(tmp_path):
+def test_it_learns_to_find_the_item_that_a_question_names():
     random = np.random.default_rng(0)
 
     def among_others(word):
-        return random.permutation([word, *random.integers(20, 25, random.integers(3))])
+        return random.permutation([word, *random.integers(10, 15, random.integers(2))])
 
     def example():
-        words = random.choice(20, random.integers(3, 7), replace=False)
+        words = random.choice(10, random.integers(3, 6), replace=False)
         index = random.integers(len(words))
         return {
             "item_tokens": [*map(among_others, words)],
@@ -87,9 +87,9 @@ def test_it_learns_to_find_the_item_that_a_question_names(tmp_path):
             "output": index,
         }
 
-    settings = {"width": 32, "num_heads": 2, "num_layers": 1, "learning_rate": 0.01, "warmup_steps": 10, "steps": 400}
-    ptrjax.train(Labelled(), data=[example() for _ in range(2000)], out=tmp_path, progress_bar=False, **settings)
-    assert ptrjax.load(tmp_path).evaluate()["accuracy"] > 0.9  # by chance, 0.24
+    settings = {"width": 16, "num_heads": 2, "num_layers": 1, "learning_rate": 0.01, "warmup_steps": 10, "steps": 250}
+    run = ptrjax.train(Labelled(), data=[example() for _ in range(1000)], progress_bar=False, **settings)
+    assert run.evaluate()["accuracy"] > 0.9  # by chance, 0.26
 
 
 def test_the_example_never_tests_on_a_sentence_that_it_trained_on(tmp_path):

@@ -1,8 +1,7 @@
-"""Checks that a task keeps its contract, so that its author finds mistakes before training."""
+"""The check of a task."""
 
-import contextlib
+import functools
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -15,12 +14,11 @@ from ptrjax.decoding.fused_rollout import why_not_fused
 from ptrjax.kernels import unpack_mask
 from ptrjax.nets.tokens import check_tokens
 from ptrjax.tasks import ElementwiseRule, Task, Walk
+from ptrjax.testing.faults import TaskError, calling, require
+
+_require, _calling = functools.partial(require, TaskError), functools.partial(calling, TaskError)
 
 _ROLLOUTS = 4  # random paths through each instance
-
-
-class TaskError(ValueError):
-    """Raised by `check_task` when a task breaks its contract. The message says what to change."""
 
 
 def check_task(task: Task, instances: Instance = None, *, count: int | None = None, seed: int = 0) -> list[str]:
@@ -48,18 +46,12 @@ def check_task(task: Task, instances: Instance = None, *, count: int | None = No
         ...     pass
         >>> check_task(Aimless())
         Traceback (most recent call last):
-        ptrjax.testing.TaskError: There is nothing to learn: define cost, rewards or targets
+        ptrjax.testing.faults.TaskError: There is nothing to learn: define cost, rewards or targets
     """
     _check_settings(task)
     if count is not None and count < 1:
         raise ValueError(f"count must be at least 1, not {count}")
-    if instances is None:
-        count = count or 32
-        with _calling("sample(key)"):
-            instances = jax.jit(jax.vmap(task.sample))(jax.random.split(jax.random.key(seed), count))
-        varies = count < 2 or any(np.any(x != x[0]) for x in jax.tree.leaves(instances))
-        _require(varies, "sample(key) gives the same instance for every key. Draw with jax.random, not numpy.random.")
-    instances = jax.tree.map(lambda x: jnp.asarray(x)[:count], instances)
+    instances = some_instances(task, instances, count, seed)
     walker = Walker(task.rule, instances, _check_features(task, instances))
     _check_rule(walker)
     with _calling("the rule"):
@@ -77,23 +69,15 @@ def check_task(task: Task, instances: Instance = None, *, count: int | None = No
     return remarks
 
 
-def _require(holds: Any, fault: str) -> None:
-    if not np.all(holds):
-        raise TaskError(fault)
-
-
-@contextlib.contextmanager
-def _calling(what: str) -> Iterator[None]:
-    """Turns any exception from the task's own code into a `TaskError` that names `what` was called."""
-    try:
-        yield
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        raise TaskError(
-            f"{what} cannot be traced by JAX. Use jax.numpy, `where` in place of `if`, and shapes that do not depend "
-            f"on values. ({str(error).splitlines()[0]})"
-        ) from error
-    except Exception as error:  # the author's code may raise anything
-        raise TaskError(f"{what} raised {type(error).__name__}: {error}") from error
+def some_instances(task: Task, instances: Instance, count: int | None, seed: int) -> Instance:
+    """The first `count` of the instances or, if they are None, as many new ones."""
+    if instances is None:
+        count = count or 32
+        with _calling("sample(key)"):
+            instances = jax.jit(jax.vmap(task.sample))(jax.random.split(jax.random.key(seed), count))
+        varies = count < 2 or any(np.any(x != x[0]) for x in jax.tree.leaves(instances))
+        _require(varies, "sample(key) gives the same instance for every key. Draw with jax.random, not numpy.random.")
+    return jax.tree.map(lambda x: jnp.asarray(x)[:count], instances)
 
 
 def _check_settings(task: Any) -> None:
