@@ -87,6 +87,7 @@ def call_kernels():
     for given in mask, mask[0, 0], kernels.pack_mask(mask):
         kernels.unpack_mask(given, 40)
         kernels.masked_attention(queries, keys, keys, given, num_heads=2, distances=1.0 * mask, **xla)
+        kernels.masked_attention(queries, keys, keys, given, num_heads=2, bias=jnp.ones((2, 2, 3, 40)), **xla)
         kernels.pointer_scores(queries, keys[0], given, score_vector=keys[0, 0], **xla)
         kernels.pointer_log_softmax(queries, keys, given, bias=1.0 * mask, bias_rows=index, **xla)
     for target in index, mask:

@@ -1,6 +1,7 @@
 """The check of a task."""
 
 import functools
+import inspect
 import json
 from typing import Any
 
@@ -82,7 +83,7 @@ def some_instances(task: Task, instances: Instance, count: int | None, seed: int
 
 def _check_settings(task: Any) -> None:
     _require(isinstance(task, Task), f"Pass an instance of a subclass of Task, not {task!r}")
-    lost = vars(type(task)).get("__annotations__") and "__dataclass_fields__" not in vars(type(task))
+    lost = inspect.get_annotations(type(task)) and "__dataclass_fields__" not in vars(type(task))
     _require(not lost, f"{type(task).__name__} has fields, so it needs @dataclasses.dataclass(frozen=True)")
     try:
         hash(task), json.dumps(task.settings())
