@@ -47,7 +47,10 @@ class Undecorated(TSP):
         (features(lambda x: x._replace(context=jnp.zeros((1, 3)))), "as wide as the items"),
         (features(lambda x: x._replace(pairs=x.distances)), r"pairs must be \[4, 4, channels\], not \[4, 4\]"),
         (features(lambda x: x._replace(pairs=1 / x.distances[..., None])), "pairs holds NaN or infinity"),
-        (features(lambda x: x._replace(tokens=Tokens(9, jnp.arange(4)))), r"items must be integers \[4, length\]"),
+        (
+            features(lambda x: x._replace(tokens=Tokens(9, jnp.arange(4)))),
+            r"items must be signed integers \[4, length\]",
+        ),
         (features(lambda x: x._replace(tokens=Tokens(3, context=jnp.arange(4)))), "ids from 0 to 2"),
         (rule(observe_items=lambda self, x, walk: walk.chosen), r"a tuple of arrays \[4\], not \[4\]"),
         (rule(observe_items=lambda self, x, walk: (1 / walk.chosen,)), "observe_items gives NaN or infinity"),

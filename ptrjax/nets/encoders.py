@@ -19,8 +19,8 @@ from ptrjax.nets.tokens import TokenEmbedding
 class TransformerEncoder(nn.Module):
     """A post-norm transformer encoder. It has no positional encoding, so the order of the items does not matter.
 
-    Every block also attends to the embedded context tokens, which are not themselves updated. Of
-    `Features.pairs` it sees only a learnt summary for each item.
+    Every block also attends to the embedded context tokens, which are not themselves updated. Of `Features.pairs`, it
+    sees only a learnt summary for each item.
 
     Attributes:
         width: the width D of each item's vector.

@@ -22,8 +22,8 @@ def check_tokens(tokens: Any, mask_shape: tuple[int, ...]) -> None:
         ("context", mask_shape[:1], "length"),
     ):
         ids = getattr(tokens, name)
-        if ids is not None and (ids.shape[:-1] != leading or ids.dtype.kind not in "iu"):
-            raise ValueError(f"Tokens.{name} must be integers [{wanted}], not {ids.dtype} {list(ids.shape[1:])}")
+        if ids is not None and (ids.shape[:-1] != leading or ids.dtype.kind != "i"):
+            raise ValueError(f"Tokens.{name} must be signed integers [{wanted}], not {ids.dtype} {list(ids.shape[1:])}")
 
 
 class TokenEmbedding(nn.Module):

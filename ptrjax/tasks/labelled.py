@@ -22,7 +22,7 @@ _LENGTHS = {"item_tokens": "max_item_tokens", "context_tokens": "max_context_tok
 
 
 class Labels(NamedTuple):
-    """An instance of `Labelled`: standardised items, their mask, the correct choices, and any ids. -1 pads the last."""
+    """An instance of `Labelled`: standardised items and their mask; the correct choices and any ids, padded with -1."""
 
     items: Float[Array, "*batch N F"]
     mask: Bool[Array, "*batch N"]
@@ -122,7 +122,7 @@ class Labelled(Task):
                 "To be trained on, an example needs `items` [items, features] or `item_tokens`, "
                 "and an `output` of indices"
             )
-        items = {number: x["items"] for number, x in usable.items()}
+        items = {number: x["items"] if width[0] else x.get("item_tokens", x["items"]) for number, x in usable.items()}
         outputs = {number: x["output"].ravel().tolist() for number, x in usable.items()}
         closed = conventions.is_closed(outputs) if self.closed is None else self.closed
         outputs = {number: x[:-1] for number, x in outputs.items()} if closed else outputs

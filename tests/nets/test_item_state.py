@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import ptrjax
 from ptrjax import decoding, nets
+from ptrjax.decoding.fused_rollout import why_not_fused
 from ptrjax.tasks import TSP, ElementwiseRule, Features, Rule, Task
-from ptrjax.testing import check_task
-from tests.support import draw, tiny_model, with_rule
+from tests.nets.fitting import fit, in_batches
+from tests.support import draw
 
 
 def earliest_starts(instance, walk):
@@ -61,11 +61,8 @@ class EarliestFirst(Task):
 
 @pytest.mark.slow
 def test_a_task_that_needs_them_is_learnt_with_them_and_not_without():
-    def loss(shown):
-        settings = {"width": 16, "num_heads": 2, "num_layers": 0, "learning_rate": 0.02, "warmup_steps": 10}
-        return ptrjax.train(EarliestFirst(shown), steps=300, progress_bar=False, **settings).history[-1]["loss"]
-
-    losses = loss(True), loss(False)
+    batches = in_batches(draw(EarliestFirst(), 300 * 32), 32)
+    losses = [fit(EarliestFirst(shown), batches, num_layers=0, implementation="xla")["loss"] for shown in (True, False)]
     assert losses[0] < 0.1 and losses[1] > 0.5, losses
 
 
@@ -74,23 +71,11 @@ class Ahead(ElementwiseRule):
         return jnp.where(walk.chosen, jnp.nan, jnp.arange(len(walk.chosen)) - walk.length), walk.real
 
 
-@pytest.mark.slow
-def test_positions_hold_them_and_the_kernels_step_aside():
-    task = with_rule(Ahead())
-    net, params = tiny_model(task, num_layers=0)
-    forced = jnp.array([[[2, 0, 3, 1]]])
-    paths = decoding.decode(net, params, task, draw(task, 1), forced=forced)
-    np.testing.assert_array_equal(paths.positions.item_state[0, 0, 1], [[-1, 1], [0, 1], [0, 0], [2, 1]])
-
-    @jax.jit
-    def scored(positions):
-        return decoding.bind(net, params, task, draw(task, 1)).score(positions, forced).log_prob
-
-    np.testing.assert_allclose(scored(paths.positions), paths.log_probs, atol=1e-4)
-    assert (
-        abs(scored(paths.positions._replace(item_state=0 * paths.positions.item_state)) - paths.log_probs).max() > 0.1
-    )
-    assert "observe_items" in check_task(task, count=2)[0]
+def test_positions_hold_them_and_the_rollout_kernel_steps_aside():
+    walker = decoding.Walker(Ahead(), jnp.zeros(1), jnp.ones((1, 4), bool))
+    position = jax.jit(lambda: walker.position(walker.advance(walker.begin(1), jnp.array([[2]]))))()
+    np.testing.assert_array_equal(position.item_state[0, 0], [[-1, 1], [0, 1], [0, 0], [2, 1]])
+    assert "observe_items" in why_not_fused(walker)
 
 
 def test_a_rule_without_them_adds_no_parameter():

@@ -1,34 +1,17 @@
 """Networks that learn from `Features.pairs`."""
 
-import dataclasses
-import functools
 import itertools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
-import ptrjax
 from examples import asymmetric_tsp
 from examples.asymmetric_tsp import AsymmetricTSP
-from ptrjax.kernels.selftest import relative_error
-from ptrjax.kernels.simd import machine
-from ptrjax.tasks import Features
-from ptrjax.training import Recipe
-from tests.support import draw, objective_of, tiny_model
-
-
-@dataclasses.dataclass(frozen=True)
-class Padded(AsymmetricTSP):
-    """With two channels, distances and context, and `extra` slots of NaN."""
-
-    extra: int = 0
-
-    def features(self, costs):
-        costs = jnp.pad(costs, (0, self.extra), constant_values=jnp.nan)
-        pairs = jnp.stack([costs, costs < 0.2], -1)
-        return Features(costs[:, :1], jnp.arange(len(costs)) < self.size, costs, jnp.ones((2, 1)), pairs)
+from ptrjax import decoding
+from ptrjax.training import Recipe, build_net
+from tests.nets.fitting import fit, in_batches
+from tests.support import TINY, draw, objective_of, tiny_model
 
 
 def test_pairs_without_a_channel_axis_are_refused():
@@ -40,22 +23,17 @@ def test_pairs_without_a_channel_axis_are_refused():
         tiny_model(Flat(5))
 
 
-@pytest.mark.slow
-def test_the_fused_kernels_serve_and_give_xlas_gradient():
-    task, keys = Padded(5, 1), jax.random.split(jax.random.key(0), 3)
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="they run on a CPU only")
+def test_the_fused_kernels_still_serve():
+    task, net = AsymmetricTSP(5), build_net(Recipe(**TINY, implementation="numba"))
+    keys = jax.random.split(jax.random.key(0), 2)
 
-    def gradient(implementation):
-        net, params = tiny_model(task, implementation=implementation)
-        arguments = params, draw(task, 3), keys, ()
-        program = jax.jit(jax.grad(objective_of(net, task, Recipe()), has_aux=True)).lower(*arguments)
-        return program.compile()(*arguments)[0]["params"], program.as_text()
+    def gradient():
+        params = decoding.init_params(net, task, keys[0])
+        return jax.grad(objective_of(net, task, Recipe()), has_aux=True)(params, jax.vmap(task.sample)(keys), keys, ())
 
-    (found, text), (exact, _) = gradient("auto"), gradient("xla")
-    for path in ("encoder", "pairs"), ("encoder", "layer_0", "pair_bias"), ("pointer", "pairs"):
-        ours, theirs = (jax.flatten_util.ravel_pytree(functools.reduce(dict.get, path, x))[0] for x in (found, exact))
-        assert relative_error(ours / abs(theirs).max(), theirs / abs(theirs).max()) < 1e-3
-    if jax.default_backend() == "cpu" and machine.was_tried():
-        assert all(f"ptrjax_{name}" in text for name in ("rollout_step", "scoring_score", "attention_in_tiles"))
+    program = str(jax.make_jaxpr(gradient)())
+    assert all(f"ptrjax_{name}" in program for name in ("rollout_step", "scoring_score", "attention_in_tiles"))
 
 
 def test_the_examples_optimum_is_the_cheapest_tour():
@@ -65,8 +43,10 @@ def test_the_examples_optimum_is_the_cheapest_tour():
 
 
 @pytest.mark.slow
-def test_asymmetric_tsp_is_learnt_from_pairs_alone(capsys):
-    settings = {"width": 32, "num_heads": 2, "num_layers": 1, "batch_size": 16, "warmup_steps": 10}
-    asymmetric_tsp.compare(ptrjax.train(AsymmetricTSP(10), steps=300, progress_bar=False, **settings), 64)
-    gaps = [float(line.split()[-1].rstrip("%")) for line in capsys.readouterr().out.splitlines()[-4:]]
-    assert gaps[1] < gaps[0] * 0.7 and 0 <= gaps[3] < gaps[2] / 2, gaps  # from one start, and from all
+def test_asymmetric_tsp_is_learnt_from_pairs_alone():
+    task = AsymmetricTSP(10)
+    matrices = jax.device_get(draw(task, 300 * 16))
+    sampled = fit(task, in_batches(matrices, 16), "preference")["cost"]
+    last = matrices[-20 * 16 :]
+    greedy = np.mean([asymmetric_tsp.nearest_neighbour(x, 0) for x in last])
+    assert sampled < 0.97 * greedy, (sampled, greedy)

@@ -4,11 +4,12 @@ import jax
 import numpy as np
 import pytest
 
-import ptrjax
 from examples import sentence_order
 from ptrjax.formats import read_examples
 from ptrjax.nets.tokens import TokenEmbedding
+from ptrjax.pointing import datasets
 from ptrjax.tasks import Labelled, Tokens
+from tests.nets.fitting import fit, in_batches
 
 EXAMPLE = {"item_tokens": [[4, 2], [7]], "context_tokens": [9, 1, 3], "output": [1, 0]}
 
@@ -54,6 +55,11 @@ def test_faults_are_named(change, settings, message):
         fitted(EXAMPLE, EXAMPLE | change, **settings)
 
 
+def test_items_that_are_padded_without_lengths_are_refused():
+    with pytest.raises(ValueError, match="The items look padded"):
+        fitted(*[{"item_tokens": [4, 7, -1], "output": [1, 0]}] * 2)
+
+
 def test_a_run_starts_only_from_one_with_the_same_fields():
     earlier, _ = fitted({"items": [1, 2], "output": [1, 0]})
     with pytest.raises(ValueError, match="both have item_tokens, or neither"):
@@ -87,9 +93,11 @@ def test_it_learns_to_find_the_item_that_a_question_names():
             "output": index,
         }
 
-    settings = {"width": 16, "num_heads": 2, "num_layers": 1, "learning_rate": 0.01, "warmup_steps": 10, "steps": 250}
-    run = ptrjax.train(Labelled(), data=[example() for _ in range(1000)], progress_bar=False, **settings)
-    assert run.evaluate()["accuracy"] > 0.9  # by chance, 0.26
+    examples = read_examples(example() for _ in range(250 * 32))
+    task = Labelled(positions=False).for_data(examples)
+    batches = in_batches(datasets.stack(task, examples), 32)
+    loss = fit(task, batches, rate=0.01, encoder="transformer", clip=10.0, implementation="xla")["loss"]
+    assert loss < 0.1  # 0.68 if it ignores the question
 
 
 def test_the_example_never_tests_on_a_sentence_that_it_trained_on(tmp_path):
