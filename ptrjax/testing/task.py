@@ -1,26 +1,25 @@
-"""Checks that a task keeps its contract, so that its author finds mistakes before training."""
+"""The check of a task."""
 
-import contextlib
+import functools
 import inspect
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ptrjax.base import NONE, Features, Instance, Mean
+from ptrjax.base import NONE, Features, Instance, Mean, Tokens
 from ptrjax.decoding import Decoded, Step, Stepper, Walker, rollout_seeds, run_loop, teach
 from ptrjax.decoding.fused_rollout import why_not_fused
 from ptrjax.kernels import unpack_mask
+from ptrjax.nets.tokens import check_tokens
 from ptrjax.tasks import ElementwiseRule, Task, Walk
+from ptrjax.testing.faults import TaskError, calling, require
+
+_require, _calling = functools.partial(require, TaskError), functools.partial(calling, TaskError)
 
 _ROLLOUTS = 4  # random paths through each instance
-
-
-class TaskError(ValueError):
-    """Raised by `check_task` when a task breaks its contract. The message says what to change."""
 
 
 def check_task(task: Task, instances: Instance = None, *, count: int | None = None, seed: int = 0) -> list[str]:
@@ -48,18 +47,12 @@ def check_task(task: Task, instances: Instance = None, *, count: int | None = No
         ...     pass
         >>> check_task(Aimless())
         Traceback (most recent call last):
-        ptrjax.testing.TaskError: There is nothing to learn: define cost, rewards or targets
+        ptrjax.testing.faults.TaskError: There is nothing to learn: define cost, rewards or targets
     """
     _check_settings(task)
     if count is not None and count < 1:
         raise ValueError(f"count must be at least 1, not {count}")
-    if instances is None:
-        count = count or 32
-        with _calling("sample(key)"):
-            instances = jax.jit(jax.vmap(task.sample))(jax.random.split(jax.random.key(seed), count))
-        varies = count < 2 or any(np.any(x != x[0]) for x in jax.tree.leaves(instances))
-        _require(varies, "sample(key) gives the same instance for every key. Draw with jax.random, not numpy.random.")
-    instances = jax.tree.map(lambda x: jnp.asarray(x)[:count], instances)
+    instances = some_instances(task, instances, count, seed)
     walker = Walker(task.rule, instances, _check_features(task, instances))
     _check_rule(walker)
     with _calling("the rule"):
@@ -77,23 +70,15 @@ def check_task(task: Task, instances: Instance = None, *, count: int | None = No
     return remarks
 
 
-def _require(holds: Any, fault: str) -> None:
-    if not np.all(holds):
-        raise TaskError(fault)
-
-
-@contextlib.contextmanager
-def _calling(what: str) -> Iterator[None]:
-    """Turns any exception from the task's own code into a `TaskError` that names `what` was called."""
-    try:
-        yield
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        raise TaskError(
-            f"{what} cannot be traced by JAX. Use jax.numpy, `where` in place of `if`, and shapes that do not depend "
-            f"on values. ({str(error).splitlines()[0]})"
-        ) from error
-    except Exception as error:  # the author's code may raise anything
-        raise TaskError(f"{what} raised {type(error).__name__}: {error}") from error
+def some_instances(task: Task, instances: Instance, count: int | None, seed: int) -> Instance:
+    """The first `count` of the instances or, if they are None, as many new ones."""
+    if instances is None:
+        count = count or 32
+        with _calling("sample(key)"):
+            instances = jax.jit(jax.vmap(task.sample))(jax.random.split(jax.random.key(seed), count))
+        varies = count < 2 or any(np.any(x != x[0]) for x in jax.tree.leaves(instances))
+        _require(varies, "sample(key) gives the same instance for every key. Draw with jax.random, not numpy.random.")
+    return jax.tree.map(lambda x: jnp.asarray(x)[:count], instances)
 
 
 def _check_settings(task: Any) -> None:
@@ -112,21 +97,36 @@ def _check_features(task: Task, instances: Instance) -> jax.Array:
         features = jax.jit(jax.vmap(task.features))(instances)
     is_whole = isinstance(features, Features) and all(isinstance(x, jax.Array) for x in features[:2])
     _require(is_whole, "features(instance) must give Features(items, mask), with an array for each")
-    items, mask, distances, context = jax.device_get(features)
+    items, mask, distances, context, pairs, tokens = jax.device_get(features)
     _require(items.ndim == 3, f"Features.items must be [items, features], not {list(items.shape[1:])}")
     size, width = items.shape[1:]
     fits = mask.shape == items.shape[:2] and mask.dtype == bool
     _require(fits, f"Features.mask must be bool [{size}], not {mask.dtype} {list(mask.shape[1:])}")
     _require(mask.any(), "Features.mask is false everywhere. It must be true where an item is real.")
     _require(np.isfinite(items[mask]), "Features.items holds NaN or infinity for a real item")
+    both_real = mask[:, :, None] & mask[:, None]
     if distances is not None:
         _require(distances.shape[1:] == (size, size), f"Features.distances must be [{size}, {size}]")
-        between_real = distances[mask[:, :, None] & mask[:, None]]
+        between_real = distances[both_real]
         _require(np.isfinite(between_real) & (between_real >= 0), "Features.distances must be finite and not negative")
     if context is not None:
         _require(context.shape[2:] == (width,), f"Features.context must be [tokens, {width}], as wide as the items")
         _require(np.isfinite(context), "Features.context holds NaN or infinity")
+    if pairs is not None:
+        fits = pairs.shape[1:-1] == (size, size) and pairs.size
+        _require(fits, f"Features.pairs must be [{size}, {size}, channels], not {list(pairs.shape[1:])}")
+        _require(np.isfinite(pairs[both_real]), "Features.pairs holds NaN or infinity for two real items")
+    if tokens is not None:
+        _check_tokens(tokens, mask)
     return features.mask
+
+
+def _check_tokens(tokens: Tokens, mask: Any) -> None:
+    with _calling("Features.tokens"):
+        check_tokens(tokens, mask.shape)
+    used = [x for x in (None if tokens.items is None else tokens.items[mask], tokens.context) if x is not None]
+    fits = [((x >= NONE) & (x < tokens.vocabulary_size)).all() for x in used]
+    _require(fits, f"Features.tokens must hold ids from 0 to {tokens.vocabulary_size - 1}, or -1 for padding")
 
 
 def _check_rule(walker: Walker) -> None:
@@ -148,19 +148,24 @@ def _check_rule(walker: Walker) -> None:
     with _calling("The rule's observe"):
         observed = jax.eval_shape(lambda state: tuple(rule.observe(state)), walk.state)
     _require([x.shape == () for x in observed], "The rule's observe must give a tuple of scalars")
+    with _calling("The rule's observe_items"):
+        jax.eval_shape(lambda: walker.position(walker.begin(1)))
 
 
 def _random_paths(walker: Walker, seed: int) -> Decoded:
     def score(walks: Walk) -> Step:
         position = walker.position(walks)
-        return Step(jnp.zeros(position.allowed.shape), position.allowed, position.state)
+        spoilt = None if position.item_state is None else ~jnp.isfinite(position.item_state).all((-2, -1))
+        return Step(jnp.zeros(position.allowed.shape), position.allowed, (position.state, spoilt))
 
     seeds = rollout_seeds(jax.random.split(jax.random.key(seed), len(walker.mask)), _ROLLOUTS)
     return run_loop(Stepper(score, walker.advance, walker.done), walker.begin(_ROLLOUTS), walker.max_steps, seeds=seeds)
 
 
 def _check_endings(walker: Walker, paths: Decoded) -> list[str]:
-    _require(np.isfinite(paths.records), "The rule's observe gives NaN or infinity")
+    state, spoilt = paths.records
+    _require(np.isfinite(state), "The rule's observe gives NaN or infinity")
+    _require(not np.any(spoilt), "The rule's observe_items gives NaN or infinity for an item that is allowed")
     taken = paths.choices != NONE
     _require(taken.any(), "No path takes a step: the rule allows nothing at first, or is done already")
     in_time = paths.feasible | ~taken[..., -1]
