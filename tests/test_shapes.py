@@ -74,8 +74,10 @@ def checker(function):
 
 def main():
     typeguard.checker_lookup_functions.insert(0, lambda hint, *_: check_array if is_shape(hint) else None)
-    # jaxtyping 0.3.11 passes an argument that Python 3.15 has dropped.
-    jaxtyping._import_hook.cache_from_source = lambda path, _, **x: cache_from_source(path, **x)
+    # jaxtyping 0.3.11's hook does not know two signatures that Python 3.15 has changed.
+    hook, to_code = jaxtyping._import_hook, jaxtyping._import_hook._JaxtypingLoader.source_to_code
+    hook.cache_from_source = lambda path, _, **x: cache_from_source(path, **x)
+    hook._JaxtypingLoader.source_to_code = lambda self, data, path, *_, **x: to_code(self, data, path, **x)
     jaxtyping.install_import_hook([f"ptrjax.{name}" for name in CHECKED], f"{__name__}.checker")
     for calls in call_kernels, call_tasks, call_pointer_nets, call_summarisers, call_with_wrong_shapes:
         jax.eval_shape(calls)

@@ -81,7 +81,7 @@ def load(
     run = _open(_SHIPPED[os.fspath(path)] if is_shipped else Path(path), task, net, implementation)
     if settings:
         run = dataclasses.replace(run, task=system_for(run.task).tested_on(run, settings))
-    with reading(path):
+    with reading(f"{path} with {', '.join(settings)} changed" if settings else path):
         _check_params(run)
     return run
 
@@ -110,7 +110,7 @@ def read_settings(text: str, path: Path, task: TaskOrClass | None, net: Net | No
     """The task and the recipe in a run's `settings.json`."""
     saved_task, fields, had_own_net = parse_settings(text, path, task)
     if had_own_net and net is None:
-        raise ValueError(f"{path} was trained with a network of your own. Pass it again as net=.")
+        raise ValueError(f"{path} was trained with a network of your own. Pass it again, in Python, as net=.")
     try:
         return saved_task, system_for(saved_task).recipe_type(**fields).as_used(had_own_net)
     except (TypeError, ValueError) as error:

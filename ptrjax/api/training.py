@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, overload
 
+import flax.linen as nn
 import jax
 import optax
 
@@ -140,7 +141,13 @@ def train(
 def _request(recipe_type: type[TrainConfig], settings: dict[str, Any], net: Net | None, has_folder: bool) -> Request:
     """Sets apart the objects that a run folder cannot hold, and refuses the settings that they replace."""
     objects: dict[str, Any] = {}
+    if parts := [name for name in ("encoder", "decoder", "pointer") if isinstance(settings.get(name), nn.Module)]:
+        raise ValueError(
+            f"{parts[0]} takes a name. Put a module of your own in a nets.PointerNet, and pass that as net=."
+        )
     if net is not None:
+        if not isinstance(net, Net):
+            raise ValueError(f"net must be a whole network, such as a nets.PointerNet, not a {type(net).__name__}")
         replaced = (*recipe_type.of_our_network, "precision", "implementation")
         refuse(replaced, settings, "to a network of your own, which is used as it is")
         objects["net"] = net

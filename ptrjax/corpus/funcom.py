@@ -9,12 +9,13 @@ from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.reading import Reading
 from ptrjax.corpus.words import without_markers
 from ptrjax.formats.pickles import read_pickle
-from ptrjax.formats.text import reading
 
 
 def _load(path: Path) -> Any:
-    with reading(path):
+    try:
         return read_pickle(path)
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path}: {error}") from None
 
 
 def read_funcom_pickle(path: Path, rules: Reading) -> Iterator[Pair]:

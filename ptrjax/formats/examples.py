@@ -110,7 +110,10 @@ def _rows(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     columns = {name: x for name, x in columns.items() if np.iterable(x) or np.asarray(x).dtype.kind not in "SU"}
     counts = {name: len(x) if np.iterable(x) and isinstance(x, Sized) else None for name, x in columns.items()}
     if len(set(counts.values())) > 1 or None in counts.values():
-        raise ValueError(f"every column must have an entry for each example, but their lengths are {counts}")
+        raise ValueError(
+            f"every column must have an entry for each example, but their lengths are {counts}. "
+            "One example alone goes in a list"
+        )
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 

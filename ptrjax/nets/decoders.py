@@ -75,9 +75,16 @@ class Decoder(nn.Module):
 
         def step(decoder: Decoder, hidden: Any, position: Position) -> tuple[Any, Array]:
             hidden = decoder(prepared, hidden, position)
-            return hidden, decoder.query(hidden)
+            return hidden, checked_query(decoder, hidden, position)
 
         return scan_steps(step)(self, for_rollouts(hidden, positions.last.shape[1]), positions)[1]
+
+
+def checked_query(decoder: Decoder, hidden: Any, position: Position) -> Array:
+    query = decoder.query(hidden)
+    if getattr(query, "shape", ())[:-1] != position.last.shape:
+        raise ValueError(f"{type(decoder).__name__}.query must turn its hidden state into one array [B, R, D]")
+    return query
 
 
 class TransformerDecoder(Decoder):

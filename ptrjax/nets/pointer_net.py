@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from ptrjax.base import NONE, Features, Position
 from ptrjax.kernels import TargetOutput
 from ptrjax.kernels.rollout.base import Network
-from ptrjax.nets.decoders import Decoder
+from ptrjax.nets.decoders import Decoder, checked_query
 from ptrjax.nets.fused import fused_score
 from ptrjax.nets.pointers import ItemStateScores, Pointer
 from ptrjax.nets.policy import Fusable, Policy, declares, shown_to
@@ -86,6 +86,8 @@ class PointerNet(Policy):
         features = _blank_padding(features)
         encoded = self.encoder(features)
         hidden = self.decoder.initial(encoded, features.mask)
+        if odd := [list(x.shape) for x in jax.tree.leaves(hidden) if x.shape[:2] != (len(encoded), 1)]:
+            raise ValueError(f"{type(self.decoder).__name__}.initial must give arrays of [B, 1, ...], not {odd[0]}")
         return Memory(
             encoded, hidden, self.decoder.prepare(encoded, num_states), self.pointer.prepare(encoded, features)
         )
@@ -95,7 +97,8 @@ class PointerNet(Policy):
 
     def step(self, memory: Memory, carry: Any, position: Position) -> tuple[Float[Array, "B R N"], Any]:
         hidden = self.decoder(memory.decoder, carry, shown_to(self.decoder, position, memory.encoded.shape[1]))
-        return self._point(memory, self.decoder.query(hidden), position).raw(), None if carry is None else hidden
+        query = checked_query(self.decoder, hidden, position)
+        return self._point(memory, query, position).raw(), None if carry is None else hidden
 
     def score(self, memory: Memory, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
         merged = _merge_steps(targets, NONE if targets.ndim == 3 else 0)

@@ -25,8 +25,10 @@ def first(instances: Instance, count: int | None) -> Instance:
 
 def drawn_tests(task: Task, count: int | None) -> Instance:
     """The task's test set, with `count` instances if it can be of any size."""
+    if count and count > _MOST_TESTED:
+        raise ValueError(f"count must be from 1 to {_MOST_TESTED:,}, not {count:,}")
     takes_count = "count" in inspect.signature(task.test_set).parameters
-    return task.test_set(count) if takes_count and count and count in range(1, _MOST_TESTED + 1) else task.test_set()
+    return task.test_set(count) if takes_count and count and count % 1 == 0 else task.test_set()
 
 
 def standard_error(values: np.ndarray) -> float:

@@ -89,6 +89,8 @@ class Run(Trained[Task, Recipe, Policy]):
         search = Search(starts, beam, symmetries, temperature, samples=samples, seconds=seconds, adapt=adapt)
         if not search.has_rounds and (seed is not None or temperature != 1):
             raise ValueError("seed and temperature apply to sampling, so give samples, seconds or adapt")
+        if count is not None and count < 1:
+            raise ValueError(f"count must be from 1 to the size of the test set, not {count}")
         instances = self._test_set(data, count)
         if count and np.ndim(reference) == 1:
             reference = reference[:count]

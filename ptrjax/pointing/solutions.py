@@ -36,9 +36,15 @@ def given_paths(task: Task, dataset: Dataset | None) -> np.ndarray:
                 raise ValueError(f"its output has {len(path)} steps, and the task's rule allows {paths.shape[1]}")
             paths[row, : len(path)] = path
 
-    def is_feasible(_: None, batch: tuple[Instance, jax.Array]) -> jax.Array:
-        return follow(walker_for(task, batch[0]), batch[1][:, None]).feasible[:, 0]
+    def replay(_: None, batch: tuple[Instance, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        found = follow(walker_for(task, batch[0]), batch[1][:, None])
+        return found.feasible[:, 0], ((found.choices[:, 0] >= 0) & (found.log_probs[:, 0] > -np.inf)).sum(-1)
 
-    if len(wrong := numbers[~sharded_map(is_feasible, _CHUNK)(None, (instances, paths))]):
-        raise ValueError(f"example {wrong[0] + 1}: its output breaks the task's rule, or ends before the rule does")
+    is_feasible, legal_steps = sharded_map(replay, _CHUNK)(None, (instances, paths))
+    for row in np.flatnonzero(~is_feasible)[:1]:
+        is_whole = legal_steps[row] >= (paths[row] >= 0).sum()
+        fault = (
+            "ends before the task's rule does" if is_whole else f"breaks the task's rule at step {legal_steps[row] + 1}"
+        )
+        raise ValueError(f"example {numbers[row] + 1}: its output {fault}")
     return paths

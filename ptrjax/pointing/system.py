@@ -17,7 +17,7 @@ from ptrjax.recipes.networks import build_net
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.settings import changed_recipe, changed_task, refuse, split_settings
 from ptrjax.runs.system import Request, System, other_data, requested_recipe
-from ptrjax.tasks import BUILT_IN, CVRP, Task
+from ptrjax.tasks import BUILT_IN, BY_NAME, CVRP, Task
 from ptrjax.tasks.plane import PlaneTask
 from ptrjax.training.algorithms import ALGORITHMS, Imitate, find_algorithm
 from ptrjax.training.algorithms.supervised import Supervised
@@ -74,20 +74,20 @@ class Pointing(System[Task, Recipe, Run]):
         return Run(task, recipe, net, None, [], **from_attachments(texts))
 
     def tested_on(self, run: Run, settings: Mapping[str, Any]) -> Task:
-        if run.fingerprint is not None:
+        named = {f"task.{name.removeprefix('task.')}": x for name, x in settings.items()}
+        settings = split_settings(run.task, Recipe, named)[0]
+        if run.fingerprint is not None and type(run.task) in BY_NAME.values():  # these read examples of any size
             return super().tested_on(run, settings)
-        settings = split_settings(
-            run.task, Recipe, {f"task.{x.removeprefix('task.')}": y for x, y in settings.items()}
-        )[0]
         if type(run.task) in BUILT_IN.values() and isinstance(run.task, PlaneTask):
             refuse(("min_size", "clustered_fraction", "capacity_spread"), settings, "to the test set, only to training")
             settings["min_size"] = None
         return changed_task(run.task, settings)
 
     def parameter_shapes(self, run: Run) -> Params | None:
-        if not run.held_out and run.fingerprint is not None:
-            return None  # it keeps no example to tell the features' width from
-        instances = datasets.stack(run.task, run.held_out[:1]) if run.held_out else None
+        needs_example = run.fingerprint is not None and (run.task.defines("read") or not run.task.defines("sample"))
+        if needs_example and not run.held_out:
+            return None  # it keeps none to tell the features' width from
+        instances = datasets.stack(run.task, run.held_out[:1]) if needs_example else None
         return jax.eval_shape(lambda: init_params(run.net, run.task, jax.random.key(0), instances))
 
 

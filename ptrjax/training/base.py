@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
@@ -110,8 +111,17 @@ def chunk_loss(
     """The function that is differentiated. It collects, unless an `earlier` pass has."""
     model = algorithm.encode(params, instances)
     collected = earlier or lax.stop_gradient(algorithm.collect(lax.stop_gradient(model), instances, keys, state))
-    loss, metrics = algorithm.loss(model, instances, collected.experience)
-    return loss, (collected.metrics | metrics, collected)
+    name = type(algorithm).__name__
+    if not isinstance(collected, Collected):
+        raise ValueError(f"{name}.collect must give Collected(experience, metrics)")
+    match algorithm.loss(model, instances, collected.experience):
+        case (loss, {"loss": _} as metrics) if jnp.shape(loss) == ():
+            metrics = collected.metrics | metrics
+        case _:
+            raise ValueError(f'{name}.loss must give a scalar, and a dict of metrics that has "loss"')
+    if odd := [key for key, x in metrics.items() if not isinstance(x, Mean)]:
+        raise ValueError(f"{name}'s metric {odd[0]!r} must be a Mean, such as Mean.of(values)")
+    return loss, (metrics, collected)
 
 
 class Selection(NamedTuple):

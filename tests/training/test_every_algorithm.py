@@ -52,8 +52,10 @@ def test_routes_to_imitate_may_name_the_depot_at_their_ends(output):
     assert given_paths(CVRP(), dataset).tolist() == [[1, 2, 0, 3, -1]]
 
 
-@pytest.mark.parametrize("output", [[1, 2, 3], [1, 2]], ids=["overloaded", "unfinished"])
-def test_an_output_that_breaks_the_rule_is_named(output):
+@pytest.mark.parametrize(
+    ("output", "fault"), [([1, 2, 3], "breaks the task's rule at step 3"), ([1, 2], "ends before")]
+)
+def test_an_output_that_breaks_the_rule_is_named(output, fault):
     examples = [ROUTES | {"output": np.array(x)} for x in ([1, 2, 0, 3], output)]
-    with pytest.raises(ValueError, match="example 2: its output breaks the task's rule"):
+    with pytest.raises(ValueError, match=f"example 2: its output {fault}"):
         given_paths(CVRP(), datasets.split(CVRP(), examples, imitates=True))

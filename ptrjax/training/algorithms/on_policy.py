@@ -18,7 +18,7 @@ from ptrjax.training.algorithms.critic import Critic
 from ptrjax.training.algorithms.returns import cost_metrics, costs_to_go, sample_paths
 from ptrjax.training.base import Collected, Draw, Metrics
 
-OF_SAMPLING = ("num_rollouts", "temperature")
+OF_SAMPLING = ("num_rollouts", "temperature", "entropy_bonus")
 
 
 class Rollouts(NamedTuple):
@@ -110,7 +110,11 @@ class OnPolicy(PolicyAlgorithm):
             log_probs = with_derivative_of(lambda x: x, sampled, log_probs)  # spares scoring's forward pass
         rollouts = Rollouts(instances, choices, paths.feasible, costs, advantages, log_probs, sampled, entropy)
         loss = self.rollout_loss(rollouts)
-        if jnp.shape(loss) != (len(costs),):
+        if not isinstance(loss, Array):
+            raise ValueError(
+                f"The objective must give one array, with a loss for each instance, not a {type(loss).__name__}"
+            )
+        if loss.shape != (len(costs),):
             raise ValueError(
                 f"The objective must give one loss for each instance, [B], not the shape {jnp.shape(loss)}"
             )

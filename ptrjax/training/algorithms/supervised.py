@@ -17,6 +17,7 @@ from ptrjax.training.base import Collected, Metrics
 class Supervised(PolicyAlgorithm):
     """Teacher forcing. A step's loss is -log of the probability of all right choices, so that ties are not errors."""
 
+    settings = ("entropy_bonus",)
     num_rollouts = 1
 
     def __post_init__(self) -> None:
