@@ -53,7 +53,7 @@ def improve(
     def spend(method: Sampling, group: Any, samples: int | None, seconds: float | None) -> tuple[Best, float]:
         """The best paths, and the seconds that the last round took."""
         (instances, seeds, best), (init, one_round) = group, _programs(method, chunk_size)
-        state, spent, last = init(params, (instances, seeds)), 0.0, 0.0
+        state, spent, last = init(params, instances), 0.0, 0.0
         for number in itertools.count():
             left = ROUND_SIZE if samples is None else min(ROUND_SIZE, samples - number * ROUND_SIZE)
             if left <= 0 or (seconds and spent + last > seconds * len(seeds)):
@@ -81,6 +81,4 @@ def _programs(method: Sampling, chunk_size: int) -> tuple[Callable[..., Any], Ca
         found, state = method(params, *batch)
         return better(batch[1].best, found), state
 
-    return sharded_map(lambda params, batch: method.init(params, batch[0]), chunk_size), sharded_map(
-        one_round, chunk_size
-    )
+    return sharded_map(method.init, chunk_size), sharded_map(one_round, chunk_size)

@@ -89,6 +89,10 @@ class Trainer:
         bar = tqdm(total=1.0, initial=progress(), bar_format=_BAR, disable=not (progress_bar and hosts.is_leader()))
         with _deferred(*(signal.SIGINT, signal.SIGTERM) if save else ()) as signals, bar:
             while progress() < 1 and not ended and not hosts.max_over_hosts(len(signals)):
+                # Before a dispatch, so that the last save, which may have a new best, is never of a step already saved.
+                if save and len(history) > num_earlier and clock() - saved_at > self.recipe.checkpoint_seconds:
+                    save(state._replace(best=validation.best), history)
+                    saved_at = clock()
                 before = clock()
                 pace = 1 / steps if steps else seconds_per_step / seconds
                 state, sums = self.train_steps(state, num_steps, 0.0 if steps else progress() - step * pace, pace, data)
@@ -102,21 +106,12 @@ class Trainer:
                 if len(history) == num_earlier + 1:
                     budget.has_compiled(began, history[-1]["seconds"], quiet=not hosts.is_leader())
                 bar.update(progress() - bar.n)
-                if save and clock() - saved_at > self.recipe.checkpoint_seconds:
-                    save(state._replace(best=validation.best), history)
-                    saved_at = clock()
                 wanted = callback and callback(history[-1], jax.tree.map(np.array, state.params))
                 ended = bool(hosts.max_over_hosts(bool(wanted))) or validation.is_out_of_patience(step)
                 steps_left = steps - step if steps else (1 - progress()) * seconds / seconds_per_step
                 # Dispatches start short, where the curves change fastest.
-                num_steps = max(
-                    1,
-                    int(
-                        min(
-                            _DISPATCH_SECONDS / seconds_per_step, steps_left, step / 2, validation.steps_until_due(step)
-                        )
-                    ),
-                )
+                wanted_steps = min(_DISPATCH_SECONDS / seconds_per_step, step / 2)
+                num_steps = max(1, int(min(wanted_steps, steps_left, validation.steps_until_due(step))))
             if len(history) > num_earlier and (progress() >= 1 or ended):
                 history[-1] |= validation.at_end(state.params, step)
             if not num_earlier and not ended and not hosts.max_over_hosts(len(signals)):
