@@ -131,7 +131,7 @@ def train(
             if folder:
                 folder.clear()  # its budget could not be changed by resuming
             raise
-        params = state.best["params"] if state.best else jax.device_get(state.params)
+        params = jax.device_get(state.kept_params)
         run = dataclasses.replace(run, params=params, path=folder.path if folder else None)
         if folder:
             folder.finish(run)

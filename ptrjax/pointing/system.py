@@ -46,11 +46,11 @@ class Pointing(System[Task, Recipe, Run]):
         task = task.after(source.task, given) if source and type(source.task) is type(task) else task
         # The recipe may depend on what the task has taken from its data.
         recipe, changes = requested_recipe(default_recipe(task, wanted), request, source)
-        idle = {name for x in ALGORITHMS.values() for name in x.settings}
-        idle -= set(find_algorithm(own or recipe.objective).settings)
+        kind = find_algorithm(own or recipe.objective)
+        idle = {name for x in ALGORITHMS.values() for name in x.settings} - set(kind.settings)
         refuse(sorted(idle), changes, f"where objective is {recipe.objective}")
 
-        imitates = issubclass(find_algorithm(own or recipe.objective), Imitate)
+        imitates = issubclass(kind, Imitate)
         net = request.objects.get("net") or build_net(recipe)
         run = Run(task, recipe, net, None, [], train_hashes=source.train_hashes if source else ())
         return _with_data(

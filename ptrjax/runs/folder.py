@@ -186,7 +186,7 @@ class RunFolder:
             params, texts = read_weights(self.path / "weights.npz")
             return params, json.loads(texts["metrics.json"])
         state, history = self.restore()
-        return state.best["params"] if state.best else state.params, history
+        return state.kept_params, history
 
     def is_resumable(self) -> bool:
         return json.loads(self.settings()).get("resumable", True)

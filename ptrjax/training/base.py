@@ -153,6 +153,11 @@ class TrainState(NamedTuple):
     algorithm_state: Any = ()
     best: Any = None  # on the host: the `params`, `step` and `rank` of the best validation, and the set's `fingerprint`
 
+    @property
+    def kept_params(self) -> Params:
+        """Those that the run stands for: the best if it validates, and otherwise the latest."""
+        return self.best["params"] if self.best else self.params
+
 
 def means(metrics: Metrics) -> dict[str, float]:
     """Leaves out a metric that applied to nothing."""

@@ -117,7 +117,10 @@ def test_a_cost_that_is_not_finite_stops_the_run():
         ({"objective": "supervised"}, "up to 16 items"),
         ({"optimizer": "newton"}, "such as adam"),
         ({"optimizer": "clip"}, "such as adam"),
-        ({"objective": "luck"}, "objective must be one of preference, reinforce, "),
+        (
+            {"objective": "luck"},
+            "objective must be one of preference, reinforce, ppo, self_improve, supervised, imitate",
+        ),
         ({"steps": True}, "'steps' must be of type int"),
         ({"objective": "preference", "baseline": "rollout"}, "baseline does not apply where objective is preference"),
     ],
