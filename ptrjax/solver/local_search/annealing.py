@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptrjax.solver.local_search.compiling import compiled
+from ptrjax.devices.compiling import compiled
 
 ROUNDS_PER_SLICE = 250  # between slices, Python looks at the clock
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptrjax.devices.compiling import compiled
 from ptrjax.solver.local_search.annealing import ROUNDS_PER_SLICE, Effort, nearest, settle, tolerance
-from ptrjax.solver.local_search.compiling import compiled
 
 _NEXT, _PREVIOUS, _DEPOT, _LOAD = range(4)  # the rows of a plan, by stop; only depots have a load
 _OUT = -1  # the depot of a customer that is in no route

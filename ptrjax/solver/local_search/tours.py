@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ptrjax.devices.compiling import compiled
 from ptrjax.solver.local_search.annealing import ROUNDS_PER_SLICE, Effort, nearest, settle, tolerance
-from ptrjax.solver.local_search.compiling import compiled
 
 _NEIGHBOURS = 10
 _LONGEST_KICKED_SEGMENT = 30
