@@ -18,7 +18,7 @@ from ptrjax.formats import read_examples
 from ptrjax.pointing import datasets
 from ptrjax.pointing.setup import pointer_setup
 from ptrjax.recipes.defaults import SORTING
-from ptrjax.tasks import BUILT_IN, TSP, Labelled, Sort
+from ptrjax.tasks import BUILT_IN, CVRP, TSP, Labelled, Sort
 from ptrjax.training import Recipe, build_net, default_recipe
 from ptrjax.training.trainer import Trainer
 
@@ -56,7 +56,7 @@ def cases(setup):
     hints = typing.get_type_hints(Recipe)
     for part in ("decoder", "pointer"):
         for choice in typing.get_args(hints[part])[: setup.pick(1, None)]:  # the others differ only in the network
-            if choice != getattr(published, part):
+            if choice not in (getattr(published, part), "window"):  # tiles have no distances
                 # At the tiny size, the cheapest partner will do.
                 changes = setup.pick({"decoder": "glimpse"}, {}) | {part: choice}
                 if choice == "glimpse":  # the GPU's kernel takes no head of 48
@@ -65,6 +65,9 @@ def cases(setup):
     for name, kind in BUILT_IN.items():
         task = kind(**setup.pick({"size": 4}, {}))
         yield from both(f"{name} by default", task, default_recipe(task), 200, ["training"] * (name == "hull"))
+    for kind in () if setup.tiny else (TSP, CVRP):
+        window = default_recipe(kind(), {"decoder": "window", "objective": "self_improve"})
+        yield from both(f"{kind.__name__.lower()} with the window decoder", kind(), window, 20)
     yield from both("labelled by default", Labelled(), default_recipe(Labelled()), 200)
     usual = default_recipe(TSP())
     yield case(

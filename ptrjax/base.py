@@ -57,6 +57,19 @@ class Features(NamedTuple):
     tokens: Tokens | None = None
 
 
+class Outlook(NamedTuple):
+    """What is left of a problem, for a policy that poses it afresh at each step.
+
+    Attributes:
+        pending: [N], true for the items that the path may still take, now or later.
+        values: [N, V], optional: all that such a policy sees of each item beside its distances. Without them it sees
+            the task's features and what the rule observes.
+    """
+
+    pending: Bool[Array, "*rows N"]
+    values: Float[Array, "*rows N V"] | None = None
+
+
 class Position(NamedTuple):
     """What the decoder observes of a path before it makes a choice.
 
@@ -69,6 +82,7 @@ class Position(NamedTuple):
         state: [..., S], the numbers that the task's `Rule.observe` gives, such as the room left in a vehicle.
         item_state: [..., N, V], the numbers that the rule's `observe_items` gives for each item, such as its earliest
             start; 0 for a forbidden item. It is None if the rule gives none.
+        outlook: from the rule's `outlook`, for a policy whose `looks_ahead` is true; otherwise None.
     """
 
     first: Int[Array, "*rows"]
@@ -76,6 +90,7 @@ class Position(NamedTuple):
     allowed: Bool[Array, "*rows N"] | UInt32[Array, "*rows words"]
     state: Float[Array, "*rows S"]
     item_state: Float[Array, "*rows N V"] | None = None
+    outlook: Outlook | None = None
 
 
 class Item(NamedTuple):

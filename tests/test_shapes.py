@@ -137,6 +137,8 @@ def call_pointer_nets():
         params = decoding.init_params(net, task, jax.random.key(0), instances)
         paths = decoding.decode(net, params, task, instances, key=jax.random.key(0), num_rollouts=3)
         net.apply(params, jax.vmap(task.features)(instances), paths.positions)
+    window = nets.WindowPolicy(8, 2, 1, window=8, implementation="xla")
+    decoding.decode(window, decoding.init_params(window, task, jax.random.key(0), instances), task, instances)
     decoding.best_path(net, params, tasks.TSP(size=6), instances, num_starts=3, beam=4)
     keys = jax.random.split(jax.random.key(0), 2)
     for kind in training.Reinforce, training.Preference, training.Supervised:

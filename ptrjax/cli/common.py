@@ -28,6 +28,9 @@ StartsOption = Annotated[int | None, typer.Option(help="First moves to try.  [de
 SamplesOption = Annotated[int | None, typer.Option(help="Also draw this many paths, and keep the best.")]
 SecondsOption = Annotated[float | None, typer.Option(help="Go on searching for this long, for each instance.")]
 AdaptFlag = Annotated[bool, typer.Option("--adapt", help="Tune a small part of the network to each instance.")]
+PiecesOption = Annotated[
+    int | None, typer.Option(help="For the window decoder: decode each part of the best path again this many times.")
+]
 TaskOption = Annotated[str | None, typer.Option(metavar="MODULE:CLASS", help="The run's task, if it is your own.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object per input, and nothing else.")]
 

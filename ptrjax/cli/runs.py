@@ -14,6 +14,7 @@ from ptrjax.cli.common import (
     AdaptFlag,
     ImplementationOption,
     JsonFlag,
+    PiecesOption,
     SamplesOption,
     SecondsOption,
     StartsOption,
@@ -65,7 +66,7 @@ def train(
 def evaluate(
     run: Annotated[
         Path,
-        Argument(help="A run; tsp or cvrp for the package's weights; or a file of Funcom's predictions."),
+        Argument(help="A run; the name of weights in the package, such as tsp; or a file of Funcom's predictions."),
     ],
     data: Annotated[Path | None, Option(help="Examples to measure on; for summaries, a corpus or references.")] = None,
     split: Annotated[Literal["test", "val"], Option(help="Which part of --data.")] = "test",
@@ -78,7 +79,8 @@ def evaluate(
     samples: SamplesOption = None,
     seconds: SecondsOption = None,
     adapt: AdaptFlag = False,
-    seed: Annotated[int | None, Option(help="Of --samples, --seconds and --adapt.  [default: 0]")] = None,
+    pieces: PiecesOption = None,
+    seed: Annotated[int | None, Option(help="Of --samples, --seconds, --adapt and --pieces.  [default: 0]")] = None,
     temperature: Annotated[float, Option(help="Of sampling.")] = 1.0,
     count: Annotated[int | None, Option(help="The number of test instances.")] = None,
     assignments: Annotated[
@@ -95,6 +97,7 @@ def evaluate(
 
     of_summaries = {"--split": split != "test", "--out": out, "--encoding": encoding}
     numbers = {"--starts": starts, "--samples": samples, "--seconds": seconds, "--seed": seed, "--count": count}
+    numbers |= {"--pieces": pieces}
     of_pointers = {"--symmetries": symmetries, "--adapt": adapt, "--reference": reference, "--set": assignments}
     of_pointers |= {name: x is not None for name, x in numbers.items()} | {"--temperature": temperature != 1}
     if run.is_file() and run.suffix != ".npz":
@@ -112,10 +115,9 @@ def evaluate(
             _refuse(of_summaries, "a pointer network")
             costs = ptrjax.formats.read_reference_costs(reference) if reference else None
             evaluate = functools.partial(model.evaluate, starts=starts, beam=beam, symmetries=symmetries, adapt=adapt)
+            evaluate = functools.partial(evaluate, samples=samples, seconds=seconds, pieces=pieces, seed=seed)
             started = time.monotonic()
-            metrics = evaluate(
-                data, samples=samples, seconds=seconds, seed=seed, temperature=temperature, count=count, reference=costs
-            )
+            metrics = evaluate(data, temperature=temperature, count=count, reference=costs)
             return show(metrics | {"seconds": round(time.monotonic() - started, 3)}, as_json)
         _refuse(of_pointers, "a summariser")
         metrics = evaluate_summarizer(model, data, split, beam, out, encoding)

@@ -86,7 +86,7 @@ def encode(net: Policy, params: Params, task: Task, instances: Instance) -> tupl
     Returns:
         The policy's memory, and the rule as a `Walker`.
     """
-    features, walker = _prepare(task, instances)
+    features, walker = _prepare(task, instances, net.looks_ahead)
     return net.apply(params, features, walker.num_states, method=net.encode), walker
 
 
@@ -105,7 +105,10 @@ def bind(net: Policy, params: Params, task: Task, instances: Instance, dropout_k
     """
     if dropout_key is None:
         return BoundPolicy(net, params, *encode(net, params, task, instances))
-    (features, walker), (for_encoder, for_steps) = _prepare(task, instances), jax.random.split(dropout_key)
+    (features, walker), (for_encoder, for_steps) = (
+        _prepare(task, instances, net.looks_ahead),
+        jax.random.split(dropout_key),
+    )
     memory = net.apply(params, features, walker.num_states, method=net.encode, rngs={"dropout": for_encoder})
     return BoundPolicy(net, params, memory, walker, for_steps)
 
@@ -124,24 +127,24 @@ def init_params(net: Policy, task: Task, key: Array, instances: Instance = None)
         The network's variables, as `net.init` gives them.
     """
     instances = jax.vmap(task.sample)(jax.random.split(key, 1)) if instances is None else instances
-    features, walker = _prepare(task, instances)
+    features, walker = _prepare(task, instances, net.looks_ahead)
     positions = jax.tree.map(lambda x: x[:, :, None], walker.position(walker.begin(1)))
     return net.init(for_parameters(key), features, positions)
 
 
 def walker_for(task: Task, instances: Instance) -> Walker:
     """The task's rule, bound to a batch."""
-    return _prepare(task, instances)[1]
+    return _prepare(task, instances, False)[1]
 
 
 def running_statistics(net: Policy, params: Params, task: Task, instances: Instance) -> dict[str, Any]:
     """The encoder's `batch_stats` after it has seen a batch."""
-    features, walker = _prepare(task, instances)
+    features, walker = _prepare(task, instances, net.looks_ahead)
     return dict(net.apply(params, features, walker.num_states, method=net.encode, mutable=["batch_stats"])[1])
 
 
-def _prepare(task: Task, instances: Instance) -> tuple[Features, Walker]:
+def _prepare(task: Task, instances: Instance, looks_ahead: bool) -> tuple[Features, Walker]:
     features = jax.vmap(task.features)(instances)
     if not isinstance(features, Features):
         raise ValueError(f"{type(task).__name__}.features must give Features(items, mask)")
-    return features, Walker(task.rule, instances, features.mask)
+    return features, Walker(task.rule, instances, features.mask, looks_ahead)

@@ -12,14 +12,17 @@ from jaxtyping import Array, Int
 from ptrjax.base import Instance, Params
 from ptrjax.decoding.best import Best, best_path, in_view
 from ptrjax.decoding.budget import improve
+from ptrjax.decoding.piecewise import improve_by_pieces
 from ptrjax.devices.memory import decoding_chunk
 from ptrjax.devices.sharding import sharded_map
-from ptrjax.nets import Policy
+from ptrjax.nets import Policy, WindowPolicy
 from ptrjax.tasks import Task
 
 _MOST_WORK = 2**30  # rollouts x steps x items, by default, for one instance: every start up to 1,024 items
 _MOST_CHOICES = 2**24  # rollouts x items, for one instance
 _WIDEST_BEAM = 1024
+_WINDOW_WORK = 2**13  # a window's step takes as long as scoring about this many items
+_WINDOW_STARTS = 8
 
 
 class Search(NamedTuple):
@@ -27,7 +30,7 @@ class Search(NamedTuple):
 
     Attributes:
         starts: the number of rollouts. Each begins at a different first move if the task is `multi_start`. By default
-            every start up to 1,024 items, and above that as many as take the same time.
+            every start up to 1,024 items, and above that as many as take the same time. A window policy has 8.
         beam: also try a beam search this wide, from the best start.
         symmetries: try each of the task's symmetric views.
         temperature: divides the logits when sampling.
@@ -37,6 +40,8 @@ class Search(NamedTuple):
         seconds: then go on for this long for each instance. It samples if `samples` or `adapt` is given, and otherwise
             runs simulation-guided beam searches.
         adapt: tune a small part of the network to each instance while sampling.
+        pieces: then cut the best path into pieces and decode those again, until each item has been through this many.
+            It needs a window policy and a task with a `graph`, and is what `seconds` alone does with those.
     """
 
     starts: int | None = None
@@ -48,20 +53,23 @@ class Search(NamedTuple):
     samples: int | None = None
     seconds: float | None = None
     adapt: bool = False
+    pieces: int | None = None
 
     @property
     def has_rounds(self) -> bool:
         """Whether it goes on after its greedy paths."""
-        return self.samples is not None or self.seconds is not None or self.adapt
+        return self.samples is not None or self.seconds is not None or self.adapt or self.pieces is not None
 
-    def num_starts(self, task: Task, num_items: int) -> int:
+    def num_starts(self, task: Task, num_items: int, net: Policy | None = None) -> int:
         """Gives `starts`, or its default.
 
         Args:
             task: the problem.
             num_items: N, with its padding.
+            net: the policy, if it may be a `WindowPolicy`.
         """
         default = affordable_starts(num_items) if task.multi_start else 1
+        default = min(default, _WINDOW_STARTS) if isinstance(net, WindowPolicy) else default
         if self.starts is not None and self.starts not in range(1, (most := _MOST_CHOICES // num_items) + 1):
             raise ValueError(f"starts and num_rollouts must be from 1 to {most:,} at this size, not {self.starts}")
         return int(self.starts or default)
@@ -81,6 +89,11 @@ class Search(NamedTuple):
 def affordable_starts(num_items: int, work: int = _MOST_WORK) -> int:
     """As many starts as `work`, counted in rollouts x steps x items, allows."""
     return max(1, min(work // num_items**2, num_items))
+
+
+def step_work(net: Policy, num_items: int) -> int:
+    """The time of one rollout's step, counted in items."""
+    return num_items + _WINDOW_WORK * isinstance(net, WindowPolicy)
 
 
 def num_items_of(task: Task, instances: Instance) -> int:
@@ -115,8 +128,8 @@ def run_search(
         task: the problem.
         instances: a batch of B, on the host.
         search: what to try.
-        seeds: int32 [B], for `samples`, `seconds` and `adapt`. Without any of those, seeds make the first paths sampled
-            in place of greedy.
+        seeds: int32 [B], for `samples`, `seconds`, `adapt` and `pieces`. Without any of those, seeds make the first
+            paths sampled in place of greedy.
         views: [B], to search each instance in this one of its symmetric views.
         chunk_size: the instances that a device takes at once; by default as many as fit.
         num_devices: at most this many share the work.
@@ -134,15 +147,36 @@ def run_search(
         and not task.multi_start
     ):
         raise ValueError(f"starts does not apply to {type(task).__name__}, whose network chooses the first move too")
-    search = search._replace(starts=search.num_starts(task, size))
+    _check_window(net, task, search)
+    search = search._replace(starts=search.num_starts(task, size, net))
     chunk_size = chunk_size or search.chunk_size(task, size)
     if not search.has_rounds:
         return _program(net, task, search, chunk_size, num_devices, report)(params, (instances, seeds, views))
     _check_rounds(task, search, views)
     best = run_search(net, params, task, instances, Search(*search[:3]), chunk_size=chunk_size, num_devices=num_devices)
     seeds = np.arange(len(best.cost), dtype=np.int32) if seeds is None else seeds
-    best = improve(net, params, task, instances, search, size, seeds, best)
+    if search.pieces or (_has_pieces(net, task) and search.seconds and not search.samples):
+        if search.samples:
+            best = improve(net, params, task, instances, search._replace(seconds=None), size, seeds, best)
+        best = improve_by_pieces(net, params, task, instances, search.pieces, search.seconds, seeds, best)
+    else:
+        best = improve(net, params, task, instances, search, size, seeds, best)
     return _reporter(report, chunk_size)(params, (instances, best)) if report else best
+
+
+def _has_pieces(net: Policy, task: Task) -> bool:
+    return isinstance(net, WindowPolicy) and task.has_graph
+
+
+def _check_window(net: Policy, task: Task, search: Search) -> None:
+    if search.pieces is not None and not (isinstance(search.pieces, int | np.integer) and search.pieces > 0):
+        raise ValueError(f"pieces must be a whole number from 1, not {search.pieces}")
+    if search.pieces and not _has_pieces(net, task):
+        raise ValueError("pieces needs the window decoder, and a tour or vehicle routing task that defines graph")
+    if search.adapt and isinstance(net, WindowPolicy):
+        raise ValueError("adapt does not apply to the window decoder, which keeps nothing of an instance to tune")
+    if search.symmetries and _has_pieces(net, task):
+        raise ValueError("symmetries does not apply to the window decoder, which sees the same costs in every view")
 
 
 def _check_rounds(task: Task, search: Search, views: Any) -> None:

@@ -23,11 +23,13 @@ class Walker:
         rule: the task's rule.
         instances: the batch.
         mask: [B, N], true for real items.
+        looks_ahead: whether a position has the rule's `outlook`.
     """
 
     rule: Rule = dataclasses.field(metadata={"static": True})
     instances: Instance
     mask: Bool[Array, "B N"]
+    looks_ahead: bool = dataclasses.field(default=False, metadata={"static": True})
 
     @property
     def max_steps(self) -> int:
@@ -66,7 +68,9 @@ class Walker:
         def one(instance: Instance, walk: Walk) -> Position:
             state = jnp.array(self.rule.observe(walk.state), jnp.float32)
             allowed = walk.among_real(self.rule.allowed(instance, walk))
-            return Position(walk.first, walk.last, allowed, state, _item_state(self.rule, instance, walk, allowed))
+            item_state = _item_state(self.rule, instance, walk, allowed)
+            outlook = self.rule.outlook(instance, walk) if self.looks_ahead else None
+            return Position(walk.first, walk.last, allowed, state, item_state, outlook)
 
         return self.each(one, walks)
 

@@ -1,6 +1,7 @@
 """Compiling loops on the host with Numba.
 
-A move of a search reads a few scalars and depends on the one before. XLA cannot run that quickly, nor for any size at once.
+A move of a search reads a few scalars and depends on the one before. XLA cannot run that quickly, nor for any
+size at once.
 """
 
 import contextlib

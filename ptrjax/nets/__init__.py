@@ -18,6 +18,7 @@ from ptrjax.nets.seq2seq.attendgru import AttendGRU
 from ptrjax.nets.seq2seq.base import SummaryNet
 from ptrjax.nets.seq2seq.gru import GRU
 from ptrjax.nets.seq2seq.luong import LuongSummarizer
+from ptrjax.nets.window import WindowPolicy
 
 __all__ = [
     "GRU",
@@ -44,4 +45,5 @@ __all__ = [
     "TransformerDecoder",
     "TransformerEncoder",
     "TransformerPointer",
+    "WindowPolicy",
 ]

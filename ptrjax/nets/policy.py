@@ -28,8 +28,10 @@ class Policy(nn.Module):
 
     `PointerNet` is one. To write another, subclass this and define `encode` and `step`, with any layers made in
     `setup`. Pass it to `ptrjax.train` as `net=`. Its masks are boolean unless its own class sets
-    `takes_packed_masks = True`.
+    `takes_packed_masks = True`. If it sets `looks_ahead = True`, each `Position` has the rule's `outlook`.
     """
+
+    looks_ahead = False
 
     @property
     def clip(self) -> float | None:

@@ -10,7 +10,7 @@ from ptrjax.base import Instance, Mean, Params
 from ptrjax.decoding.best import Best
 from ptrjax.decoding.policy import bind
 from ptrjax.decoding.rollout import teach
-from ptrjax.decoding.search import Search, num_items_of, run_search
+from ptrjax.decoding.search import Search, num_items_of, run_search, step_work
 from ptrjax.nets import Policy
 from ptrjax.tasks import Task
 from ptrjax.training.algorithms.returns import cost_metrics
@@ -36,9 +36,10 @@ def standard_error(values: np.ndarray) -> float:
     return float(np.std(values, ddof=1, dtype=np.float64) / np.sqrt(len(values)))
 
 
-def affordable(task: Task, instances: Instance, work: int) -> Instance:
+def affordable(net: Policy, task: Task, instances: Instance, work: int) -> Instance:
     """As many instances as can be measured for `work` rollouts x steps x items."""
-    return first(instances, max(2, work // num_items_of(task, instances) ** (3 if task.multi_start else 2)))
+    size = num_items_of(task, instances)
+    return first(instances, max(2, work // (Search().num_starts(task, size, net) * size * step_work(net, size))))
 
 
 def measure(

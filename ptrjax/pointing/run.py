@@ -53,6 +53,7 @@ class Run(Trained[Task, Recipe, Policy]):
         samples: int | None = None,
         seconds: float | None = None,
         adapt: bool = False,
+        pieces: int | None = None,
         seed: int | None = None,
         temperature: float = 1.0,
         reference: Any = None,
@@ -69,7 +70,8 @@ class Run(Trained[Task, Recipe, Policy]):
             samples: also draw this many paths. They include those of any smaller number.
             seconds: go on searching for this long for each instance.
             adapt: tune a small part of the network to each instance while sampling.
-            seed: of `samples`, `seconds` and `adapt`.
+            pieces: for the window decoder, decode each part of the best path again this many times.
+            seed: of `samples`, `seconds`, `adapt` and `pieces`.
             temperature: divides the logits when sampling.
             reference: the best known cost of each test instance. It adds `gap_percent`, the mean excess over that.
             count: the number of test instances, from the first: up to 100,000 where the task can draw them.
@@ -86,7 +88,7 @@ class Run(Trained[Task, Recipe, Policy]):
             >>> metrics["instances"], metrics["feasible_fraction"]
             (2, 1.0)
         """
-        search = Search(starts, beam, symmetries, temperature, samples=samples, seconds=seconds, adapt=adapt)
+        search = Search(starts, beam, symmetries, temperature, None, None, samples, seconds, adapt, pieces)
         if not search.has_rounds and (seed is not None or temperature != 1):
             raise ValueError("seed and temperature apply to sampling, so give samples, seconds or adapt")
         if count is not None and count < 1:
@@ -97,7 +99,7 @@ class Run(Trained[Task, Recipe, Policy]):
         if count is not None and count not in range(1, (available := datasets.count_of(instances)) + 1):
             raise ValueError(f"count must be from 1 to {available:,}, the size of the test set, not {count}")
         instances = first(instances, count)
-        instances = affordable(self.task, instances, _QUICK_WORK) if quick else instances
+        instances = affordable(self.net, self.task, instances, _QUICK_WORK) if quick else instances
         count = datasets.count_of(instances)
         if reference is not None and not self.task.defines("cost"):
             raise ValueError(f"{type(self.task).__name__} has no cost to compare with a reference")
@@ -147,6 +149,7 @@ class Run(Trained[Task, Recipe, Policy]):
         samples: int | None = None,
         seconds: float | None = None,
         adapt: bool = False,
+        pieces: int | None = None,
         seed: int | None = None,
         num_rollouts: int | None = None,
         temperature: float | None = None,
@@ -163,7 +166,8 @@ class Run(Trained[Task, Recipe, Policy]):
             samples: also draw this many paths. They include those of any smaller number.
             seconds: go on searching for this long for each example.
             adapt: tune a small part of the network to each example while sampling.
-            seed: of the three options above. Without any of them, it samples instead of decoding greedily.
+            pieces: for the window decoder, decode each part of the best path again this many times.
+            seed: of the four options above. Without any of them, it samples instead of decoding greedily.
             num_rollouts: with `seed` alone, keep the best of this many samples; by default one from each start.
             temperature: divides the logits.
             top_k: sample only among each step's k best items.
@@ -179,11 +183,11 @@ class Run(Trained[Task, Recipe, Policy]):
             ([0, 1, 2, 3], 14.0)
         """
         heat = 1.0 if temperature is None else temperature
-        search = Search(starts, beam, symmetries, heat, top_k, top_p, samples, seconds, adapt)
+        search = Search(starts, beam, symmetries, heat, top_k, top_p, samples, seconds, adapt, pieces)
         sampling = {"num_rollouts": num_rollouts, "temperature": temperature, "top_k": top_k, "top_p": top_p}
         if search.has_rounds:
             if num_rollouts is not None:
-                raise ValueError("num_rollouts does not go with samples, seconds or adapt")
+                raise ValueError("num_rollouts does not go with samples, seconds, adapt or pieces")
             seed = seed or 0
         elif seed is not None:
             if starts is not None:

@@ -1,5 +1,6 @@
 """What the training loop needs of a policy, a task and their data."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -12,11 +13,13 @@ from ptrjax.nets import Policy
 from ptrjax.pointing import datasets
 from ptrjax.pointing.datasets import Dataset
 from ptrjax.pointing.evaluation import affordable, first, measure
+from ptrjax.pointing.holdout import TrainedOn
+from ptrjax.pointing.labels import Labels, makes_labels
 from ptrjax.pointing.solutions import given_paths
 from ptrjax.pointing.validation import selection_by, validation_set
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
-from ptrjax.training.algorithms import Imitate, Objective, find_algorithm
+from ptrjax.training.algorithms import Imitate, Objective, PolicyAlgorithm, Supervised, find_algorithm
 from ptrjax.training.base import Metrics, Setup
 from ptrjax.training.epochs import Slot, row_for
 
@@ -31,6 +34,7 @@ def pointer_setup(
     dataset: Dataset | None = None,
     own: Objective | None = None,
     validation: Any = None,
+    train_hashes: Sequence[TrainedOn] = (),
 ) -> Setup:
     """Trains on instances that the task draws, or on a dataset's.
 
@@ -44,21 +48,25 @@ def pointer_setup(
         data, tested = dataset.training, datasets.stack(task, held_out) if held_out else None
     some = first(data if dataset else tested, 1)
     size, kind = num_items_of(task, some), find_algorithm(own or recipe.objective)
-    algorithm = kind(net, task, recipe, size, None if dataset else task.usual_steps(), some)
-    if issubclass(kind, Imitate):
-        data = data, given_paths(task, dataset)
     if recipe.validation is None:  # the curves then show a few test instances, which decide nothing
         most = _MOST_VALIDATED_FROM_ALL_STARTS if task.multi_start else _MOST_VALIDATED
-        tested = None if tested is None else affordable(task, first(tested, most), _VALIDATION_WORK)
+        tested = None if tested is None else affordable(net, task, first(tested, most), _VALIDATION_WORK)
         prefix, selection = "test", None
     else:
         given = recipe.validation if validation is None else validation
-        tested = jax.device_get(validation_set(task, given, some, dataset.examples if dataset else None))
+        tested = jax.device_get(validation_set(task, given, some, dataset.examples if dataset else None, train_hashes))
         prefix, selection = "val", selection_by(recipe, tested)
+
+    labels = Labels(task, recipe) if makes_labels(task, recipe, dataset) else None
+    if labels:
+        algorithm: PolicyAlgorithm = Supervised(net, labels.task, recipe, labels.slots, None, labels.example)
+    else:
+        algorithm = kind(net, task, recipe, size, None if dataset else task.usual_steps(), some)
+        data = (data, given_paths(task, dataset)) if issubclass(kind, Imitate) else data
 
     def draw(data: Any, slot: Slot) -> Instance:
         if dataset is None:
-            return task.sample(slot.key)
+            return labels.draw(slot) if labels else task.sample(slot.key)
         row = row_for(slot, datasets.count_of(data), recipe.batch_size)
         return jax.tree.map(lambda x: x[row], data)
 

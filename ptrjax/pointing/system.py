@@ -23,7 +23,8 @@ from ptrjax.training.algorithms import ALGORITHMS, Imitate, find_algorithm
 from ptrjax.training.algorithms.supervised import Supervised
 from ptrjax.training.base import Setup
 
-_OF_DRAWING = ("size", "min_size", "clustered_fraction", "capacity", "capacity_spread", "fill", "train_fraction")
+_OF_DRAWING = ("size", "capacity", "fill", "train_fraction")
+_OF_TRAINING = ("min_size", "clustered_fraction", "capacity_spread", "varied_fraction", "directed_fraction")
 
 
 class Pointing(System[Task, Recipe, Run]):
@@ -37,6 +38,7 @@ class Pointing(System[Task, Recipe, Run]):
             _check_drawing(task, examples, source.task if source else None)
         has_outputs = examples and "output" in examples[0] and task.defines("targets")
         wanted = ({"objective": "supervised"} if has_outputs else {}) | request.settings
+        wanted = ({"decoder": source.recipe.decoder} if source else {}) | wanted
         own = request.objects.get("objective")
         if own and issubclass(find_algorithm(own), Supervised):
             wanted["objective"] = "supervised"
@@ -79,7 +81,7 @@ class Pointing(System[Task, Recipe, Run]):
         if run.fingerprint is not None and type(run.task) in BY_NAME.values():  # these read examples of any size
             return super().tested_on(run, settings)
         if type(run.task) in BUILT_IN.values() and isinstance(run.task, PlaneTask):
-            refuse(("min_size", "clustered_fraction", "capacity_spread"), settings, "to the test set, only to training")
+            refuse(_OF_TRAINING, settings, "to the test set, only to training")
             settings["min_size"] = None
         return changed_task(run.task, settings)
 
@@ -101,9 +103,8 @@ def _with_data(run: Run, request: Request, dataset: Any) -> tuple[Run, Setup]:
         run = dataclasses.replace(
             run, held_out=dataset.held_out, fingerprint=dataset.fingerprint, train_hashes=dataset.train_hashes
         )
-    return run, pointer_setup(
-        run.net, run.task, run.recipe, dataset, *map(request.objects.get, ("objective", "validation"))
-    )
+    objective, validation = map(request.objects.get, ("objective", "validation"))
+    return run, pointer_setup(run.net, run.task, run.recipe, dataset, objective, validation, run.train_hashes)
 
 
 def _check_drawing(task: Task, examples: Sequence[Example], earlier: Task | None) -> None:
@@ -117,4 +118,4 @@ def _check_drawing(task: Task, examples: Sequence[Example], earlier: Task | None
     sizes |= {size - 1 for size in sizes} if isinstance(task, CVRP) else set()  # less the depot
     defaults = type(task)().settings()
     idle = [name for name, x in task.stated().items() if (x not in sizes if name == "size" else x != defaults[name])]
-    refuse(_OF_DRAWING, idle, "to examples from data, which are trained on as they are")
+    refuse(_OF_DRAWING + _OF_TRAINING, idle, "to examples from data, which are trained on as they are")

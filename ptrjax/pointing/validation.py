@@ -20,8 +20,17 @@ _KEY = 2**31 - 2  # the test sets have the next
 _MOST_DRAWN = 100_000
 
 
-def validation_set(task: Task, given: Any, like: Instance, examples: Sequence[Example] | None) -> Instance:
-    """`given` is a count, a batch with the structure of `like`, or examples. `examples` are the run's own."""
+def validation_set(
+    task: Task,
+    given: Any,
+    like: Instance,
+    examples: Sequence[Example] | None,
+    train_hashes: Sequence[holdout.TrainedOn] = (),
+) -> Instance:
+    """`given` is a count, a batch with the structure of `like`, or examples.
+
+    `examples` are the run's own, and `train_hashes` also covers those of any run that it started from.
+    """
     if isinstance(given, str) and given == OWN:
         raise ValueError("This run has a validation set of your own. Pass it, in Python, as validation=.")
     if isinstance(given, int):
@@ -37,13 +46,18 @@ def validation_set(task: Task, given: Any, like: Instance, examples: Sequence[Ex
     found = datasets.examples_for(task, given)
     if examples:
         fields = tuple(name for name in holdout.fields_read(task, found) if name != "output")
-        is_new = ~np.isin(holdout.input_hashes(found, fields), holdout.input_hashes(examples, fields))
-        if not is_new.any():
-            raise ValueError("Every validation example is in data too, so give others")
-        if not is_new.all():
-            skipped(f"{(~is_new).sum():,} validation examples that are in data too")
-        found = list(itertools.compress(found, is_new))
+        is_own = np.isin(holdout.input_hashes(found, fields), holdout.input_hashes(examples, fields))
+        found = _without(found, is_own, "in data too")
+    found = _without(found, holdout.was_trained_on(found, train_hashes), "in the data of the run that init names")
     return datasets.stack(task, found)
+
+
+def _without(examples: list[Example], is_seen: np.ndarray, where: str) -> list[Example]:
+    if is_seen.all():
+        raise ValueError(f"Every validation example is {where}, so give others")
+    if is_seen.any():
+        skipped(f"{is_seen.sum():,} validation examples that are {where}")
+    return list(itertools.compress(examples, ~is_seen))
 
 
 def _is_batch(given: Any, like: Instance) -> bool:

@@ -33,6 +33,12 @@ _FEW_ITEMS = range(2, 17)  # more rollouts than starts would mostly repeat each 
 SUPERVISED = Recipe(objective="supervised", batch_size=512)
 SUPERVISED_ON_CPU = replace(SUPERVISED, width=64, num_heads=4, num_layers=3, expansion=2, batch_size=32)
 
+# Each step of a path is a row of its own, so a batch has few paths.
+WINDOW = Recipe(decoder="window", window=24, width=64, num_heads=4, num_layers=4, expansion=2)
+WINDOW_TAUGHT = replace(WINDOW, batch_size=64, scored_steps=32, weight_decay=0.02)
+WINDOW_TAUGHT_ON_CPU = replace(WINDOW_TAUGHT, batch_size=32, scored_steps=8, chunk_size=4)
+WINDOW_SAMPLING = replace(WINDOW, batch_size=4, num_rollouts=16, chunk_size=1)
+
 # Small and strongly regularised, which is what carries sorting over to tiles that it never saw.
 SORTING = Recipe(
     steps=4000,
@@ -89,8 +95,17 @@ def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = 
         return FUNCOM if settings.get("model") in ("attendgru", "ast-attendgru") else SummaryRecipe()
     objective = settings.get("objective", "reinforce" if settings.keys() & {"baseline", "discount"} else None)
     is_taught = objective is None and task.defines("targets") and not task.has_cost
-    recipe = _recipe_for(task, "supervised" if is_taught or objective == "imitate" else objective)
+    if settings.get("decoder") == "window":
+        recipe = _window_recipe(task, "supervised" if is_taught else objective)
+    else:
+        recipe = _recipe_for(task, "supervised" if is_taught or objective == "imitate" else objective)
     return replace(recipe, baseline="critic") if objective == "ppo" else recipe
+
+
+def _window_recipe(task: Task, objective: str | None) -> Recipe:
+    objective = objective or ("imitate" if task.has_graph else "self_improve")
+    taught = WINDOW_TAUGHT_ON_CPU if jax.default_backend() == "cpu" else WINDOW_TAUGHT
+    return replace(taught if objective in ("imitate", "supervised") else WINDOW_SAMPLING, objective=objective)
 
 
 @functools.singledispatch

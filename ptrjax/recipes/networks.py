@@ -22,7 +22,7 @@ def compute_dtype(recipe: TrainConfig) -> Any:
     return jnp.dtype(automatic if recipe.precision == "auto" else recipe.precision)
 
 
-def build_net(recipe: Recipe) -> nets.PointerNet:
+def build_net(recipe: Recipe) -> nets.Policy:
     """Builds the network that a recipe describes, without parameters.
 
     Args:
@@ -33,6 +33,9 @@ def build_net(recipe: Recipe) -> nets.PointerNet:
     """
     width, heads, expansion = recipe.width, recipe.num_heads, recipe.expansion
     dtype, implementation = compute_dtype(recipe), recipe.implementation
+    if recipe.decoder == "window":
+        window = recipe.window or nets.WindowPolicy.window
+        return nets.WindowPolicy(width, heads, recipe.num_layers, expansion, window, dtype, implementation)
     encoders = {
         "routing": nets.RoutingEncoder(width, heads, recipe.num_layers, expansion, dtype, implementation),
         "transformer": nets.TransformerEncoder(width, heads, recipe.num_layers, expansion, recipe.conditioning, dtype),
@@ -57,14 +60,10 @@ def build_net(recipe: Recipe) -> nets.PointerNet:
 def recipe_of(net: nets.Policy) -> Recipe:
     """The inverse of `build_net`. For a network that no recipe describes, the network's settings are None."""
     recipe = Recipe(objective=OWN, optimizer=OWN)
-    if isinstance(net, nets.PointerNet):
+    if isinstance(net, nets.PointerNet | nets.WindowPolicy):
         names = [name for name in Recipe.network_settings if name not in ("encoder", "decoder", "pointer")]
-        found = {
-            name: x
-            for part in (net.pointer, net.decoder, net.encoder)
-            for name in names
-            if (x := getattr(part, name, None)) is not None
-        }
+        parts = (net.pointer, net.decoder, net.encoder) if isinstance(net, nets.PointerNet) else (net,)
+        found = {name: x for part in parts for name in names if (x := getattr(part, name, None)) is not None}
         hints = typing.get_type_hints(Recipe)
         for encoder, decoder, pointer in itertools.product(
             *(typing.get_args(hints[x]) for x in ("encoder", "decoder", "pointer"))

@@ -8,7 +8,7 @@ from attrs import validators
 from ptrjax.recipes.base import OWN, TrainConfig
 from ptrjax.recipes.validation import Count, NonNegative, Positive, Share
 
-_OF_PARTS = ("encoder", "decoder", "pointer", "conditioning", "clip")
+_OF_PARTS = ("encoder", "decoder", "pointer", "conditioning", "clip", "window")
 PointerName = Literal["clipped_dot", "standard", "dot", "dot_lean", "dot_noln", "attention", "transformer"]
 
 
@@ -25,7 +25,8 @@ class Recipe(TrainConfig):
         validation_interval: the steps between validations.
         patience: the run ends after this many validations without a new best.
         encoder: "routing" has instance norm and a distance bias; "transformer" is post-norm.
-        decoder: "glimpse" has no hidden state; "transformer" and "gru" are recurrent.
+        decoder: "glimpse" has no hidden state; "transformer" and "gru" are recurrent. "window" is a network of
+            its own, with no encoder or pointer layer, which encodes the nearest items again at each step.
         pointer: the layer that scores the items.
         width: the width D of each item's vector.
         num_heads: the number of heads in each attention. It must divide `width`.
@@ -33,8 +34,12 @@ class Recipe(TrainConfig):
         expansion: the width of each MLP, as a multiple of `width`.
         conditioning: whether the "transformer" encoder reads context tokens with "separate" or "shared" weights.
         clip: the "clipped_dot" pointer's logits lie within plus and minus this.
+        window: the number of items that the "window" decoder looks at.
         objective: the algorithm: "preference", "reinforce", "ppo", "self_improve", "supervised" or "imitate"; or "own"
             if it was passed as an object.
+        labels: the instances that the local search solves for the "window" decoder to imitate, where there is no data.
+            By default it is 50 for each minute of the budget, or one for every 10 steps.
+        scored_steps: the "window" decoder learns from this many random steps of each path that it is taught.
         num_rollouts: the paths that are sampled for each instance; by default one for each item.
         preference_scale: multiplies the difference of two rollouts' log-likelihoods.
         baseline: what a cost is compared with: the mean of the instance's rollouts ("shared"), zero ("none"), a moving
@@ -52,7 +57,7 @@ class Recipe(TrainConfig):
     patience: Count | None = None
 
     encoder: Literal["routing", "transformer"] = "routing"
-    decoder: Literal["glimpse", "transformer", "gru"] = "glimpse"
+    decoder: Literal["glimpse", "transformer", "gru", "window"] = "glimpse"
     pointer: PointerName = "clipped_dot"
     width: Count = 128
     num_heads: Count = 8
@@ -60,8 +65,11 @@ class Recipe(TrainConfig):
     expansion: Count = 4
     conditioning: Literal["separate", "shared"] = "separate"
     clip: Positive = 50.0
+    window: Annotated[int, validators.ge(8), validators.le(256)] | None = None
 
     objective: str = "preference"
+    labels: Annotated[int, validators.gt(0), validators.le(10**6)] | None = None
+    scored_steps: Count | None = None
     num_rollouts: Count | None = None
     preference_scale: Positive = 0.05
     baseline: Literal["shared", "none", "average", "rollout", "critic"] = "shared"
@@ -73,6 +81,10 @@ class Recipe(TrainConfig):
     network_settings = of_our_network = (*_OF_PARTS, "width", "num_heads", "num_layers", "expansion")
     needs = (
         ("baseline_interval", "baseline", ("rollout",)),
+        *((name, "decoder", ("glimpse", "transformer", "gru")) for name in ("encoder", "pointer", "clip")),
+        *((name, "decoder", ("window",)) for name in ("window", "labels", "scored_steps")),
+        ("labels", "objective", ("imitate",)),
+        ("scored_steps", "objective", ("imitate", "supervised")),
         ("clip", "pointer", ("clipped_dot",)),
         ("conditioning", "encoder", ("transformer",)),
     )

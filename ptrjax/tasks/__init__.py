@@ -1,7 +1,9 @@
 """Tasks, which define problems to point at: the built-in ones, and the base classes for your own."""
 
-from ptrjax.base import Features, Item, Mean, Tokens
+from ptrjax.base import Features, Item, Mean, Outlook, Tokens
+from ptrjax.tasks.atsp import ATSP
 from ptrjax.tasks.cvrp import CVRP
+from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.hull import Hull
 from ptrjax.tasks.knapsack import Knapsack
 from ptrjax.tasks.labelled import Labelled
@@ -17,6 +19,7 @@ BUILT_IN: dict[str, type[Task]] = {
     "sequencer": Sequencer,
     "hull": Hull,
     "tsp": TSP,
+    "atsp": ATSP,
     "cvrp": CVRP,
     "knapsack": Knapsack,
 }
@@ -26,17 +29,20 @@ BY_NAME: dict[str, type[TaskConfig]] = {**BUILT_IN, "labelled": Labelled, "summa
 """All tasks by name: those of `BUILT_IN`, and the two that need data."""
 
 __all__ = [
+    "ATSP",
     "BUILT_IN",
     "BY_NAME",
     "CVRP",
     "TSP",
     "ElementwiseRule",
     "Features",
+    "Graph",
     "Hull",
     "Item",
     "Knapsack",
     "Labelled",
     "Mean",
+    "Outlook",
     "Rule",
     "Sequencer",
     "Sort",

@@ -8,10 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ptrjax.base import Example, Features, Item
+from ptrjax.base import Example, Features, Instance, Item, Outlook
 from ptrjax.tasks import plane
+from ptrjax.tasks.directed import sometimes_directed
 from ptrjax.tasks.examples import column, padded
-from ptrjax.tasks.rules import ElementwiseRule
+from ptrjax.tasks.graph import Graph
+from ptrjax.tasks.rules import Walk
+from ptrjax.tasks.tsp import RoundTrip
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +51,7 @@ class Vehicle(NamedTuple):
     at_depot: Array
 
 
-class CapacityRule(ElementwiseRule):
+class CapacityRule(RoundTrip):
     """Allows the unserved customers whose demand fits, and the depot unless the vehicle is there.
 
     Choosing the depot ends a route. The way back from the last customer is not a step.
@@ -73,6 +76,16 @@ class CapacityRule(ElementwiseRule):
     def observe(self, state: Vehicle) -> tuple[Array, ...]:
         return (state.room / state.capacity,)
 
+    def outlook(self, instance: Instance, walk: Walk) -> Outlook:
+        """Shows loads as shares of a vehicle, and how much room may be wasted before one more vehicle is needed."""
+        pending, reversible = ~walk.chosen, self.reversible(instance, walk)
+        demands, room = instance.demands / instance.capacity, walk.state.room / instance.capacity
+        left = jnp.where(reversible, demands / 2, demands).sum(where=pending)
+        spare = (room - left + 1e-5) % 1
+        after = jnp.clip((room - demands) / (left / jnp.maximum(pending.sum(), 1) + 1e-6), -2, 6) / 3  # in usual stops
+        columns = reversible, jnp.sqrt(demands), demands, room, after, jnp.minimum(left, 4) / 2, spare, spare >= room
+        return Outlook(pending, jnp.stack(jnp.broadcast_arrays(*columns), -1, dtype=jnp.float32))
+
     def max_steps(self, num_items: int) -> int:
         return max(1, 2 * (num_items - 1) - 1)  # a route for each customer
 
@@ -88,14 +101,21 @@ class CVRP(plane.PlaneTask):
         capacity: a vehicle's capacity in the test set. The default is the literature's: 30, 40 and 50 for 20, 50 and
             100 customers.
         capacity_spread: training draws capacities log-uniformly, up to this factor above and below `capacity`.
+        varied_fraction: the share of training instances whose demands are all equal, nearly equal, or a few large among
+            many small, and whose depot may lie far outside.
+        directed_fraction: the share of training instances whose costs differ by direction, as road times do.
     """
 
     capacity: int | None = None
     capacity_spread: float = 2.0
+    varied_fraction: float = 0.0
+    directed_fraction: float = 0.0
     rule = CapacityRule()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        plane.check_share("varied_fraction", self.varied_fraction)
+        plane.check_share("directed_fraction", self.directed_fraction)
         if not MAX_DEMAND <= self.test_capacity() <= 10**6:
             limits = f"{MAX_DEMAND}, the greatest demand, to 1000000"
             raise ValueError(f"capacity must be from {limits}, not {self.capacity}")
@@ -112,7 +132,12 @@ class CVRP(plane.PlaneTask):
         points, mask = self.sample_points(points_key, num_extra=1)
         demands = jax.random.randint(demands_key, mask.shape, 1, MAX_DEMAND + 1).at[DEPOT].set(0)
         capacity = self.test_capacity() * self.capacity_spread ** jax.random.uniform(capacity_key, (), minval=-1)
-        return Deliveries(points, mask, demands * mask, jnp.maximum(jnp.round(capacity).astype(jnp.int32), MAX_DEMAND))
+        drawn = Deliveries(points, mask, demands * mask, jnp.maximum(jnp.round(capacity).astype(jnp.int32), MAX_DEMAND))
+        if self.varied_fraction:
+            coin, varied_key = jax.random.split(jax.random.fold_in(key, 0))
+            is_varied = jax.random.bernoulli(coin, float(self.varied_fraction))
+            drawn = jax.tree.map(lambda *x: jnp.where(is_varied, *x), _varied(varied_key, drawn), drawn)
+        return drawn._replace(costs=sometimes_directed(key, drawn.points, mask, self.directed_fraction))
 
     def usual_steps(self) -> int:
         smallest = max(MAX_DEMAND, self.test_capacity() / self.capacity_spread)
@@ -133,6 +158,10 @@ class CVRP(plane.PlaneTask):
         is_depot = jnp.arange(len(instance.mask)) == DEPOT
         items = jnp.column_stack([instance.points, instance.demands / instance.capacity, is_depot])
         return Features(items, instance.mask, plane.pair_costs(instance))
+
+    def graph(self, instance: Deliveries) -> Graph:
+        graph = Graph.of(instance.mask, instance.costs, instance.points)
+        return graph._replace(demands=np.array(instance.demands), capacity=int(instance.capacity))
 
     def cost(self, instance: Deliveries, choices: Array) -> Array:
         path = jnp.pad(choices, (1, 0), constant_values=DEPOT)
@@ -158,6 +187,19 @@ class CVRP(plane.PlaneTask):
         for route in routes(choices):
             plane.draw_round_trip(axes, instance.points, [DEPOT, *route])
         axes.plot(*np.asarray(instance.points)[DEPOT], "ks")
+
+
+def _varied(key: Array, usual: Deliveries) -> Deliveries:
+    """Other demands, with about as many stops in a route; and the depot up to three times as far from the middle."""
+    kind_key, size_key, large_key, depot_key = jax.random.split(key, 4)
+    share = jax.random.uniform(size_key, usual.mask.shape)
+    is_large = jax.random.bernoulli(large_key, 0.2, usual.mask.shape)
+    kinds = jnp.ones_like(share), 1 + 99 * share, 50 + 50 * share, jnp.where(is_large, 50 + 50 * share, 1 + 9 * share)
+    demands = jnp.round(jax.random.choice(kind_key, jnp.stack(kinds))).astype(jnp.int32).at[DEPOT].set(0) * usual.mask
+    capacity = jnp.maximum(usual.capacity * demands.sum() // usual.demands.sum(), demands.max())
+    points = usual.points.at[DEPOT].add((usual.points[DEPOT] - 0.5) * 2 * jax.random.uniform(depot_key) ** 2)
+    points -= jnp.minimum(points.min(0), 0)
+    return Deliveries(points / jnp.maximum(points.max(), 1), usual.mask, demands, capacity)
 
 
 def routes(choices: np.ndarray) -> list[list[int]]:

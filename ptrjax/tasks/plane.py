@@ -41,8 +41,7 @@ class PlaneTask(Task):
             raise ValueError(f"size must be from 4 to 1023, not {self.size}")
         if self.min_size is not None and not 4 <= self.min_size <= self.size:
             raise ValueError(f"min_size must be from 4 to size ({self.size}), not {self.min_size}")
-        if not 0 <= self.clustered_fraction <= 1:
-            raise ValueError(f"clustered_fraction must be from 0 to 1, not {self.clustered_fraction}")
+        check_share("clustered_fraction", self.clustered_fraction)
 
     def sample_points(self, key: Array, num_extra: int = 0) -> tuple[Float[Array, "N 2"], Bool[Array, " N"]]:
         """Draws the points of one training instance.
@@ -61,13 +60,24 @@ class PlaneTask(Task):
             mask = jnp.arange(slots) < num_extra + jax.random.randint(size_key, (), self.min_size, self.size + 1)
         if self.clustered_fraction:
             coin_key, cluster_key = jax.random.split(kind_key)
-            clustered = jax.random.bernoulli(coin_key, self.clustered_fraction)
+            clustered = jax.random.bernoulli(coin_key, float(self.clustered_fraction))
             points = jnp.where(clustered, _clustered(cluster_key, points, mask), points)
         return points, mask
 
     def symmetries(self, instance: Instance) -> Instance:
         copies = jax.tree.map(lambda x: jnp.broadcast_to(x, (8, *jnp.shape(x))), instance)
         return copies._replace(points=square_symmetries(instance.points))
+
+
+def check_share(name: str, value: float) -> None:
+    """Raises a ValueError unless a setting is from 0 to 1.
+
+    Args:
+        name: the setting's name.
+        value: its value.
+    """
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {value}")
 
 
 def _clustered(key: Array, uniform: Array, mask: Array) -> Array:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, Num
 
-from ptrjax.base import NONE, Instance, Item
+from ptrjax.base import NONE, Instance, Item, Outlook
 
 
 class Walk(NamedTuple):
@@ -101,6 +101,10 @@ class Rule:
         They become `Position.item_state`. Those of forbidden items are ignored, and need not be finite.
         """
         return ()
+
+    def outlook(self, instance: Instance, walk: Walk) -> Outlook:
+        """Returns what is left of the problem, for the window decoder. By default, the items not yet chosen."""
+        return Outlook(~walk.chosen)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Int, Key, Num
 
 from ptrjax.base import Example, Features, Instance, Mean
 from ptrjax.tasks.examples import by_field_name
+from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.rules import ElementwiseRule, Rule, Walk
 
 if TYPE_CHECKING:
@@ -134,6 +135,12 @@ class Task(TaskConfig):
         """Whether the task defines `cost` or `rewards`."""
         return self.defines("cost") or self.defines("rewards")
 
+    @property
+    def has_graph(self) -> bool:
+        """Whether the task defines `graph`. A subclass that changes the rule or the cost must define it again."""
+        latest = next(x for x in type(self).__mro__ if vars(x).keys() & {"graph", "rule", "cost", "rewards"})
+        return latest is not Task and "graph" in vars(latest)
+
     def sample(self, key: Key[Array, ""]) -> Instance:
         """Draws one training instance with the random `key`. Its shapes must not depend on the key."""
         raise NotImplementedError(f"{type(self).__name__} must define sample(key)")
@@ -185,6 +192,14 @@ class Task(TaskConfig):
         each view and keep the best path.
         """
         return jax.tree.map(lambda x: x[None], instance)
+
+    def graph(self, instance: Instance) -> Graph:
+        """Returns the instance as a plain tour or vehicle routing problem, if it is one. It runs on the host.
+
+        The window decoder can then make its own labels, and decode pieces of an answer again. The task's rule must be
+        a `tsp.RoundTrip` or a `cvrp.CapacityRule`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} is not a plain routing problem, so it has no graph")
 
     def is_valid(self, instance: Instance, choices: Int[np.ndarray, " T"]) -> bool:
         """Returns whether a path is a legal answer. It runs on the host, and should not rely on the rule."""

@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ptrjax.base import NONE, Example, Features, Instance, Mean
+from ptrjax.base import NONE, Example, Features, Instance, Mean, Outlook
 from ptrjax.tasks import plane, subsets
+from ptrjax.tasks.directed import sometimes_directed
 from ptrjax.tasks.examples import column, padded
+from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.rules import ElementwiseRule, Rule, Walk
 
 if TYPE_CHECKING:
@@ -35,7 +37,18 @@ class Cities(NamedTuple):
     unit: Float[Array, "*batch"] | None = None
 
 
-class FromCorner(ElementwiseRule):
+class RoundTrip(ElementwiseRule):
+    """Each city once. The window decoder sees only the costs, so one network serves any layout and any matrix."""
+
+    def reversible(self, instance: Instance, walk: Walk) -> Array:
+        """Returns a mask [N] of the items that stand for a run of cities which may be travelled either way."""
+        return jnp.zeros_like(walk.real)
+
+    def outlook(self, instance: Instance, walk: Walk) -> Outlook:
+        return Outlook(~walk.chosen, self.reversible(instance, walk)[:, None].astype(jnp.float32))
+
+
+class FromCorner(RoundTrip):
     """Starts every path at the city nearest the point (0, 0)."""
 
     def origin(self, instance: Cities) -> Array:
@@ -55,6 +68,7 @@ class TSP(plane.PlaneTask):
     Attributes:
         fixed_start: start every tour at the city nearest the point (0, 0), which the network also gets as a context
             token. This turns `multi_start` off.
+        directed_fraction: the share of training instances whose costs differ by direction, as road times do.
 
     Examples:
         >>> import jax, jax.numpy as jnp
@@ -67,17 +81,23 @@ class TSP(plane.PlaneTask):
     """
 
     fixed_start: bool = False
+    directed_fraction: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        plane.check_share("directed_fraction", self.directed_fraction)
 
     @property
     def rule(self) -> Rule:
-        return FromCorner() if self.fixed_start else ElementwiseRule()
+        return FromCorner() if self.fixed_start else RoundTrip()
 
     @property
     def multi_start(self) -> bool:
         return not self.fixed_start
 
     def sample(self, key: Array) -> Cities:
-        return Cities(*self.sample_points(key))
+        points, mask = self.sample_points(key)
+        return Cities(points, mask, sometimes_directed(key, points, mask, self.directed_fraction))
 
     def test_set(self, count: int = 1000) -> Cities:
         """Returns the first `count` test instances of Kool, van Hoof and Welling (2019)."""
@@ -91,6 +111,9 @@ class TSP(plane.PlaneTask):
     def symmetries(self, instance: Cities) -> Instance:
         # Only the first two views keep the same city nearest the origin.
         return jax.tree.map(lambda x: x[: 2 if self.fixed_start else None], super().symmetries(instance))
+
+    def graph(self, instance: Cities) -> Graph:
+        return Graph.of(instance.mask, instance.costs, instance.points)
 
     def _tour(self, instance: Cities, choices: Any) -> Array:
         return jnp.append(self.rule.origin(instance), choices) if self.fixed_start else choices

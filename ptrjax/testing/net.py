@@ -183,6 +183,7 @@ def _padded(steps: _Steps) -> _Steps:
 
     allowed = longer(unpack_mask(positions.allowed, features.mask.shape[1]), 3, filler=0)
     positions = positions._replace(allowed=pack_mask(allowed), item_state=longer(positions.item_state, 3, filler=0))
+    positions = positions._replace(outlook=jax.tree.map(lambda x: longer(x, 3, filler=0), positions.outlook))
     features = features._replace(
         items=longer(features.items, 1),
         mask=longer(features.mask, 1, filler=0),

@@ -10,7 +10,7 @@ import ptrjax
 from examples.precedence import Jobs
 from examples.time_windows import TimeWindows
 from ptrjax.pointing import datasets
-from ptrjax.tasks import BUILT_IN, CVRP, TSP, Hull, Knapsack, Labelled, Sequencer, Sort
+from ptrjax.tasks import ATSP, BUILT_IN, CVRP, TSP, Hull, Knapsack, Labelled, Sequencer, Sort
 from ptrjax.testing import check_task
 from ptrjax.training import Recipe
 from tests.support import TINY, tiny_model
@@ -25,17 +25,20 @@ TASKS = {name: kind(size=7) for name, kind in BUILT_IN.items()} | {
 each_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 
 
-def example_of(pairs):
-    """One that any task can read."""
+def example_of(pairs, task=None):
+    """One that the task can read."""
+    if isinstance(task, ATSP):
+        return {"items": np.array([[(3 * a + b * b) % 11 + 0.1 * a * b for _, b in pairs] for a, _ in pairs])}
     demands = np.array([0, *(a for a, _ in pairs[1:])])
     return {"items": np.array(pairs), "demands": demands, "capacity": np.array(9), "open_value": np.array(pairs[0][0])}
 
 
-EXAMPLES = [example_of(np.random.default_rng(size).integers(10, size=(size, 2)).tolist()) for size in (1, 2, 3, 7)]
+def examples_for(task):
+    return [example_of(np.random.default_rng(n).integers(10, size=(n, 2)).tolist(), task) for n in (1, 2, 3, 7)]
 
 
 def model_for(task):
-    net, params = tiny_model(task, instances=datasets.stack(task, EXAMPLES[-1:]))
+    net, params = tiny_model(task, instances=datasets.stack(task, examples_for(task)[-1:]))
     random = np.random.default_rng(0)  # fresh biases are 0, which makes every first move tie
     return net, jax.tree.map(lambda x: x + np.float32(random.normal(0, 0.1, x.shape)), jax.device_get(params))
 
@@ -43,7 +46,7 @@ def model_for(task):
 @each_task
 @pytest.mark.slow
 def test_it_passes_the_check_and_can_be_fused(task):
-    taught = [x | {"output": np.array([0])} for x in EXAMPLES]
+    taught = [x | {"output": np.array([0])} for x in examples_for(task)]
     assert check_task(task, datasets.stack(task, taught) if isinstance(task, Labelled) else None, count=8) == []
 
 
@@ -58,18 +61,18 @@ def test_the_examples_pass_the_check():
 @pytest.mark.slow
 def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task):
     run = ptrjax.Run(task, Recipe(), *model_for(task), history=[])
-    tight = datasets.stack(task, EXAMPLES)
+    tight = datasets.stack(task, examples := examples_for(task))
     with jax.default_matmul_precision("highest"):
         narrow = jax.jit(lambda x: run.decode(x, beam=1).choices[:, 0])(tight)
-        padded = jax.jit(lambda x: run.decode(x).choices[:, 0])(roomy := datasets.stack(task, EXAMPLES, slots=12))
-    for row in range(len(EXAMPLES)):
+        padded = jax.jit(lambda x: run.decode(x).choices[:, 0])(roomy := datasets.stack(task, examples, slots=12))
+    for row in range(len(examples)):
         each = jax.tree.map(lambda x, row=row: np.asarray(x[row]), [(tight, narrow), (roomy, padded)])
         assert task.output(*each[0]) == task.output(*each[1])
 
     @settings(max_examples=25, deadline=None, derandomize=True)
     @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=1, max_size=9), st.integers(0, 99))
     def check(pairs, seed):
-        (found,) = run.predict([example_of(pairs)], seed=seed, top_k=3, top_p=0.9)
+        (found,) = run.predict([example_of(pairs, task)], seed=seed, top_k=3, top_p=0.9)
         assert set(found.output) <= set(range(len(pairs)))
         assert found.cost is None or np.isfinite(found.cost)
         if task.defines("is_valid"):
@@ -86,10 +89,11 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
         (Sequencer(6, highest_pip=3), {}, "reward", 4.5, 5.0),
         (Hull(6), {}, "exact_fraction", 0.1, 0.6),
         (TSP(6, fixed_start=True), {"objective": "supervised"}, "cost", 2.5, 2.36),
+        (ATSP(8), {}, "cost", 1.65, 1.55),
         (Knapsack(12), {"baseline": "none", "discount": 0.0}, "reward", 4.5, 4.55),
         (Jobs(6), {"baseline": "rollout"}, "cost", 4.1, 3.9),
     ],
-    ids=["sort", "sequencer", "hull", "tsp", "knapsack", "jobs"],
+    ids=["sort", "sequencer", "hull", "tsp", "atsp", "knapsack", "jobs"],
 )
 @pytest.mark.slow
 def test_a_short_run_learns(task, method, metric, untrained, trained):

@@ -10,6 +10,7 @@ import pytest
 import ptrjax
 from ptrjax import decoding, nets
 from ptrjax.base import Mean
+from ptrjax.pointing import datasets
 from ptrjax.pointing.validation import validation_set
 from ptrjax.tasks import TSP, Sort
 from ptrjax.training import Algorithm, Recipe
@@ -71,6 +72,18 @@ def test_a_validation_set_shares_nothing_with_the_test_set_or_the_data(caplog):
     assert "1 validation examples that are in data too" in caplog.text
     with pytest.raises(ValueError, match="need a validation set"):
         ptrjax.train(task, patience=3)
+
+
+def test_a_validation_set_shares_nothing_with_what_an_earlier_run_was_trained_on(caplog):
+    task, like = Sort(), draw(Sort(), 1)
+    hands = [{"items": np.array([[pip, 0]])} for pip in range(5)]
+    earlier = datasets.split(task, hands[:2]).train_hashes
+    assert validation_set(task, hands, like, None, earlier).tiles[:, 0, 0].tolist() == [2, 3, 4]
+    assert "2 validation examples that are in the data of the run that init names" in caplog.text
+    both = datasets.split(task, hands[2:3], earlier).train_hashes
+    assert validation_set(task, hands, like, hands[2:3], both).tiles[:, 0, 0].tolist() == [3, 4]
+    with pytest.raises(ValueError, match="Every validation example is in the data of the run that init names"):
+        validation_set(task, hands[:2], like, None, earlier)
 
 
 @pytest.mark.parametrize("name", ["run", "run.npz"])

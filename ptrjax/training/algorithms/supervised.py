@@ -1,6 +1,7 @@
 """Learning from a task's teacher."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -25,9 +26,10 @@ class Supervised(PolicyAlgorithm):
             raise ValueError(f"The supervised objective needs {type(self.task).__name__} to define targets()")
 
     def collect(self, model: BoundPolicy, instances: Instance, keys: Array, state: Any) -> Collected:
-        return Collected(
-            (jax.tree.map(lambda x: x[:, :, : self.num_steps], self.expert_steps(model, instances)), keys), {}
-        )
+        steps = jax.tree.map(lambda x: x[:, :, : self.num_steps], self.expert_steps(model, instances))
+        if self.recipe.scored_steps:
+            steps = jax.vmap(functools.partial(_some_steps, self.recipe.scored_steps))(steps, keys)
+        return Collected((steps, keys), {})
 
     def expert_steps(self, model: BoundPolicy, instances: Instance) -> tuple[Position, Array]:
         """Gives the positions [B, 1, T] to learn from, and the right choices there as a packed mask.
@@ -45,3 +47,10 @@ class Supervised(PolicyAlgorithm):
         (log_prob, entropy), counted = model.score(positions, targets), (targets != 0).any(-1)
         loss = with_entropy_bonus(mean_over_steps(-log_prob, counted), self.recipe.entropy_bonus, entropy, counted)
         return loss, {"loss": Mean.of(-log_prob, counted)}
+
+
+def _some_steps(count: int, steps: tuple[Position, Array], key: Array) -> tuple[Position, Array]:
+    """A random choice among one path's steps, which takes those that have a target first."""
+    has_target = (steps[1][0] != 0).any(-1)
+    chosen = jax.lax.top_k(has_target + jax.random.uniform(key, has_target.shape), min(count, len(has_target)))[1]
+    return jax.tree.map(lambda x: x[:, chosen], steps)

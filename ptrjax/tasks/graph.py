@@ -1,0 +1,43 @@
+"""`Graph`: a routing problem on the host, in the one form that is cut into pieces."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+
+class Graph(NamedTuple):
+    """A round trip through nodes or, if they have demands, vehicle routes from node 0. It is made of NumPy arrays.
+
+    Attributes:
+        nodes: the indices of the real nodes, in rising order.
+        between: gives the costs from one array of nodes to another, which broadcast.
+        directed: whether any cost differs from that of the way back.
+        points: optional: a point for each index, near to those that are cheap to reach. A large graph needs them.
+        demands: a whole number for each index, or None for a round trip.
+        capacity: what one vehicle can carry.
+    """
+
+    nodes: Int[np.ndarray, " N"]
+    between: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    directed: bool
+    points: Float[np.ndarray, "slots dimensions"] | None = None
+    demands: Int[np.ndarray, " slots"] | None = None
+    capacity: int = 0
+
+    @classmethod
+    def of(cls, mask: Any, costs: Any = None, points: Any = None) -> "Graph":
+        """Makes the graph of a round trip.
+
+        Args:
+            mask: [N], true for the real nodes.
+            costs: [N, N], from row to column; or None for straight lines between the points.
+            points: [N, 2].
+        """
+        nodes = np.flatnonzero(mask)
+        if costs is not None:
+            matrix = np.array(costs)
+            return cls(nodes, lambda a, b: matrix[a, b].astype(np.float64), bool(np.any(matrix != matrix.T)))
+        x, y = np.array(points, np.float64).T
+        return cls(nodes, lambda a, b: np.sqrt((x[a] - x[b]) ** 2 + (y[a] - y[b]) ** 2), False, np.column_stack([x, y]))
