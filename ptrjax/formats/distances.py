@@ -1,20 +1,20 @@
-"""Distance rules between float64 points [..., 2], which broadcast. Those that round are TSPLIB's (Reinelt, 1991)."""
+"""Distance rules between float64 points. Those that round are TSPLIB's (Reinelt, 1991).
 
+`distance` is written so that NumPy runs it on arrays, and Numba on the scalars of the local search.
+"""
+
+import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 _EARTH_RADIUS_KM = 6371.0088  # the mean one
 WITHOUT_ROUNDING = {"EUC_2D": "EXACT_2D", "CEIL_2D": "EXACT_2D", "MAN_2D": "EXACT_MAN_2D", "MAX_2D": "EXACT_MAX_2D"}
 UNROUNDED = ("GREAT_CIRCLE", *WITHOUT_ROUNDING.values())
-
-
-def _squared(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (a[..., 0] - b[..., 0]) ** 2 + (a[..., 1] - b[..., 1]) ** 2
-
-
-def _nearest(x: np.ndarray) -> np.ndarray:
-    return np.floor(x + 0.5)  # halves go up, where np.round sends them to the even side
+ON_GLOBE = ("GEO", "GREAT_CIRCLE")
+METRICS = ("EXACT_2D", "EUC_2D", "CEIL_2D", "ATT", "MAN_2D", "MAX_2D", "EXACT_MAN_2D", "EXACT_MAX_2D", *ON_GLOBE)
+_EXACT, _EUC, _CEIL, _ATT, _MAN, _MAX, _EXACT_MAN, _EXACT_MAX, _GEO, _GREAT_CIRCLE = range(len(METRICS))
 
 
 def geo_radians(coordinates: np.ndarray) -> np.ndarray:
@@ -23,29 +23,41 @@ def geo_radians(coordinates: np.ndarray) -> np.ndarray:
     return 3.141592 * (degrees + 5 * (coordinates - degrees) / 3) / 180
 
 
-def _geo(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    (lat_a, lon_a), (lat_b, lon_b) = (np.moveaxis(geo_radians(x), -1, 0) for x in (a, b))
-    across = np.cos(lon_a - lon_b)
-    cosine = 0.5 * ((1 + across) * np.cos(lat_a - lat_b) - (1 - across) * np.cos(lat_a + lat_b))
-    return np.floor(6378.388 * np.arccos(np.clip(cosine, -1, 1)) + 1)
+def prepared(metric: str, coordinates: np.ndarray) -> np.ndarray:
+    """Coordinates as `distance` takes them: on the globe, latitude and longitude in radians."""
+    return (
+        geo_radians(coordinates) if metric == "GEO" else np.radians(coordinates) if metric in ON_GLOBE else coordinates
+    )
 
 
-def _great_circle(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Kilometres between degrees of latitude and longitude, by the haversine, which is exact for near points."""
-    (lat_a, lon_a), (lat_b, lon_b) = (np.moveaxis(np.radians(x), -1, 0) for x in (a, b))
-    haversine = np.sin((lat_a - lat_b) / 2) ** 2 + np.cos(lat_a) * np.cos(lat_b) * np.sin((lon_a - lon_b) / 2) ** 2
-    return 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))
+def distance(rule: int, ax: Any, ay: Any, bx: Any, by: Any) -> Any:
+    """From a to b, by the metric that has the place `rule` in `METRICS`."""
+    dx, dy = ax - bx, ay - by
+    if rule <= _ATT:
+        squared = dx * dx + dy * dy
+        if rule == _ATT:
+            return np.ceil(np.sqrt(squared / 10))
+        length = np.sqrt(squared)
+    elif rule <= _EXACT_MAX:
+        length = np.abs(dx) + np.abs(dy) if rule in (_MAN, _EXACT_MAN) else np.maximum(np.abs(dx), np.abs(dy))
+    elif rule == _GEO:
+        across = np.cos(dy)
+        cosine = 0.5 * ((1 + across) * np.cos(dx) - (1 - across) * np.cos(ax + bx))
+        return np.floor(6378.388 * np.arccos(np.minimum(np.maximum(cosine, -1.0), 1.0)) + 1)
+    else:  # kilometres by the haversine, which is exact for near points
+        haversine = np.sin(dx / 2) ** 2 + np.cos(ax) * np.cos(bx) * np.sin(dy / 2) ** 2
+        return 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1.0)))
+    if rule == _EXACT or rule >= _EXACT_MAN:
+        return length
+    return np.ceil(length) if rule == _CEIL else np.floor(length + 0.5)  # np.round would send halves to the even side
 
 
+def _between(metric: str, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    a, b = prepared(metric, a), prepared(metric, b)
+    return distance(METRICS.index(metric), a[..., 0], a[..., 1], b[..., 0], b[..., 1])
+
+
+# Between points [..., 2] in a file's own units, which broadcast.
 DISTANCES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
-    "EXACT_2D": lambda a, b: np.sqrt(_squared(a, b)),
-    "EUC_2D": lambda a, b: _nearest(np.sqrt(_squared(a, b))),
-    "CEIL_2D": lambda a, b: np.ceil(np.sqrt(_squared(a, b))),
-    "ATT": lambda a, b: np.ceil(np.sqrt(_squared(a, b) / 10)),
-    "MAN_2D": lambda a, b: _nearest(np.abs(a - b).sum(-1)),
-    "MAX_2D": lambda a, b: _nearest(np.abs(a - b).max(-1)),
-    "EXACT_MAN_2D": lambda a, b: np.abs(a - b).sum(-1),
-    "EXACT_MAX_2D": lambda a, b: np.abs(a - b).max(-1),
-    "GEO": _geo,
-    "GREAT_CIRCLE": _great_circle,
+    metric: functools.partial(_between, metric) for metric in METRICS
 }

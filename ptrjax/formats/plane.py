@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from ptrjax.formats.distances import geo_radians
+from ptrjax.formats.distances import ON_GLOBE, geo_radians
 from ptrjax.formats.problem import Problem
 
 
@@ -20,7 +20,7 @@ def in_plane(problem: Problem) -> np.ndarray:
 
 
 def is_on_globe(problem: Problem) -> bool:
-    return problem.matrix is None and problem.metric in ("GEO", "GREAT_CIRCLE")
+    return problem.matrix is None and problem.metric in ON_GLOBE
 
 
 def for_drawing(problem: Problem) -> np.ndarray:

@@ -27,10 +27,12 @@ class Solution:
     Attributes:
         problem: the problem that it answers.
         paths: the answer as row indices from 0: a list with the one tour, or with each route without its depot.
+        proposed: the network's own best answer, in the form of `paths`; None if no network had a part in this one.
     """
 
     problem: Problem
     paths: list[np.ndarray]
+    proposed: list[np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         if reason := fault(self.problem, [path.tolist() for path in self.paths]):
@@ -70,20 +72,32 @@ class Solution:
     @property
     def trips(self) -> list[np.ndarray]:
         """Each path's row indices as they are travelled, including the depot and any way back."""
-        trips = [
-            path if self.problem.demands is None else np.append(self.problem.start or 0, path) for path in self.paths
-        ]
-        return trips if self.problem.open_path else [np.append(trip, trip[0]) for trip in trips]
+        return self._trips(self.paths)
 
     @property
     def cost(self) -> int | float:
         """The total cost, in the problem's units and rounded as its metric says."""
-        total = sum(float(self.problem.between(trip[:-1], trip[1:]).sum()) for trip in self.trips)
+        return self._cost(self.paths)
+
+    @property
+    def network_cost(self) -> int | float | None:
+        """The cost of the network's own best answer, before any polish; None if no network had a part in this one."""
+        return None if self.proposed is None else self._cost(self.proposed)
+
+    def _trips(self, paths: list[np.ndarray]) -> list[np.ndarray]:
+        trips = [path if self.problem.demands is None else np.append(self.problem.start or 0, path) for path in paths]
+        return trips if self.problem.open_path else [np.append(trip, trip[0]) for trip in trips]
+
+    def _cost(self, paths: list[np.ndarray]) -> int | float:
+        total = sum(float(self.problem.between(trip[:-1], trip[1:]).sum()) for trip in self._trips(paths))
         return int(total) if self.problem.has_whole_costs() else float(total)
 
     def to_dict(self) -> dict[str, Any]:
-        """Returns `name`, `cost`, and `tour` or `depot` and `routes`. Named nodes add `names` and `depot_name`."""
-        labels, result = self.problem.labels, {"name": self.name, "cost": self.cost}
+        """Returns `name`, `cost`, `network_cost`, and `tour` or `depot` and `routes`.
+
+        Named nodes add `names` and `depot_name`.
+        """
+        labels, result = self.problem.labels, {"name": self.name, "cost": self.cost, "network_cost": self.network_cost}
         names = [[labels[row] for row in path] for path in self.paths] if labels else []
         if self.problem.demands is None:
             return result | {"tour": self.tour} | ({"names": names[0]} if labels else {})

@@ -1,16 +1,18 @@
-"""What the two local searches share: their budget, their rule for keeping a change, and their neighbour lists."""
+"""What the two local searches share: their budget, and their rule for keeping a change."""
 
 import itertools
 import threading
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ptrjax.devices.compiling import compiled
+from ptrjax.solver.local_search.loops import inlined, uniform
 
-ROUNDS_PER_SLICE = 250  # between slices, Python looks at the clock
+Map = Callable[..., Iterable[Any]]  # `map`, or that of a pool
+
+ROUNDS_PER_SLICE = 1000  # between slices, Python looks at the clock
 
 
 class Effort(NamedTuple):
@@ -20,56 +22,63 @@ class Effort(NamedTuple):
     deadline: float | None = None
     seed: int = 0
     cancelled: threading.Event | None = None
+    report: Callable[[float], None] | None = None  # is given each further share of the search that is done
 
-    def slices(self, hottest: float, coldest: float, unit: float) -> Iterator[tuple[float, int]]:
-        """A temperature, falling from `hottest` to `coldest` times `unit`, and a seed for each slice; at least one."""
-        started, random = time.monotonic(), np.random.default_rng(self.seed)
-        for done in itertools.count(0, ROUNDS_PER_SLICE):
+    def slices(self) -> Iterator[tuple[float, int]]:
+        """The share of the budget that is spent, and the rounds to make next. There is at least one slice."""
+        started, spent = time.monotonic(), 0.0
+        rounds = ROUNDS_PER_SLICE if self.deadline is not None else min(ROUNDS_PER_SLICE, -(-self.rounds // 20))
+        for count in itertools.count(1):
+            yield spent, rounds
             if self.deadline is None:
-                progress = done / max(self.rounds, 1)
+                now = count * rounds / self.rounds if self.rounds else 1
             else:
-                progress = (time.monotonic() - started) / max(self.deadline - started, 1e-9)
-            if (done and progress >= 1) or (self.cancelled and self.cancelled.is_set()):
+                now = (time.monotonic() - started) / max(self.deadline - started, 1e-9)
+            if self.report:
+                self.report(min(now, 1) - spent)
+            if (spent := now) >= 1 or self.is_cancelled():
                 return
-            yield unit * hottest * (coldest / hottest) ** min(progress, 1), int(random.integers(2**31))
+
+    def stages(self, shares: Sequence[float]) -> Iterator["Effort"]:
+        """The budget in parts that follow each other. Those for which no time is left are dropped."""
+        started = time.monotonic()
+        for stage, (share, end) in enumerate(zip(shares, itertools.accumulate(shares), strict=True)):
+            deadline = self.deadline and started + (self.deadline - started) * end
+            seed = self.seed * len(shares) + stage
+            yield Effort(int(self.rounds * share), deadline, seed, self.cancelled, self._reporting(share))
+            if self.is_cancelled() or (self.deadline is not None and time.monotonic() > self.deadline):
+                return
+
+    def lanes(self, count: int) -> list["Effort"]:
+        """The whole budget for each of several searches that run side by side."""
+        report = self._reporting(1 / count)
+        return [self._replace(seed=self.seed * count + lane, report=report) for lane in range(count)]
+
+    def expected_rounds(self, per_second: float) -> float:
+        return self.rounds if self.deadline is None else max(0, self.deadline - time.monotonic()) * per_second
+
+    def is_cancelled(self) -> bool:
+        return bool(self.cancelled and self.cancelled.is_set())
+
+    def _reporting(self, share: float) -> Callable[[float], None] | None:
+        report = self.report
+        return None if report is None else lambda done: report(done * share)
 
 
-@compiled
-def settle(
-    tried: np.ndarray,
-    kept: np.ndarray,
-    best: np.ndarray,
-    change: float,
-    excess: float,
-    temperature: float,
-    least: float,
-) -> float:
-    """Keeps a round's `change`, or takes it back. `excess`, returned anew, is what `kept` costs more than `best`."""
-    if change > -temperature * np.log(1 - np.random.random()):
-        _copy(kept, tried)
-        return excess
-    _copy(tried, kept)
-    if excess + change >= -least:
-        return excess + change
-    _copy(tried, best)
-    return 0.0
+class Cooling(NamedTuple):
+    """Temperatures, in the units of the costs."""
+
+    hottest: float
+    coldest: float
+
+    def at(self, spent: float) -> float:
+        return self.hottest ** (1 - spent) * self.coldest**spent
 
 
-@compiled
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """A slice assignment takes Numba seconds to compile."""
-    for row in range(source.shape[0]):
-        for column in range(source.shape[1]):
-            target[row, column] = source[row, column]
-
-
-def nearest(costs: np.ndarray, count: int) -> np.ndarray:
-    """[N, count]: each row's cheapest columns but its own, the cheapest first."""
-    others = costs.copy()
-    np.fill_diagonal(others, np.inf)
-    count = min(count, len(costs) - 1)
-    near = others.argpartition(count - 1, axis=1)[:, :count]
-    return np.take_along_axis(near, np.take_along_axis(others, near, 1).argsort(1, kind="stable"), 1)
+@inlined
+def allowance(random: np.ndarray, temperature: float) -> float:
+    """The most that a round may add to the cost and still be kept."""
+    return -temperature * np.log(1 - uniform(random))
 
 
 def is_dwarfed(legs: np.ndarray) -> bool:
@@ -77,6 +86,6 @@ def is_dwarfed(legs: np.ndarray) -> bool:
     return bool(legs.max() > 100 * len(legs) * np.median(legs) > 0)
 
 
-def tolerance(costs: np.ndarray) -> float:
-    """Gains below this may be rounding, and following them could go round in circles."""
-    return 1e-13 * float(np.abs(costs).max())
+def tolerance(total: float) -> float:
+    """Gains below this, in an answer that costs `total`, may be rounding. Following them could go round in circles."""
+    return 2e-13 * total

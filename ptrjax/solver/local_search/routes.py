@@ -1,168 +1,134 @@
-"""Polishing vehicle routes by moving customers between them: strings of near customers are taken out of several
-routes and each is put back where it costs least. After Christiaens and Vanden Berghe (2020), "slack induction by
-string removals". Costs may be directed, and the depot is row 0.
+"""Polishing vehicle routes by moving customers between them. Costs may be directed, and the depot is row 0."""
 
-A route is a ring of stops. Stops below N are customers; stop N + r is the depot of route r.
-"""
-
+import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from ptrjax.devices.compiling import compiled
-from ptrjax.solver.local_search.annealing import ROUNDS_PER_SLICE, Effort, nearest, settle, tolerance
+from ptrjax.solver.local_search.annealing import Cooling, Effort, Map, tolerance
+from ptrjax.solver.local_search.costs import Costs, as_costs
+from ptrjax.solver.local_search.loops import generator
+from ptrjax.solver.local_search.neighbours import nearest
+from ptrjax.solver.local_search.strings import OUT, STOP, Fleet, anneal, new_search
 
-_NEXT, _PREVIOUS, _DEPOT, _LOAD = range(4)  # the rows of a plan, by stop; only depots have a load
-_OUT = -1  # the depot of a customer that is in no route
-_USUAL_REMOVALS = 10
-_LONGEST_STRING = 10
-_BLINK = 0.01  # the chance of overlooking a place, which varies the results
+_NEIGHBOURS = 64
+_HOTTEST, _COLDEST = 0.5, 0.03  # in mean legs, which count the ways to the depot, and in median legs
+_ROUNDS_TO_COOL = 2000  # for each customer. With fewer, a search starts cooler.
+_ROUNDS_PER_SECOND = 300_000
+_VALID_SHARE = 0.25  # of rounds that end without overload, which the price of overload is set to give
+_MOST_STAGES = 40
 
 
-class _Search(NamedTuple):
-    costs: np.ndarray
-    incoming: np.ndarray  # `costs` transposed, so that both of a customer's costs are read along a row
-    neighbours: np.ndarray  # [N, K], each row beginning with its own node
-    demands: np.ndarray
-    capacity: int
-    longest_string: float
-    tolerance: float
-    plan: np.ndarray
-    removed: np.ndarray  # scratch, as are the two below
-    urgency: np.ndarray
-    is_ruined: np.ndarray
+def usual_rounds(costs: Costs) -> int:
+    """The default effort. A distance on the globe takes several times as long to work out as one in the plane."""
+    most = 4_000_000 + 100 * costs.size
+    return min(costs.size * min(40 * costs.size, 6000), most // 3 if costs.on_globe else most)
 
 
 def polish_routes(
-    costs: np.ndarray, demands: np.ndarray, capacity: int, routes: Sequence[np.ndarray], effort: Effort
+    costs: Costs | np.ndarray, demands: np.ndarray, capacity: int, routes: Sequence[np.ndarray], effort: Effort
 ) -> list[np.ndarray]:
     """Routes, without the depot, that cost at most what `routes` do. Demands and capacity are whole numbers."""
-    size = len(costs)
-    best = _plan(routes, demands, spare=2 + len(routes) // 4)
-    search = _Search(
-        costs,
-        np.ascontiguousarray(costs.T),
-        np.column_stack([np.arange(size), nearest(costs + costs.T, 100)]),
-        demands,
-        capacity,
-        min(float(_LONGEST_STRING), (size - 1) / len(routes)),
-        tolerance(costs),
-        best.copy(),
-        np.zeros(size, np.int64),
-        np.zeros(size),
-        np.zeros(best.shape[1], bool),
-    )
-    order = np.concatenate(routes)
-    excess, usual_leg = 0.0, np.median(costs[np.roll(order, 1), order])
-    for temperature, seed in effort.slices(0.7, 0.03, usual_leg):
-        excess = _anneal(search, best, search.plan.copy(), excess, temperature, seed)
-    return [np.array(route) for depot in range(size, best.shape[1]) if (route := _customers(best, depot))]
+    return improve(new_fleet(as_costs(costs), demands, capacity, routes), routes, effort)
 
 
-def _plan(routes: Sequence[np.ndarray], demands: np.ndarray, spare: int) -> np.ndarray:
-    size = len(demands)
-    plan = np.full((4, size + len(routes) + spare), _OUT, np.int32)
-    for depot, route in enumerate([*routes, *[np.zeros(0, int)] * spare], start=size):
-        ring = np.array([depot, *route])
-        plan[:_LOAD, ring] = np.roll(ring, -1), np.roll(ring, 1), np.full(len(ring), depot)
-        plan[_LOAD, depot] = demands[route].sum()
+def new_fleet(
+    costs: Costs, demands: np.ndarray, capacity: int, routes: Sequence[np.ndarray], is_open: bool = False
+) -> Fleet:
+    """What the searches that start from `routes` share. Open routes are those with a free way back."""
+    rows = np.arange(costs.size)
+    total = legs_of(costs, routes, is_open).sum()
+    costs = costs.for_search(total)
+    near = nearest(costs._replace(matrix=costs.matrix + costs.matrix.T) if costs.directed else costs, _NEIGHBOURS)
+    outward, homeward = costs.between(0, rows), costs.between(rows, 0) * (not is_open)
+    near = np.ascontiguousarray(np.column_stack([rows, near]))
+    return Fleet(costs, near, outward, homeward, np.array(demands, np.int64), int(capacity), tolerance(total))
+
+
+def legs_of(costs: Costs, routes: Sequence[np.ndarray], is_open: bool = False) -> np.ndarray:
+    """The cost of each leg, with each route's first from the depot and its last back to it."""
+    stops = np.concatenate([[0], *(part for route in routes for part in (route, [0]))])
+    return np.where(is_open & (stops[1:] == 0), 0.0, costs.between(stops[:-1], stops[1:]))
+
+
+def improve(
+    fleet: Fleet, routes: Sequence[np.ndarray], effort: Effort, cooling: Cooling | None = None
+) -> list[np.ndarray]:
+    """Anneals some or all routes of a problem."""
+    customers = np.concatenate(routes).astype(np.int64)
+    cooling = cooling or _cooling(fleet, routes, effort.expected_rounds(_ROUNDS_PER_SECOND))
+    plan = _plan(fleet, routes, customers)
+    search = new_search(fleet, customers, len(routes), plan, generator(effort.seed))
+    excess, markup = 0.0, 1.0
+    usual_price = 10 * (_usual_leg(fleet, customers) or 1) / max(fleet.demands.mean(), 1)
+    for spent, rounds in effort.slices():
+        excess, valid = anneal(search, excess, rounds, cooling.at(spent), markup * usual_price)
+        markup = min(max(markup * (0.95 if valid > _VALID_SHARE * rounds else 1.1 if valid else 1.3), 1e-3), 1e6)
+    return _routes(search.best, len(fleet.demands))
+
+
+def improve_in_parts(
+    fleet: Fleet, routes: Sequence[np.ndarray], effort: Effort, lanes: int, run: Map = map
+) -> list[np.ndarray]:
+    """Each lane anneals a region's routes. The regions are drawn anew many times as they cool."""
+    rounds, random = effort.expected_rounds(_ROUNDS_PER_SECOND), np.random.default_rng(effort.seed)
+    cooling = _cooling(fleet, routes, lanes * rounds)
+    count = int(np.clip(rounds / (20 * len(fleet.demands)), 1, _MOST_STAGES))  # a stage must repay its set-up
+    for stage, share in enumerate(effort.stages([1 / count] * count)):
+        regions = _regions(fleet, routes, lanes, random)
+        span = Cooling(cooling.at(stage / count), cooling.at((stage + 1) / count))
+        found = run(functools.partial(improve, fleet, cooling=span), regions, share.lanes(len(regions)))
+        routes = [route for region in found for route in region]
+    return list(routes)
+
+
+def _cooling(fleet: Fleet, routes: Sequence[np.ndarray], rounds: float) -> Cooling:
+    customers = np.concatenate(routes)
+    median = _usual_leg(fleet, customers)
+    mean = np.minimum(legs_of(fleet.costs, routes), 1000 * median).mean()  # a missing road is no measure
+    warmth = min(1, rounds / (_ROUNDS_TO_COOL * len(customers)))
+    return Cooling(_HOTTEST * median * warmth**0.5 * max(1, mean / (median or 1)) ** warmth, _COLDEST * median)
+
+
+def _regions(
+    fleet: Fleet, routes: Sequence[np.ndarray], count: int, random: np.random.Generator
+) -> list[list[np.ndarray]]:
+    """Sets of routes with about equally many customers, in bands from one random customer to another."""
+    customers, lengths = np.concatenate(routes), np.array([len(route) for route in routes])
+    a, b = random.choice(customers, 2)
+    leaning = fleet.costs.between(a, customers) - fleet.costs.between(b, customers)
+    order = (np.add.reduceat(leaning, lengths.cumsum() - lengths) / lengths).argsort(kind="stable")
+    bands = (lengths[order].cumsum() - lengths[order] / 2) * count // len(customers)
+    return [[routes[index] for index in order[bands == band]] for band in np.unique(bands)]
+
+
+def _usual_leg(fleet: Fleet, customers: np.ndarray) -> float:
+    legs = fleet.costs.around(customers)
+    return float(np.median(legs) or legs.mean())
+
+
+def _plan(fleet: Fleet, routes: Sequence[np.ndarray], customers: np.ndarray) -> np.ndarray:
+    size, lengths = len(fleet.demands), np.array([len(route) for route in routes])
+    plan = np.zeros(size + len(routes) + 4 + len(routes) // 4, STOP)
+    plan["next"] = plan["previous"] = plan["depot"] = np.arange(len(plan))
+    plan["depot"][:size] = OUT
+    depots, starts = size + np.arange(len(routes)), lengths.cumsum() - lengths
+    firsts, lasts = customers[starts], customers[starts + lengths - 1]
+    plan["depot"][customers] = np.repeat(depots, lengths)
+    plan["next"][customers], plan["previous"][customers] = np.roll(customers, -1), np.roll(customers, 1)
+    plan["next"][depots], plan["previous"][firsts] = firsts, depots
+    plan["next"][lasts], plan["previous"][depots] = depots, lasts
+    plan["leg"][customers] = fleet.costs.around(customers)
+    plan["leg"][depots], plan["leg"][lasts] = fleet.outward[firsts], fleet.homeward[lasts]
+    plan["load"][depots] = np.add.reduceat(fleet.demands[customers], starts)
     return plan
 
 
-def _customers(plan: np.ndarray, depot: int) -> list[int]:
-    stops = [depot]
-    while (stop := int(plan[_NEXT, stops[-1]])) != depot:
-        stops.append(stop)
-    return stops[1:]
-
-
-@compiled
-def _anneal(search: _Search, best: np.ndarray, kept: np.ndarray, excess: float, temperature: float, seed: int) -> float:
-    np.random.seed(seed)
-    for _ in range(ROUNDS_PER_SLICE):
-        count, change = _ruin(search)
-        change += _recreate(search, count)
-        excess = settle(search.plan, kept, best, change, excess, temperature, search.tolerance)
-    return excess
-
-
-@compiled
-def _ruin(search: _Search) -> tuple[int, float]:
-    """Takes a string from each of a few routes around a random customer. Returns how many left, and the change."""
-    plan, size, count, change = search.plan, len(search.costs), 0, 0.0
-    for depot in range(size, plan.shape[1]):
-        search.is_ruined[depot] = False
-    strings = 1 + int(np.random.random() * (4 * _USUAL_REMOVALS / (1 + search.longest_string) - 1))
-    centre = 1 + int(np.random.random() * (size - 1))
-    for rank in range(search.neighbours.shape[1]):
-        stop = search.neighbours[centre, rank]
-        depot = plan[_DEPOT, stop]
-        if depot == _OUT or search.is_ruined[depot]:
-            continue
-        search.is_ruined[depot] = True
-        length = 1 + int(np.random.random() * search.longest_string)
-        for _ in range(int(np.random.random() * length)):
-            stop = plan[_PREVIOUS, stop] if plan[_PREVIOUS, stop] != depot else stop
-        while length and stop != depot:
-            before, after = plan[_PREVIOUS, stop], plan[_NEXT, stop]
-            if np.random.random() > 0.1:  # a string has gaps
-                change -= _detour(search, before, stop, after)
-                plan[_NEXT, before], plan[_PREVIOUS, after], plan[_DEPOT, stop] = after, before, _OUT
-                plan[_LOAD, depot] -= search.demands[stop]
-                search.removed[count] = stop
-                count, length = count + 1, length - 1
-            stop = after
-        strings -= 1
-        if not strings:
-            break
-    return count, change
-
-
-@compiled
-def _recreate(search: _Search, count: int) -> float:
-    """Puts the customers back at random, heaviest first or farthest first. The change is inf if one has no room."""
-    plan, change, order = search.plan, 0.0, np.random.random()
-    for index in range(count):
-        stop = search.removed[index]
-        far = search.costs[0, stop] if order < 0.9 else -search.costs[0, stop]
-        search.urgency[stop] = np.random.random() if order < 0.35 else search.demands[stop] if order < 0.7 else far
-    for left in range(count, 0, -1):
-        pick = 0
-        for index in range(left):
-            pick = index if search.urgency[search.removed[index]] > search.urgency[search.removed[pick]] else pick
-        stop, search.removed[pick] = search.removed[pick], search.removed[left - 1]
-        before, detour = _cheapest_place(search, stop)
-        if before == _OUT:
-            return np.inf
-        after, depot = plan[_NEXT, before], plan[_DEPOT, before]
-        plan[_NEXT, before], plan[_PREVIOUS, after] = stop, stop
-        plan[_NEXT, stop], plan[_PREVIOUS, stop], plan[_DEPOT, stop] = after, before, depot
-        plan[_LOAD, depot] += search.demands[stop]
-        change += detour
-    return change
-
-
-@compiled
-def _cheapest_place(search: _Search, stop: int) -> tuple[int, float]:
-    plan, place, least = search.plan, _OUT, np.inf
-    for depot in range(len(search.costs), plan.shape[1]):
-        if plan[_LOAD, depot] + search.demands[stop] > search.capacity:
-            continue
-        before = depot
-        while True:
-            after = plan[_NEXT, before]
-            detour = _detour(search, before, stop, after)
-            if detour < least and np.random.random() > _BLINK:
-                place, least = before, detour
-            before = after
-            if before == depot:
-                break
-    return place, least
-
-
-@compiled
-def _detour(search: _Search, before: int, stop: int, after: int) -> float:
-    size = len(search.costs)
-    before, after = before if before < size else 0, after if after < size else 0
-    return search.incoming[stop, before] + search.costs[stop, after] - search.costs[before, after]
+def _routes(plan: np.ndarray, size: int) -> list[np.ndarray]:
+    following, routes = plan["next"].tolist(), []
+    for depot in range(size, len(plan)):
+        stop, route = depot, []
+        while (stop := following[stop]) != depot:
+            route.append(stop)
+        routes += [np.array(route)] if route else []
+    return routes

@@ -6,53 +6,65 @@ import numpy as np
 
 from ptrjax.formats.problem import Problem
 from ptrjax.solver.loads import whole_loads
-from ptrjax.solver.local_search.annealing import Effort
-from ptrjax.solver.local_search.routes import polish_routes
+from ptrjax.solver.local_search.annealing import Effort, Map, is_dwarfed
+from ptrjax.solver.local_search.costs import as_costs
+from ptrjax.solver.local_search.routes import improve, improve_in_parts, legs_of, new_fleet, usual_rounds
 from ptrjax.solver.local_search.tours import polish_tour
 from ptrjax.tasks import cvrp
 
-_ROUNDS_PER_NODE = 1200
-_MOST_ROUNDS = 400_000
+_SHARED_FROM = 300  # nodes. Below, lanes do better to race each other than to share the routes out.
+_LONG_ROUTE = 30  # customers. The order of fewer is found by moving strings.
 
 
 class Routes:
     """Open routes are those with a free way back."""
 
     def __init__(self, problem: Problem) -> None:
-        self.rows = problem.rows_from_start()
-        self.costs = problem.costs(self.rows)
-        if problem.open_path:
-            self.costs[:, cvrp.DEPOT] = 0
+        self.rows, self.is_open = problem.rows_from_start(), problem.open_path
+        self.costs = as_costs(problem).among(self.rows)
         demands, self.capacity = whole_loads(problem)
         self.demands = demands[self.rows]
 
     def candidates(self, paths: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
         """Proposed paths as routes, each in its cheaper direction."""
         inside = self.rows.argsort()
-        return [
-            [np.array(min(route, route[::-1], key=self._length)) for route in cvrp.routes(inside[path])]
-            for path in paths
-        ]
+        return [self._turned([np.array(route) for route in cvrp.routes(inside[path])]) for path in paths]
 
     def cost(self, routes: Sequence[np.ndarray]) -> float:
-        return sum(map(self._length, routes))
+        return float(legs_of(self.costs, routes, self.is_open).sum())
 
-    def polish(self, routes: list[np.ndarray], effort: Effort) -> list[np.ndarray]:
-        if not routes:
-            return routes
-        effort = effort._replace(rounds=min(_ROUNDS_PER_NODE * len(self.rows), _MOST_ROUNDS))
-        routes = list(map(self._reordered, routes))
-        costs = np.minimum(self.costs, 2 * self.cost(routes) or 1)  # the rounding of huge costs would hide small gains
-        return list(map(self._reordered, polish_routes(costs, self.demands, self.capacity, routes, effort)))
+    def polish(self, starts: Sequence[list[np.ndarray]], effort: Effort, run: Map = map) -> list[np.ndarray]:
+        """Each start, the best first, gives a lane. Lanes run side by side if `run` is a pool's."""
+        if not starts[0]:
+            return []
+        lanes, effort = len(starts), effort._replace(rounds=usual_rounds(self.costs))
+        is_shared = len(self.rows) >= _SHARED_FROM and len(starts[0]) >= 5 * lanes
+        starts = [list(run(self._reordered, routes)) for routes in (starts[:1] if is_shared else starts)]
+        fleet = new_fleet(self.costs, self.demands, self.capacity, max(starts, key=self.cost), self.is_open)
+        if is_shared:
+            routes = improve_in_parts(fleet, starts[0], effort, lanes, run)
+        else:
+            routes = min(run(lambda x, lane: improve(fleet, x, lane), starts, effort.lanes(lanes)), key=self.cost)
+        return list(run(self._reordered, routes))
 
     def paths(self, routes: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [self.rows[route] for route in routes]
 
-    def _length(self, route: Sequence[int] | np.ndarray) -> float:
-        return float(self.costs[[cvrp.DEPOT, *route], [*route, cvrp.DEPOT]].sum())
+    def _turned(self, routes: list[np.ndarray]) -> list[np.ndarray]:
+        if not routes or not (self.is_open or self.costs.directed):
+            return routes
+        turned, firsts = [route[::-1] for route in routes], np.cumsum([0, *(len(route) + 1 for route in routes[:-1])])
+        forwards, backwards = (np.add.reduceat(legs_of(self.costs, x, self.is_open), firsts) for x in (routes, turned))
+        return [(turned if is_cheaper else routes)[index] for index, is_cheaper in enumerate(backwards < forwards)]
 
     def _reordered(self, route: np.ndarray) -> np.ndarray:
+        """A long route, or one with a missing road, polished as a tour."""
         stops = np.append(cvrp.DEPOT, route)
-        costs = np.minimum(self.costs[np.ix_(stops, stops)], 2 * self._length(route) or 1)
-        order = polish_tour(costs, np.arange(len(stops)), Effort(rounds=0))
-        return stops[np.roll(order, -order.argmin())[1:]]
+        if len(route) < _LONG_ROUTE and (len(self.costs.points) or not is_dwarfed(self.costs.around(stops))):
+            return route
+        gap = len(stops)  # the free row that closes an open path
+        tour, fixed = np.arange(gap + self.is_open), [(gap, 0)] if self.is_open else []
+        tour = polish_tour(self.costs.among(stops), tour, Effort(rounds=len(route)), fixed)
+        tour = np.roll(tour, -tour.argmin())[1:]
+        tour = tour[::-1] if tour[0] == gap else tour
+        return stops[tour[tour != gap]]
