@@ -15,6 +15,8 @@ from ptrjax.formats.files import write_atomically
 from ptrjax.formats.text import printable
 from ptrjax.tasks import Task
 
+_MOST_LINES = 100
+
 
 class Figure(matplotlib.figure.Figure):
     """A matplotlib figure that a notebook displays even if pyplot has not been used."""
@@ -126,8 +128,11 @@ def trips(
         The figure.
     """
     figure, axes = _map(title)
-    for path in paths:
-        axes.plot(*points[path].T, "o-", markersize=3 if len(points) < 300 else 1.5, linewidth=1)
+    size, width = (3, 1) if len(points) < 300 else (1.5, 1) if len(points) < 5000 else (0, 0.3)
+    gapped = np.vstack([points, [np.nan, np.nan]])
+    for first in range(min(len(paths), _MOST_LINES)):  # thousands of lines would be slow, so paths share them
+        rows = np.concatenate([np.append(-1, path) for path in paths[first::_MOST_LINES]])[1:]
+        axes.plot(*gapped[rows].T, "o-" if size else "-", markersize=size, linewidth=width)
     axes.plot(*points[[path[0] for path in paths]].T, "ks")
     for label, point in zip(labels or (), points, strict=False) if len(points) <= 60 else ():
         axes.annotate(label[:30], point, xytext=(3, 3), textcoords="offset points", fontsize=7, parse_math=False)

@@ -13,10 +13,11 @@ import numpy as np
 
 from ptrjax.formats.numerals import is_ambiguous, is_number, to_number, to_numbers
 from ptrjax.formats.options import Options, Question
-from ptrjax.formats.problem import MAX_NODES
+from ptrjax.formats.problem import MAX_MATRIX_NODES, MAX_NODES
 from ptrjax.formats.text import lines_of
 
 MOST_TITLE_ROWS = 20
+_MOST_CELLS = (MAX_MATRIX_NODES + MOST_TITLE_ROWS) ** 2
 _DELIMITERS = "\t;|, "
 
 
@@ -121,10 +122,17 @@ def _decimals(rows: list[Row]) -> list[str]:
 
 def _split(text: str, delimiter: str, most_rows: int) -> list[Row]:
     rows: list[Row] = []
+    cells = 0
     for row in _rows(text, delimiter):
         rows.append(row)
-        if max(len(rows) - MOST_TITLE_ROWS, len(row.cells) - 1) > most_rows:
-            raise ValueError(f"a table may have at most {most_rows:,} rows and columns, and this one has more")
+        cells += len(row.written)
+        if len(rows) - MOST_TITLE_ROWS > most_rows:
+            raise ValueError(f"a table may have at most {most_rows:,} rows, and this one has more")
+        if len(row.cells) - 1 > MAX_MATRIX_NODES or cells > _MOST_CELLS:
+            raise ValueError(
+                f"a table may have at most the columns and cells of a matrix of {MAX_MATRIX_NODES:,} nodes, "
+                "and this one has more"
+            )
     return rows
 
 

@@ -19,6 +19,7 @@ _GARBLED = re.compile(
     r"|[À-ÖØ-öø-ÿ¡-¿]{4}|[ýÝþÞðÐ]|ñ(?![aeiouáéíóú])|õ(?!e)|[œŒ](?![uil])|È[a-z]"
     r"|øí|[áí]è|[PT]øe|eò\b"
 )
+_LARGEST_PATCH = 2048
 
 
 def check_encoding(data: bytes, text: str) -> None:
@@ -146,6 +147,10 @@ def check_metric(problem: Problem) -> None:
 
 
 def _nearest_neighbour_tour(points: np.ndarray) -> np.ndarray:
+    """Many points are toured patch by patch, since the time grows with the square of their number."""
+    if len(points) > _LARGEST_PATCH:
+        halves = np.array_split(points[points[:, np.ptp(points, axis=0).argmax()].argsort(kind="stable")], 2)
+        return np.vstack(list(map(_nearest_neighbour_tour, halves)))
     tour = points[:, 0] + 1j * points[:, 1]
     for place in range(1, len(tour)):
         nearest = place + np.abs(tour[place:] - tour[place - 1]).argmin()

@@ -59,7 +59,7 @@ def _check_blanks(problem: Problem, nodes: Nodes) -> None:
     """Raises for a blank demand, unless it is the only node without a demand or is called the depot."""
     if not problem.blank_demands or np.count_nonzero(problem.demands == 0) == 1:
         return
-    called = problem.called_depot()
+    called = set(problem.called_depot())
     if gaps := [row for row in problem.blank_demands if row not in called]:
         row = gaps[1] if gaps[0] == 0 and len(gaps) > 1 else gaps[0]  # the first row is the likeliest depot
         line = nodes.rows[row].line
@@ -113,7 +113,8 @@ def _identities(
     sources = ids[:1] or [column for column in names + places if len(set(whole_numbers(column) or ())) == count]
     numbers = (whole_numbers(sources[0]) if sources else None) or list(range(1, count + 1))
     if len(set(numbers)) < count:
-        twice = next(row for row in range(count) if numbers[row] in numbers[:row])
+        firsts: dict[int, int] = {}
+        twice = next(row for row, number in enumerate(numbers) if firsts.setdefault(number, row) != row)
         raise Question(
             f"line {nodes.rows[twice].line}: node {numbers[twice]} is listed twice",
             f"If the rows are different stops, give --column ignore={nodes.heading(nodes.roles['id'][0])!r}",

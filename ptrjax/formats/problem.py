@@ -13,12 +13,14 @@ from ptrjax.formats.distances import DISTANCES, UNROUNDED
 from ptrjax.formats.options import Layout, Question
 from ptrjax.formats.text import printable
 
-MAX_NODES = 4096
+MAX_NODES, MAX_MATRIX_NODES = 100_000, 4096
 LARGEST = 1e11  # the limit of coordinates and costs; beyond it, a sum of rounded distances would not be exact
 HALF_FILLED = "half of the cost matrix is 0 or blank. Fill in the costs of both directions"
 
 
-def check_size(count: int) -> None:
+def check_size(count: int, is_matrix: bool = False) -> None:
+    if is_matrix and count > MAX_MATRIX_NODES:
+        raise ValueError(f"a matrix of costs may have at most {MAX_MATRIX_NODES:,} nodes, and this one has {count:,}")
     if not 1 <= count <= MAX_NODES:
         raise ValueError(f"a problem must have from 1 to {MAX_NODES:,} nodes, and this one has {count:,}")
 
@@ -96,7 +98,7 @@ class Problem:
     blank_demands: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        check_size(len(self))
+        check_size(len(self), self.matrix is not None)
         if self.demands is not None:
             object.__setattr__(self, "demands", as_written(self.demands))
         if self.capacity is not None:
@@ -152,7 +154,7 @@ class Problem:
         is_points = latlon or (layout == "points" if layout else shape[1:] == (2,))
         if len(shape) != 2 or shape[1] != (2 if is_points else shape[0]) or (latlon and layout == "matrix"):
             raise ValueError(f"an array must be coordinates [nodes, 2] or costs [nodes, nodes], got {shape}")
-        check_size(shape[0])
+        check_size(shape[0], not is_points)
         values, node_ids = np.array(array, np.float64), np.arange(1, shape[0] + 1)
         if is_points:
             return cls(name, node_ids, values, "GREAT_CIRCLE" if latlon else "EXACT_2D", demands=demands)
@@ -251,10 +253,10 @@ class Problem:
         free, called = np.flatnonzero(self.demands == 0).tolist(), self.called_depot()
         if not free:
             return (called or [0])[0]
-        bases = [row for row in called if row in free]
+        bases = [row for row in called if not self.demands[row]]
         # If the first row has no demand, several "warehouses" with demands are its customers, not rival depots.
         rivals = called + self._named(names.MAYBE_BASE) if free[0] else called if len(called) == 1 else []
-        if not bases and (loaded := [row for row in rivals if row not in free]):
+        if not bases and (loaded := [row for row in rivals if self.demands[row]]):
             raise Question(
                 f"{self.describe(loaded[0])} is called a depot but has a demand, and {self.describe(free[0])} has none",
                 "Name the depot with --start, and make its demand 0",

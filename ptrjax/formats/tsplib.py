@@ -59,7 +59,11 @@ def parse_tsplib(text: str, default_name: str) -> Problem:
     )
     if demands and (missing := set(nodes) - set(demands) or set(demands) - set(nodes)):
         raise ValueError(f"DEMAND_SECTION and {section} disagree about node {min(missing)}")
-    depots, fixed = (list(map(problem.row_of, file.node_list(name))) for name in ("DEPOT", "FIXED_EDGES"))
+    rows = {node: row for row, node in enumerate(nodes)}  # `row_of` would search all nodes for each
+    depots, fixed = (
+        [rows[node] if node in rows else problem.row_of(node) for node in file.node_list(name)]
+        for name in ("DEPOT", "FIXED_EDGES")
+    )
     if len(depots) > 1:
         raise ValueError("several depots are not supported")
     if len(fixed) % 2:
@@ -128,6 +132,8 @@ def _split(text: str) -> _File:
             if fault := _fault(keyword, value):
                 raise ValueError(f"line {number}: {fault}")
             file.header[keyword] = value
+            if "DIMENSION" in file.header:
+                check_size(int(file.header["DIMENSION"]), "EDGE_WEIGHT_SECTION" in file.header)
             if keyword.endswith("_SECTION"):
                 file.sections[keyword] = []
         elif line.strip() and keyword in file.sections:
@@ -146,10 +152,8 @@ def _fault(keyword: str, value: str) -> str | None:
     choice = value.partition("(")[0].strip() if keyword == "TYPE" else value
     if keyword in _CHOICES and choice.upper() not in _CHOICES[keyword]:
         return f"{keyword} {value[:40]!r} is not supported, only {', '.join(_CHOICES[keyword])}"
-    if keyword == "DIMENSION":
-        if not value.isdecimal():
-            return f"DIMENSION must be a whole number, not {value[:40]!r}"
-        check_size(int(value))
+    if keyword == "DIMENSION" and not value.isdecimal():
+        return f"DIMENSION must be a whole number, not {value[:40]!r}"
     return f"{keyword} must stand alone on its line" if keyword.endswith("_SECTION") and value else None
 
 

@@ -22,11 +22,12 @@ for file in sys.argv[1:]:
 HEAD = "EDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n"
 MATRIX = "EDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: FULL_MATRIX\nEDGE_WEIGHT_SECTION\n1\n"
 FILES = {
-    "claims.tsp": (lambda: f"DIMENSION: 2000000000\n{HEAD}".encode(), "from 1 to 4,096 nodes"),
+    "claims.tsp": (lambda: f"DIMENSION: 2000000000\n{HEAD}".encode(), "from 1 to 100,000 nodes"),
     "empty matrix.tsp": (lambda: f"DIMENSION: 4096\n{MATRIX}".encode(), "needs 16,777,216 costs"),
-    "long.tsp": (lambda: HEAD.encode() + b"1 2 3\n" * 5_000_000, "limit of 4,096 nodes"),
-    "long.csv": (lambda: b"1,2\n" * 5_000_000, "at most 4,096 rows"),
-    "wide.csv": (lambda: (b"12," * 5000 + b"\n") * 2500, "at most 4,096 rows"),
+    "large matrix.tsp": (lambda: f"DIMENSION: 4097\n{MATRIX}".encode(), "at most 4,096 nodes"),
+    "long.tsp": (lambda: HEAD.encode() + b"1 2 3\n" * 5_000_000, "limit of 100,000 nodes"),
+    "long.csv": (lambda: b"1,2\n" * 5_000_000, "at most 100,000 rows"),
+    "wide.csv": (lambda: (b"12," * 5000 + b"\n") * 2500, "a matrix of 4,096 nodes"),
     "bomb.csv.gz": (lambda: gzip.compress(b" " * 2**24) * 100, "limit of 256 MB"),
     "sparse.tsp": (2**33, "limit of 256 MB"),
     "sparse.jsonl": (2**33, "limit of 2,048 MB"),

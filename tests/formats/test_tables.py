@@ -235,7 +235,7 @@ def test_a_symmetric_matrix_does_not_lose_its_first_row_as_names(tmp_path, diago
         (",a,b,d\na,0,1,2\nb,3,0,4\nc,5,6,0", "the column 'd' has no row"),
         ("id,x,y\n1,1,2\n2,3,4\nTotal,4,6", "line 4 looks like a row of totals"),
         ("0,1,2\n3,0,-4\n5,6,0", "node 2: its costs"),
-        ("x,y\n" + "1,2\n" * 5000, "4,096"),
+        pytest.param("1,2," * 3000, "4,096", id="wide"),
         (b"PK\x03\x04\0\0\x08\0\x81", "not text"),
         (gzip.compress(SHOPS.encode(), mtime=0)[:-9], "a.csv"),
     ],

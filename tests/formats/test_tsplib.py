@@ -65,7 +65,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
     ("old", "new", "message"),
     [
         (": 4", ": 5", "DIMENSION is 5, but 4 nodes"),
-        (": 4", ": 1000000000", "from 1 to 4,096"),
+        (": 4", ": 1000000000", "from 1 to 100,000"),
         ("40 0", "30 0", "line 9: node 30 is listed twice"),
         ("20 2.5", "20 2,5", "line 7"),
         ("20 2.5", "20 nan", "node 20"),
