@@ -10,11 +10,12 @@ import jax
 import numpy as np
 
 from ptrjax.base import Instance, Params
+from ptrjax.decoding.adapting import Adapting
 from ptrjax.decoding.best import Best, better
 from ptrjax.decoding.guided import BRANCHING
-from ptrjax.decoding.rounds import ROUND_SIZE, Adapting, Guided, Sampling, Turn
+from ptrjax.decoding.rounds import ROUND_SIZE, Guided, Sampling, Turn
 from ptrjax.devices import hosts
-from ptrjax.devices.memory import decoding_chunk, training_chunk
+from ptrjax.devices.memory import decoding_chunk
 from ptrjax.devices.sharding import device_mesh, replicate, sharded_map
 from ptrjax.nets import Policy
 from ptrjax.tasks import Task
@@ -39,8 +40,7 @@ def improve(
 ) -> Best:
     """Searches on from `best`, for as many instances at a time as the devices hold. Compiling is not counted."""
     count, devices = len(seeds), jax.device_count()
-    fitting = training_chunk(ROUND_SIZE, size) if search.adapt else decoding_chunk(ROUND_SIZE, size)
-    chunk_size = min(fitting, -(-count // devices))
+    chunk_size = min(decoding_chunk(ROUND_SIZE, size), -(-count // devices))
     options = net, task, search.symmetries, search.temperature, search.top_k, search.top_p
     method = Adapting(*options) if search.adapt else Sampling(*options)
     samples = search.samples or (None if search.seconds else _ADAPTING_SAMPLES)
@@ -55,7 +55,7 @@ def improve(
         (instances, seeds, best), (init, one_round) = group, _programs(method, chunk_size)
         state, spent, last = init(params, instances), 0.0, 0.0
         for number in itertools.count():
-            left = ROUND_SIZE if samples is None else min(ROUND_SIZE, samples - number * ROUND_SIZE)
+            left = method.size if samples is None else min(method.size, samples - number * method.size)
             if left <= 0 or (seconds and spent + last > seconds * len(seeds)):
                 break
             started, numbers = time.monotonic(), np.full(len(seeds), number, np.int32)

@@ -1,24 +1,22 @@
 """Ways to go on searching, a round at a time. Memory depends on a round's size, and not on how many there are."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ptrjax.base import NONE, Instance, Params
+from ptrjax.base import Instance, Params
 from ptrjax.decoding.best import Best, cheapest, in_view, with_costs
 from ptrjax.decoding.guided import guided_search
 from ptrjax.decoding.policy import BoundPolicy, bind
 from ptrjax.decoding.rollout import Paths, roll_out
-from ptrjax.nets import Memory, Policy
+from ptrjax.nets import Policy
 from ptrjax.tasks import Task
 from ptrjax.tasks.rules import is_new
 
 ROUND_SIZE = 64  # samples for each instance
-_ADAPTING_RATE = 0.005
-_IMITATION = 0.02  # the weight of the best path so far, beside advantages of unit spread
 
 
 class Turn(NamedTuple):
@@ -38,6 +36,8 @@ class Turn(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Sampling:
     """Draws paths. Sample i depends only on the instance's seed and on i."""
+
+    size: ClassVar[int] = ROUND_SIZE
 
     net: Policy
     task: Task
@@ -75,14 +75,13 @@ class Sampling:
 
         return jax.vmap(pick)(moves, turn.keys)
 
-    def sample(self, policy: BoundPolicy, turn: Turn, forced: Array | None = None) -> Paths:
-        if forced is None and (moves := self.first_moves(policy, turn, ROUND_SIZE)) is not None:
-            forced = moves[..., None]
+    def sample(self, policy: BoundPolicy, turn: Turn) -> Paths:
+        moves = self.first_moves(policy, turn, ROUND_SIZE)
         return roll_out(
             policy,
             ROUND_SIZE,
             key=turn.keys,
-            forced=forced,
+            forced=None if moves is None else moves[..., None],
             temperature=self.temperature,
             top_k=self.top_k,
             top_p=self.top_p,
@@ -103,63 +102,3 @@ class Guided(Sampling):
         policy = self.bind(params, instances, turn.number)
         keys = None if self.task.multi_start else turn.keys  # else every round would be the same
         return guided_search(policy, self.task, self.first_moves(policy, turn, self.width), self.width, keys), ()
-
-
-class Adapting(Sampling):
-    """Efficient active search (Hottung et al., 2022): tunes each instance's own pointer keys on its samples."""
-
-    def init(self, params: Params, instances: Instance) -> Any:
-        tuned = _tunable(bind(self.net, params, self.task, instances).memory)
-        return jax.vmap(lambda x: (zeros := jax.tree.map(jnp.zeros_like, x), _optimizer().init(zeros)))(tuned)
-
-    def __call__(self, params: Params, instances: Instance, turn: Turn) -> tuple[Best, Any]:
-        shifts, optimizer_state = turn.state
-        policy = bind(self.net, params, self.task, instances)
-        # The last rollout repeats the best path so far.
-        forced = jnp.full((*turn.best.choices.shape[:1], ROUND_SIZE, turn.best.choices.shape[1]), NONE)
-        if (moves := self.first_moves(policy, turn, ROUND_SIZE)) is not None:
-            forced = forced.at[:, :, 0].set(moves)
-        paths = self.sample(_shifted(policy, shifts), turn, forced.at[:, -1].set(turn.best.choices))
-        costs = with_costs(self.task, instances, paths).cost[:, :-1]
-        worst = costs.max(1, keepdims=True, where=costs < jnp.inf, initial=-jnp.inf)
-        costs = jnp.nan_to_num(jnp.minimum(costs, worst) + (costs == jnp.inf), neginf=0)
-        advantages = (costs.mean(1, keepdims=True) - costs) / (
-            costs.std(1, keepdims=True) + 1e-6 * abs(costs).mean(1, keepdims=True) + 1e-30
-        )
-        weights = jnp.column_stack([advantages / ROUND_SIZE, _IMITATION * paths.feasible[:, -1]])
-        targets = paths.choices.at[:, :, 0].set(NONE) if self.task.multi_start else paths.choices
-
-        def loss(shifts: Any) -> Array:
-            log_probs = _shifted(policy, shifts).score(paths.positions, targets, self.temperature).log_prob
-            return -(weights * log_probs.sum(-1)).sum()
-
-        updates, optimizer_state = jax.vmap(_optimizer().update)(jax.grad(loss)(shifts), optimizer_state)
-        return self.best(instances, paths, turn), (jax.tree.map(jnp.add, shifts, updates), optimizer_state)
-
-
-def _optimizer() -> Any:
-    import optax  # slow to import, and `solve` does not need it
-
-    return optax.adam(_ADAPTING_RATE)
-
-
-def _tunable(memory: Any) -> list[Array]:
-    """In float32: a `PointerNet`'s tables for its pointer layer, or all of another policy's memory."""
-    leaves = jax.tree.leaves(memory.pointer if isinstance(memory, Memory) else memory)
-    return [x.astype(jnp.float32) for x in leaves if jnp.issubdtype(x.dtype, jnp.floating)]
-
-
-def _shifted(policy: BoundPolicy, shifts: list[Array]) -> BoundPolicy:
-    """Each shift is in units of its array's root mean square, so that one rate serves all."""
-    remaining = iter(shifts)
-
-    def shift(x: Array) -> Array:
-        if not jnp.issubdtype(x.dtype, jnp.floating):
-            return x
-        scale = jnp.sqrt(jax.vmap(jnp.mean)(jnp.square(x.astype(jnp.float32))))
-        return x + jax.vmap(jnp.multiply)(scale, next(remaining)).astype(x.dtype)
-
-    memory = policy.memory
-    if isinstance(memory, Memory):
-        return dataclasses.replace(policy, memory=memory._replace(pointer=jax.tree.map(shift, memory.pointer)))
-    return dataclasses.replace(policy, memory=jax.tree.map(shift, memory))
