@@ -13,6 +13,7 @@ _SCORE_BYTES = 96  # for a step and an item
 _STEP_BYTES = 4096
 _ENCODER_ROLLOUTS = 8  # the encoder needs as much as this many rollouts
 _DECODING_PAIR_BYTES = 256
+_EMBEDDED_PAIR_BYTES = 384  # of `Features.pairs`, which any task may have. In training the encoder's share covers them.
 _ASSUMED_BYTES = 6 * 10**9  # for an allocator that reports no limit
 
 
@@ -25,7 +26,8 @@ def decoding_chunk(num_rollouts: int, num_items: int) -> int:
     if jax.default_backend() == "cpu":
         return int(np.clip(2**15 // (num_rollouts * num_items), 1, 128))
     pairs = max(num_rollouts, num_items) * num_items
-    return int(np.clip(min(2**25, _memory_for_a_chunk() // _DECODING_PAIR_BYTES) // pairs, 1, 1024))
+    instance_bytes = _DECODING_PAIR_BYTES * pairs + _EMBEDDED_PAIR_BYTES * num_items**2
+    return int(np.clip(min(2**25 // pairs, _memory_for_a_chunk() // instance_bytes), 1, 1024))
 
 
 def training_chunk(num_rollouts: int, num_items: int) -> int:

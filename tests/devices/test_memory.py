@@ -11,6 +11,7 @@ from ptrjax.recipes.networks import compute_dtype
 from ptrjax.training import Recipe
 
 TSP100_BYTES = 7.5e9 / 64  # an instance with 100 rollouts in training, through XLA compiled for an H100
+PAIRS100_BYTES = 3.94e6  # decoding an asymmetric TSP from every start, through XLA compiled for a CPU
 
 
 @pytest.fixture
@@ -32,6 +33,12 @@ def test_a_training_chunk_fits_the_gpu_and_uses_it(gpus, limit):
     assert limit / 4 < training_chunk(100, 100) * TSP100_BYTES < limit / 2
 
 
+@pytest.mark.parametrize("limit", [1e9, 3e9, 6e9])
+def test_a_decoding_chunk_has_room_for_embedded_pairs(gpus, limit):
+    gpus(limit)
+    assert limit / 4 < decoding_chunk(100, 100) * PAIRS100_BYTES < limit / 2
+
+
 def test_chunks_follow_the_smallest_gpu_of_any_host(gpus, monkeypatch):
     def chunks(*limits):
         gpus(*limits)
@@ -39,7 +46,7 @@ def test_chunks_follow_the_smallest_gpu_of_any_host(gpus, monkeypatch):
 
     small = chunks(3e9)
     assert chunks(60e9) == (134, 1024)
-    assert small == chunks(60e9, 3e9) == (10, 585)
+    assert small == chunks(60e9, 3e9) == (10, 234)
     assert chunks(None) == chunks(6e9)
     assert chunks(1e6) == (1, 1)
     monkeypatch.setattr(hosts, "max_over_hosts", lambda value: max(value, -3e9))
