@@ -7,12 +7,14 @@ import numpy as np
 from ptrjax.formats.problem import Problem
 from ptrjax.solver.loads import whole_loads
 from ptrjax.solver.local_search.annealing import Effort, Map, is_dwarfed
+from ptrjax.solver.local_search.breeding import breed
 from ptrjax.solver.local_search.costs import as_costs
-from ptrjax.solver.local_search.routes import improve, improve_in_parts, legs_of, new_fleet, usual_rounds
+from ptrjax.solver.local_search.regions import improve_by_regions
+from ptrjax.solver.local_search.routes import legs_of, new_fleet, usual_rounds
 from ptrjax.solver.local_search.tours import polish_tour
 from ptrjax.tasks import cvrp
 
-_SHARED_FROM = 300  # nodes. Below, lanes do better to race each other than to share the routes out.
+_SHARED_FROM = 300  # nodes. Below, lanes do better to breed than to share the routes out.
 _LONG_ROUTE = 30  # customers. The order of fewer is found by moving strings.
 
 
@@ -41,10 +43,9 @@ class Routes:
         is_shared = len(self.rows) >= _SHARED_FROM and len(starts[0]) >= 5 * lanes
         starts = [list(run(self._reordered, routes)) for routes in (starts[:1] if is_shared else starts)]
         fleet = new_fleet(self.costs, self.demands, self.capacity, max(starts, key=self.cost), self.is_open)
-        if is_shared:
-            routes = improve_in_parts(fleet, starts[0], effort, lanes, run)
-        else:
-            routes = min(run(lambda x, lane: improve(fleet, x, lane), starts, effort.lanes(lanes)), key=self.cost)
+        routes = (
+            improve_by_regions(fleet, starts[0], effort, lanes, run) if is_shared else breed(fleet, starts, effort, run)
+        )
         return list(run(self._reordered, routes))
 
     def paths(self, routes: Sequence[np.ndarray]) -> list[np.ndarray]:
