@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -56,11 +57,7 @@ def _changes(trail: Trail, old: list[Edge], new: list[Edge]) -> list[_Change]:
     removed, added = [*(before - after).elements()], [*(after - before).elements()]
     if not (edges := removed + added):
         return []
-    groups: dict[int, list[int]] = {}  # of edge numbers, by an end; where costs are directed, ~b is the way into b
-    for number, (a, b) in enumerate(edges):
-        ends = [end for end, node in ((a, a), (~b if directed else b, b)) if not (trail.has_depot and node == DEPOT)]
-        members = sorted({number, *(x for end in ends for x in groups.get(end, ()))})
-        groups |= dict.fromkeys(ends + [end for end, x in groups.items() if x[0] in members], members)
+    ends = [(a, ~b) for a, b in edges] if directed else edges  # ~b is the way into b
     costs = trail.graph.between(*np.array(edges).T)
     gains = np.where(np.arange(len(edges)) < len(removed), costs * (1 - _ROUNDING), -costs).tolist()
     return [
@@ -69,5 +66,21 @@ def _changes(trail: Trail, old: list[Edge], new: list[Edge]) -> list[_Change]:
             [edges[i] for i in members if i < len(removed)],
             [edges[i] for i in members if i >= len(removed)],
         )
-        for members in {x[0]: x for x in groups.values()}.values()
+        for members in _connected(ends, (DEPOT, ~DEPOT) if trail.has_depot else ())
     ]
+
+
+def _connected(edges: list[Edge], apart: tuple[int, ...]) -> Iterator[set[int]]:
+    """The numbers of each group of edges that hang together. The ends in `apart` connect nothing."""
+    meeting, left = collections.defaultdict(list), set(range(len(edges)))
+    for number, edge in enumerate(edges):
+        for end in edge:
+            meeting[end].append(number)
+    for end in apart:
+        meeting.pop(end, None)
+    while left:
+        found = [min(left)]
+        for number in found:
+            found += meeting.pop(edges[number][0], []) + meeting.pop(edges[number][1], [])
+        left -= (group := set(found))
+        yield group

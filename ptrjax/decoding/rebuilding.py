@@ -18,14 +18,17 @@ from ptrjax.decoding.merging import merge
 from ptrjax.decoding.rollout import decode
 from ptrjax.decoding.trail import DEPOT, Trail
 from ptrjax.devices import hosts
-from ptrjax.devices.sharding import sharded_map
+from ptrjax.devices.sharding import device_mesh, replicate, sharded_map
 from ptrjax.nets import Policy
 from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.pieces import Piece, Pieces
 
-_CUTS, _SLOTS = 48, 72
+_CUTS = {False: 48, True: 24}  # by whether there are vehicles, whose loads make a large piece hard to better
+_SLOTS = {False: 72, True: 40}
 _TEMPERATURE = 0.5
-_AT_ONCE = 16  # pieces of one answer, or a multiple for a large one. The answer does not depend on the devices.
+# Pieces that overlap spoil each other's changes, so few are decoded together. It does not depend on the devices.
+_AT_ONCE, _NODES_FOR_THOSE = 4, 512
+_AT_ONCE_ON_GPU = 256
 _GROWTH = 3  # of a tour's nodes from one level to the next
 _COARSE_SHARE = 0.5  # of the passes, which each level before the last gets
 
@@ -52,6 +55,7 @@ def rebuild(
     def is_past(share: float) -> bool:
         return bool(deadline and hosts.max_over_hosts(time.monotonic() > started + share * (deadline - started)))
 
+    params = replicate(params, device_mesh(jax.device_count()))
     randoms, found = [np.random.default_rng(seed) for seed in seeds], {}
     plans = {
         index: _plan(*job, is_past, lambda share: report(share / len(graphs)))
@@ -82,7 +86,7 @@ def _program(net: Policy, task: Pieces) -> Callable[..., Any]:
         return paths.choices[:, 0], paths.feasible[:, 0]
 
     on_cpu = jax.default_backend() == "cpu"
-    return sharded_map(join, max(1, _AT_ONCE // jax.device_count()) if on_cpu else 16 * _AT_ONCE)
+    return sharded_map(join, max(1, _AT_ONCE // jax.device_count()) if on_cpu else _AT_ONCE_ON_GPU)
 
 
 def _plan(
@@ -95,12 +99,13 @@ def _plan(
 ) -> _Plan:
     """Routes begin as one for each customer. A tour begins with a sample of its nodes, and grows level by level."""
     nodes, sizes = random.permutation(graph.nodes), [len(graph.nodes)]
+    num_cuts, slots = _CUTS[graph.demands is not None], _SLOTS[graph.demands is not None]
     if path is not None:
         least = 0.0
     elif graph.demands is not None:
         path, least = np.column_stack([np.full(len(nodes) - 1, DEPOT), graph.nodes[1:]]).ravel(), 2.0
     else:
-        while sizes[0] > _CUTS:
+        while sizes[0] > num_cuts:
             sizes.insert(0, math.ceil(sizes[0] / _GROWTH))
         path, least = nodes[: sizes[0]], 1.0
     if len(graph.nodes) < 3:
@@ -108,16 +113,18 @@ def _plan(
     weights = np.array([_COARSE_SHARE * size for size in sizes[:-1]] + sizes[-1:])
     for size, work, share in zip(sizes, passes * weights, weights.cumsum() / weights.sum(), strict=True):
         trail = Trail(graph, _grown(graph, path, nodes[len(path) : size]))
-        cutter, covered, done = Cutter(trail), np.zeros(len(trail.place)), 0
-        count = _AT_ONCE * max(1, size // 4096)
+        cutter, covered, done = Cutter(trail), np.full(len(trail.place), np.inf), 0
+        covered[cutter.nodes] = random.random(len(cutter.nodes))
+        count = _AT_ONCE * max(1, size // _NODES_FOR_THOSE)
         while done < least * size or (done < work and not is_past(share)):
-            waits = covered[cutter.nodes] + random.random(len(cutter.nodes))
-            centres = np.resize(cutter.nodes[np.argpartition(waits, min(count, len(waits) - 1))[:count]], count)
-            cuts = [cutter.cut(centre, _CUTS, _SLOTS, random) for centre in centres]
+            cuts = []
+            for _ in range(count):  # each where the fewest have been, so that they hardly overlap
+                cuts.append(cutter.cut(centre := int(covered.argmin()), num_cuts, slots, random))
+                reached = np.concatenate([[centre], cuts[-1].entries, cuts[-1].exits])
+                covered[reached] += 1 + random.random(len(reached))
             for cut, choices in zip(cuts, (yield cuts), strict=True):
                 merge(trail, cut, choices)
-                covered[cut.entries] += 1
-            report(max(0, min(step := count * min(_CUTS, size), work - done)) / (passes * weights.sum()))
+            report(max(0, min(step := count * min(num_cuts, size), work - done)) / (passes * weights.sum()))
             done += step
         path = trail.path
     return path
