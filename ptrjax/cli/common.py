@@ -27,7 +27,7 @@ BeamOption = Annotated[int | None, typer.Option(help="The beam's width; 1 is gre
 StartsOption = Annotated[int | None, typer.Option(help="First moves to try.  [default: all, up to 1,024 items]")]
 SamplesOption = Annotated[int | None, typer.Option(help="Also draw this many paths, and keep the best.")]
 SecondsOption = Annotated[float | None, typer.Option(help="Go on searching for this long, for each instance.")]
-AdaptFlag = Annotated[bool, typer.Option("--adapt", help="Tune a small part of the network to each instance.")]
+AdaptFlag = Annotated[bool, typer.Option("--adapt", help="Sample with bonuses that are tuned to each instance.")]
 PiecesOption = Annotated[
     int | None, typer.Option(help="For the window decoder: decode each part of the best path again this many times.")
 ]

@@ -39,7 +39,7 @@ class Search(NamedTuple):
         samples: then also draw this many paths. They include those of any smaller number.
         seconds: then go on for this long for each instance. It samples if `samples` or `adapt` is given, and otherwise
             runs simulation-guided beam searches.
-        adapt: tune a small part of the network to each instance while sampling.
+        adapt: sample with a table of bonuses on the network's scores, which is tuned to each instance.
         pieces: then cut the best path into pieces and decode those again, until each item has been through this many.
             It needs a window policy and a task with a `graph`, and is what `seconds` alone does with those.
     """
@@ -155,8 +155,9 @@ def run_search(
     _check_rounds(task, search, views)
     best = run_search(net, params, task, instances, Search(*search[:3]), chunk_size=chunk_size, num_devices=num_devices)
     seeds = np.arange(len(best.cost), dtype=np.int32) if seeds is None else seeds
-    if search.pieces or (_has_pieces(net, task) and search.seconds and not search.samples):
-        if search.samples:
+    draws = search.samples or search.adapt
+    if search.pieces or (_has_pieces(net, task) and search.seconds and not draws):
+        if draws:
             best = improve(net, params, task, instances, search._replace(seconds=None), size, seeds, best)
         best = improve_by_pieces(net, params, task, instances, search.pieces, search.seconds, seeds, best)
     else:
@@ -173,8 +174,6 @@ def _check_window(net: Policy, task: Task, search: Search) -> None:
         raise ValueError(f"pieces must be a whole number from 1, not {search.pieces}")
     if search.pieces and not _has_pieces(net, task):
         raise ValueError("pieces needs the window decoder, and a tour or vehicle routing task that defines graph")
-    if search.adapt and isinstance(net, WindowPolicy):
-        raise ValueError("adapt does not apply to the window decoder, which keeps nothing of an instance to tune")
     if search.symmetries and _has_pieces(net, task):
         raise ValueError("symmetries does not apply to the window decoder, which sees the same costs in every view")
 
@@ -190,7 +189,7 @@ def _check_rounds(task: Task, search: Search, views: Any) -> None:
     if shapes_sampling and not (search.samples or search.adapt):
         raise ValueError("temperature, top_k and top_p apply to sampling, so give samples")
     if search.adapt and (search.top_k or search.top_p):
-        raise ValueError("top_k and top_p do not go with adapt, which learns from the whole distribution")
+        raise ValueError("top_k and top_p do not go with adapt, whose bonuses already narrow the choice")
     if views is not None:
         raise ValueError("views does not go with samples, seconds or adapt; give symmetries")
 

@@ -20,7 +20,7 @@ _SLOTS = {False: 96, True: 72}  # by whether there are vehicles
 _CUTS = {False: (24, 73), True: (12, 49)}
 _DRAWN_AT_ONCE = 32
 _LABELS_PER_MINUTE, _STEPS_PER_LABEL = 50, 10  # by default; labelling then takes about a tenth of a CPU's time
-_KICKS_PER_NODE, _ROUNDS_PER_CUSTOMER = 8, 300
+_KICKS_PER_NODE, _ROUNDS_PER_CUSTOMER = 8, 500
 
 
 def makes_labels(task: Task, recipe: Recipe, dataset: Dataset | None) -> bool:

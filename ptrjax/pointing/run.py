@@ -69,7 +69,7 @@ class Run(Trained[Task, Recipe, Policy]):
             symmetries: keep the best answer over the task's symmetric views.
             samples: also draw this many paths. They include those of any smaller number.
             seconds: go on searching for this long for each instance.
-            adapt: tune a small part of the network to each instance while sampling.
+            adapt: sample with a table of bonuses on the network's scores, which is tuned to each instance.
             pieces: for the window decoder, decode each part of the best path again this many times.
             seed: of `samples`, `seconds`, `adapt` and `pieces`.
             temperature: divides the logits when sampling.
@@ -165,7 +165,7 @@ class Run(Trained[Task, Recipe, Policy]):
             symmetries: keep the best answer over the task's symmetric views. The task must define some.
             samples: also draw this many paths. They include those of any smaller number.
             seconds: go on searching for this long for each example.
-            adapt: tune a small part of the network to each example while sampling.
+            adapt: sample with a table of bonuses on the network's scores, which is tuned to each example.
             pieces: for the window decoder, decode each part of the best path again this many times.
             seed: of the four options above. Without any of them, it samples instead of decoding greedily.
             num_rollouts: with `seed` alone, keep the best of this many samples; by default one from each start.

@@ -110,7 +110,6 @@ def test_what_training_cannot_use_is_refused(task, settings, message):
     [
         ("tsp", {"pieces": 1}, "needs the window decoder"),
         (None, {"pieces": 0}, "whole number from 1"),
-        (None, {"adapt": True}, "adapt does not apply"),
         (None, {"symmetries": True}, "symmetries does not apply"),
     ],
 )
