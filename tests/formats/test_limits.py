@@ -4,7 +4,10 @@ import gzip
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+from ptrjax.formats import read_problem
 
 # The cap is what the process has after its imports, and 400 MB.
 CAPPED = """
@@ -44,3 +47,12 @@ def test_huge_files_are_refused_under_a_memory_cap(tmp_path):
     assert result.returncode == 0, result.stderr
     for line, (_, message) in zip(result.stdout.splitlines(), FILES.values(), strict=True):
         assert message in line
+
+
+def test_the_rounding_of_many_close_points_is_still_doubted(tmp_path):
+    points = np.random.default_rng(0).random((5000, 2))
+    for name, scale in ("close.tsp", 50), ("apart.tsp", 2000):
+        (tmp_path / name).write_text(HEAD + "".join(f"{i} {x} {y}\n" for i, (x, y) in enumerate(points * scale)))
+    assert len(read_problem(tmp_path / "apart.tsp")) == 5000
+    with pytest.raises(ValueError, match="--metric EXACT_2D"):
+        read_problem(tmp_path / "close.tsp")

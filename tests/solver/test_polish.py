@@ -91,6 +91,11 @@ def test_a_tour_keeps_its_nodes_and_fixed_edges_and_gets_no_longer(kind, seed, s
         assert all(edge in legs or (not costs.directed and edge[::-1] in legs) for edge in fixed)
 
 
+def test_points_at_one_place_are_visited_together():
+    costs = as_costs(Problem.from_array(np.random.default_rng(0).integers(0, 4, (600, 2))))
+    assert costs.length(polish_tour(costs, np.arange(600), Effort(50))) == 16
+
+
 def test_merging_takes_the_better_part_of_each_tour():
     angles = np.linspace(0, 6, 30)
     costs = as_costs(Problem.from_array(np.column_stack([np.cos(angles), np.sin(angles)])))
@@ -130,6 +135,21 @@ def test_the_answer_does_not_depend_on_the_cores(capacity, is_open, monkeypatch,
         answers += [solver.search([problem], classical_starts, seed=5)[0].to_dict()]
     assert answers[0] == answers[1]
     assert answers[0]["cost"] < answers[0]["network_cost"]
+
+
+@pytest.mark.parametrize(("kind", "is_open"), [("crowded", False), ("directed", True)])
+def test_bred_routes_are_valid_and_repeat(kind, is_open, few_rounds, monkeypatch):
+    monkeypatch.setattr("ptrjax.solver.local_search.breeding._ROUNDS_PER_CHILD", 1)
+    monkeypatch.setattr("ptrjax.solver.local_search.breeding._LEAST_ROUNDS_PER_CHILD", 200)
+    problem = with_demands(of_kind(kind, 0, 40), 0, 20).stated(open_path=is_open)
+    first, second = solver.search([problem] * 2, in_order)
+    assert first.routes == second.routes
+    assert first.cost < first.network_cost
+
+
+def test_a_deadline_that_has_passed_still_gives_a_local_optimum():
+    problems = [scattered(0, 50), of_kind("directed", 0, 50), with_demands(scattered(0, 400), 0, 40)]
+    assert all(x.cost < x.network_cost for x in solver.search(problems, in_order, seconds=1e-9))
 
 
 def test_without_polish_the_cost_is_the_network_s():

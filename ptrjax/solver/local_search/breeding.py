@@ -18,7 +18,7 @@ _POPULATION = 8
 _FOUNDING_SHARE = 0.3  # of the effort
 _ROUNDS_PER_CHILD, _FEWEST_GENERATIONS, _MOST_GENERATIONS = 50, 8, 70  # the rounds are for each node
 _LEAST_ROUNDS_PER_CHILD = 5000  # or its set-up would take longer than its search
-_CHILD_WARMTH = 0.15  # of a founder's first temperature
+_CHILD_WARMTH = 0.25  # of a founder's first temperature
 
 
 def breed(fleet: Fleet, starts: Sequence[list[np.ndarray]], effort: Effort, run: Map = map) -> list[np.ndarray]:
@@ -32,17 +32,23 @@ def breed(fleet: Fleet, starts: Sequence[list[np.ndarray]], effort: Effort, run:
     foundings, random = -(-_POPULATION // lanes), np.random.default_rng(effort.seed)
     shares = [_FOUNDING_SHARE / foundings] * foundings + [(1 - _FOUNDING_SHARE) / generations] * generations
     hottest, coldest = cooling_for(fleet, starts[0], np.inf)
-    population: dict[float, list[np.ndarray]] = {}  # by cost, which keeps copies out
+    population: list[tuple[float, list[np.ndarray]]] = []
     for stage, share in enumerate(effort.stages(shares)):
-        if stage >= foundings:
-            parents = list(population.values())
-            pairs = (random.choice(len(parents), 2, replace=len(parents) < 2) for _ in range(lanes))
-            starts = [_child(fleet, parents[a], parents[b], random) for a, b in pairs]
-        cooling = Cooling(hottest * (1 if stage < foundings else _CHILD_WARMTH), 1.5 * coldest)
-        for routes in run(functools.partial(improve, fleet, cooling=cooling), starts, share.lanes(lanes)):
-            population[cost(routes)] = routes
-        population = {key: population[key] for key in sorted(population)[:_POPULATION]}
-    return population[min(population)]
+        is_founding = stage < foundings
+        if not is_founding:
+            pairs = [random.choice(len(population), 2, replace=False) for _ in range(lanes)]
+            starts = [_child(fleet, population[a][1], population[b][1], random) for a, b in pairs]
+        cooling = Cooling(hottest * (1 if is_founding else _CHILD_WARMTH), 1.5 * coldest)
+        for lane, routes in enumerate(
+            run(functools.partial(improve, fleet, cooling=cooling), starts, share.lanes(lanes))
+        ):
+            total = cost(routes)
+            if is_founding:
+                population.append((total, routes))
+            # A child competes only with the parent that it is most like, or one family would soon be all that is left.
+            elif total < population[rival := pairs[lane][1]][0] and all(total != x for x, _ in population):
+                population[rival] = total, routes
+    return min(population, key=lambda member: member[0])[1]
 
 
 def _child(

@@ -16,7 +16,7 @@ from ptrjax.solver.local_search.neighbours import nearest
 
 Edges = Sequence[tuple[int, int]]
 
-_NEAR_POINTS, _PER_QUADRANT, _NEAR_IN_MATRIX = 5, 2, 8
+_NEAR_POINTS, _PER_QUADRANT, _NEAR_IN_MATRIX = 5, 2, 12
 _HOTTEST, _COLDEST = 2.0, 0.1  # in median legs
 _ROUNDS_TO_COOL = 30  # for each node. With fewer, a search starts cooler.
 _ROUNDS_PER_SECOND = 80_000
@@ -37,6 +37,8 @@ def polish_tour(costs: Costs | np.ndarray, tour: np.ndarray, effort: Effort, fix
     costs, tour = as_costs(costs), np.array(tour, np.int64)
     if len(tour) < 4:
         return min(tour, tour[::-1], key=costs.length) if costs.directed and not fixed else tour
+    if len(costs.points) and (found := _by_places(costs, tour, effort, fixed)) is not None:
+        return min(tour, found, key=costs.length)
     if is_dwarfed(costs.around(tour)):
         tour = _search(costs, tour, Effort(), fixed)
     if not costs.directed or not effort.expected_rounds(_ROUNDS_PER_SECOND):
@@ -44,6 +46,21 @@ def polish_tour(costs: Costs | np.ndarray, tour: np.ndarray, effort: Effort, fix
     for stage, share in zip((_search_both_ways, _search), effort.stages([0.25, 0.75]), strict=False):
         tour = stage(costs, tour, share, fixed)
     return tour
+
+
+def _by_places(costs: Costs, tour: np.ndarray, effort: Effort, fixed: Edges) -> np.ndarray | None:
+    """Tours one of the points at each place, since they would fill each other's lists. None if all are apart."""
+    alone = np.zeros(costs.size)  # tells the ends of fixed edges from all other rows
+    ends = [row for edge in fixed for row in edge if row < costs.size]
+    alone[ends] = np.add(ends, 1)
+    _, rows, places = np.unique(np.column_stack([costs.points, alone]), True, True, axis=0)
+    if len(rows) == costs.size:
+        return None
+    places = np.append(places, len(rows))  # for the free row
+    visits = places[tour]
+    start = visits[np.sort(np.unique(visits, return_index=True)[1])]
+    order = polish_tour(costs.among(rows), start, effort, [(places[a], places[b]) for a, b in fixed])
+    return order.argsort()[places[: len(tour)]].argsort(kind="stable")
 
 
 def _search_both_ways(costs: Costs, tour: np.ndarray, effort: Effort, fixed: Edges) -> np.ndarray:
