@@ -2,7 +2,7 @@
 
     python -m benchmarks.solving tsplib/optimal.csv atsp/best_known.csv cvrplib/best_known.csv large/best_known.csv
 
-Each table has the column `name`, and the best known cost last. The files lie beside it. The classical start is
+Each table has the columns `name`, and `best_known` or `optimal`. The files lie beside it. The classical start is
 greedy edges for a tour, and savings for routes. With --seconds, each search gets that long in place of the default
 effort. With --peer-python, PyVRP gets the same time, and ten times that; and LKH makes one run of each tour.
 """
@@ -60,7 +60,10 @@ def main() -> None:
             if arguments.only and entry["name"] not in arguments.only:
                 continue
             file = next(x for x in table.parent.glob(f"{entry['name']}.*") if x.suffix in (".tsp", ".atsp", ".vrp"))
-            problem, best = ptrjax.formats.read_problem(file).stated(), float([*entry.values()][-1])
+            problem, best = (
+                ptrjax.formats.read_problem(file).stated(),
+                float(entry.get("best_known") or entry["optimal"]),
+            )
             # linhp318's published optimum leaves out its fixed edge.
             best += sum(problem.between(*map(np.array, edge)) for edge in problem.fixed_edges)
             alone = ptrjax.solve(problem, polish=False, seconds=arguments.seconds)

@@ -10,7 +10,7 @@ from ptrjax.solver.local_search.loops import inlined, inner
 
 _NO_MATRIX, _NO_POINTS = np.zeros((0, 0)), np.zeros((0, 2))
 # Up to these sizes, a table of points' distances is faster than their rule. It takes at most 8 MB.
-_TABLED_ON_PLANE, _TABLED_ON_GLOBE = 512, 1024
+_TABLED_ON_PLANE, _TABLED_ON_GLOBE = 256, 1024
 
 inner(distance)
 
