@@ -97,17 +97,20 @@ def _plan(
     is_past: Callable[[float], bool],
     report: Callable[[float], object],
 ) -> _Plan:
-    """Routes begin as one for each customer. A tour begins with a sample of its nodes, and grows level by level."""
+    """Routes begin as one for each customer. A tour begins with a sample of its nodes, and grows level by level.
+
+    A new answer gets its `least` passes however short the time.
+    """
     nodes, sizes = random.permutation(graph.nodes), [len(graph.nodes)]
     num_cuts, slots = _CUTS[graph.demands is not None], _SLOTS[graph.demands is not None]
     if path is not None:
-        least = 0.0
+        least = 0
     elif graph.demands is not None:
-        path, least = np.column_stack([np.full(len(nodes) - 1, DEPOT), graph.nodes[1:]]).ravel(), 2.0
+        path, least = np.column_stack([np.full(len(nodes) - 1, DEPOT), graph.nodes[1:]]).ravel(), 2
     else:
         while sizes[0] > num_cuts:
             sizes.insert(0, math.ceil(sizes[0] / _GROWTH))
-        path, least = nodes[: sizes[0]], 1.0
+        path, least = nodes[: sizes[0]], 2 if len(nodes) <= INDEXED_ABOVE else 1
     if len(graph.nodes) < 3:
         return path
     weights = np.array([_COARSE_SHARE * size for size in sizes[:-1]] + sizes[-1:])

@@ -19,6 +19,7 @@ from ptrjax.training.epochs import Slot
 _SLOTS = {False: 96, True: 72}  # by whether there are vehicles
 _CUTS = {False: (24, 73), True: (12, 49)}
 _DRAWN_AT_ONCE = 32
+_MOST_BYTES = 8 * 10**9
 _LABELS_PER_MINUTE, _STEPS_PER_LABEL = 50, 10  # by default; labelling then takes about a tenth of a CPU's time
 _KICKS_PER_NODE, _ROUNDS_PER_CUSTOMER = 8, 500
 
@@ -66,6 +67,11 @@ def _drawn(task: Task, count: int, seed: int) -> list[Graph]:
     def sample(numbers: jax.Array) -> object:
         return jax.vmap(lambda x: task.sample(jax.random.fold_in(jax.random.key(seed), x)))(numbers)
 
+    each = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(jax.eval_shape(task.sample, jax.random.key(0))))
+    if count * each > _MOST_BYTES:
+        raise ValueError(
+            f"{count:,} labels would take over 8 GB; at this size, give labels={_MOST_BYTES // each} or less"
+        )
     graphs = []
     for start in range(0, count, _DRAWN_AT_ONCE):
         batch = jax.device_get(sample(start + np.arange(_DRAWN_AT_ONCE)))

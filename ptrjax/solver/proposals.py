@@ -1,22 +1,23 @@
 """The network's answers to users' problems."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from tqdm import tqdm
 
 from ptrjax.decoding.rebuilding import rebuild
 from ptrjax.formats.plane import in_plane
 from ptrjax.formats.problem import Problem
 from ptrjax.nets import WindowPolicy
 from ptrjax.solver.loads import whole_loads
+from ptrjax.solver.progress import Progress
 from ptrjax.solver.views import Model, propose_in_views
 from ptrjax.tasks import Graph
 
 # By (vehicles, alone). A small problem gets more passes than these, and a huge one fewer.
 _PASSES = {(False, False): 5, (False, True): 22, (True, False): 30, (True, True): 130}
-_FEWEST_CUTS = {False: 0, True: 8_000}
+_FEWEST_CUTS_ALONE, _AMPLE_PASSES = 8_000, 130
 _MOST_CUTS = {False: 600_000, True: 1_800_000}
 
 
@@ -32,16 +33,16 @@ def propose(
     rows = [problem.rows_from_start() for problem in problems]
     graphs = list(map(_graph, problems, rows))
     passes = [math.inf if deadline and alone else _passes(problem, alone) for problem in problems]
-    with tqdm(desc="network", total=1.0, delay=5, disable=None, leave=False) as bar:
+    with contextlib.closing(Progress("Decoding")) as progress:
         paths = rebuild(
-            model.net, model.params, graphs, [None] * len(rows), [seed] * len(rows), passes, deadline, bar.update
+            model.net, model.params, graphs, [None] * len(rows), [seed] * len(rows), passes, deadline, progress.advance
         )
     return [[order[path]] for order, path in zip(rows, paths, strict=True)]
 
 
 def _passes(problem: Problem, alone: bool) -> float:
-    cuts = _PASSES[problem.demands is not None, alone] * len(problem)
-    return min(max(cuts, _FEWEST_CUTS[alone]), _MOST_CUTS[alone]) / len(problem)
+    fewest = alone * min(_FEWEST_CUTS_ALONE / len(problem), _AMPLE_PASSES)
+    return min(max(_PASSES[problem.demands is not None, alone], fewest), _MOST_CUTS[alone] / len(problem))
 
 
 def _graph(problem: Problem, rows: np.ndarray) -> Graph:

@@ -97,6 +97,7 @@ def test_a_task_that_changes_the_rule_is_not_taken_for_a_plain_tour():
         (TSP(4), {"decoder": "window", "pointer": "dot"}, "pointer does not apply"),
         (TSP(4), {"labels": 5}, "labels does not apply"),
         (TSP(4), {"decoder": "window", "objective": "ppo", "scored_steps": 3}, "scored_steps does not apply"),
+        (ATSP(500), {"decoder": "window", "labels": 10**4}, "over 8 GB"),
         (Latency(), {"decoder": "window", "objective": "imitate"}, "needs data"),
     ],
 )
