@@ -58,8 +58,8 @@ def load(
     """Opens a saved run. It never imports your code, so pass a task or network of your own again.
 
     Args:
-        path: the run's folder, or its `weights.npz`. "tsp" and "cvrp" name the package's weights, if no such path
-            exists.
+        path: the run's folder, or its `weights.npz`. A name that `pretrained` takes means the package's weights, if no
+            such path exists.
         task: the task's class; or an instance, and then the settings that it was made with replace the saved ones.
         net: the network, in place of the one that the saved settings describe.
         implementation: the back end of the kernels, unless `net` is given; see `kernels.Implementation`.
@@ -90,7 +90,7 @@ def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
     """Opens a model that comes with ptrjax.
 
     Args:
-        task: "tsp" or "cvrp".
+        task: "tsp" or "cvrp", which have the glimpse decoder; or "tsp_window" or "cvrp_window".
         implementation: the back end of the kernels; see `kernels.Implementation`.
 
     Returns:
@@ -102,7 +102,7 @@ def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
         True
     """
     if task not in _SHIPPED:
-        raise ValueError(f"ptrjax comes with weights for tsp and cvrp, not {task!r}")
+        raise ValueError(f"ptrjax comes with weights for {', '.join(sorted(_SHIPPED))}, not {task!r}")
     return _open(_SHIPPED[task], None, None, implementation)
 
 

@@ -11,18 +11,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ptrjax.api.runs import load, pretrained
+from ptrjax.devices.memory import BUCKETS
 from ptrjax.formats import Problem, read_problem
 from ptrjax.formats.options import Columns, Decimal, Layout, Options, Zeros
 from ptrjax.formats.problem import is_frame
 from ptrjax.formats.text import PathLike, reading
 from ptrjax.kernels import Implementation
-from ptrjax.nets import PointerNet, Policy
+from ptrjax.nets import PointerNet, Policy, WindowPolicy
 from ptrjax.pointing.run import Run
 from ptrjax.runs.base import Trained
-from ptrjax.tasks import BUILT_IN
+from ptrjax.tasks import ATSP, BUILT_IN
 
 if TYPE_CHECKING:
     from ptrjax.solver import Solution
+
+_SMALL_BEFORE_POLISH, _SMALL_ALONE = 104, 56  # nodes
 
 
 def solve(
@@ -62,8 +65,9 @@ def solve(
         open_path: do not return to the start.
         seconds: search each problem for this long. Without it the amount of search is fixed, and so is the answer.
         polish: improve the network's answer by local search.
-        seed: the seed of the local search, and of the sampling that `seconds` allows.
-        model: a run trained on `tsp` or `cvrp`, or its folder, in place of the weights that come with ptrjax.
+        seed: the seed of the local search, and of the network's sampling.
+        model: a run trained on `tsp` or `cvrp`, or its folder, in place of the weights that come with ptrjax. With the
+            window decoder, a run of `atsp` also finds tours.
         implementation: the back end of the kernels. A run that is already open must have been opened with it.
         columns: a table's headings, or its columns' numbers from 1, by role: x, y, latitude, longitude, demand,
             capacity, id and name. Under "ignore", a list of those to solve without.
@@ -86,7 +90,7 @@ def solve(
     """
     from ptrjax import solver  # Numba is slow to import, and training does not need it
 
-    check_search(seconds, polish, seed)
+    check_search(seconds, seed)
     if latlon and metric not in (None, "GREAT_CIRCLE"):
         raise ValueError(f"latlon means the metric GREAT_CIRCLE, and not {metric}")
     metric = "GREAT_CIRCLE" if latlon else metric
@@ -105,20 +109,28 @@ def solve(
     for each in problems:
         check_model(run, each)
 
+    def model_for(problem: Problem) -> Run:
+        return run or _shipped(_better_weights(problem, polish), implementation)
+
+    if seed and not polish and seconds is None and not any(_has_window(model_for(each)) for each in problems):
+        raise ValueError("a seed has no effect here without polish and without seconds, since the network is greedy")
+
     def propose(alike: Sequence[Problem], deadline: float | None, seed: int) -> list[list[np.ndarray]]:
-        return solver.propose(run or _shipped(_kind(alike[0]), implementation), alike, deadline, seed, not polish)
+        found: dict[Problem, list[np.ndarray]] = {}
+        for chosen in dict.fromkeys(map(model_for, alike)):
+            some = [each for each in alike if model_for(each) is chosen]
+            found |= zip(some, solver.propose(chosen, some, deadline, seed, not polish), strict=True)
+        return [found[each] for each in alike]
 
     solutions: list[Solution] = solver.search(problems, propose, polish=polish, seconds=seconds, seed=seed)
     return solutions if is_batch else solutions[0]
 
 
-def check_search(seconds: float | None, polish: bool, seed: int) -> None:
+def check_search(seconds: float | None, seed: int) -> None:
     if seconds is not None and not 0 < seconds < math.inf:
         raise ValueError(f"seconds must be positive, not {seconds}")
     if seed < 0:
         raise ValueError(f"seed must be zero or more, not {seed}")
-    if seed and not polish and seconds is None:
-        raise ValueError("a seed has no effect without polish and without seconds, since the network is then greedy")
 
 
 def _stated(source: Any, demands: Any, options: Options, start: int | str | None, open_path: bool) -> Problem:
@@ -144,21 +156,39 @@ def _with_demands(problem: Problem, demands: Any, source: Any) -> Problem:
 
 
 def check_model(run: Trained | None, problem: Problem) -> None:
-    if run and not isinstance(run.task, BUILT_IN[_kind(problem)]):
+    if run is None:
+        return
+    # The window decoder sees only costs, so either kind of tour will do.
+    is_tour = _has_window(run) and isinstance(run.task, ATSP) and problem.demands is None
+    if not (is_tour or isinstance(run.task, BUILT_IN[_kind(problem)])):
         trained = type(run.task).__name__
         raise ValueError(
             f"{problem.name} needs a model trained on {_kind(problem)}, and this one was trained on {trained}"
         )
-    if run and not run.task.multi_start:
+    if _has_window(run):
+        return
+    if not run.task.multi_start:
         raise ValueError("solve tries every start, so it needs a model trained without fixed_start")
+    if len(problem) > BUCKETS[-1]:
+        raise ValueError(f"{problem.name} has over {BUCKETS[-1]:,} nodes, so it needs a model with the window decoder")
+
+
+def _has_window(run: Trained) -> bool:
+    return isinstance(run.net, WindowPolicy)
 
 
 def _implementation_of(net: Policy) -> Implementation:
-    return net.pointer.implementation if isinstance(net, PointerNet) else "auto"
+    return getattr(net.pointer if isinstance(net, PointerNet) else net, "implementation", "auto")
 
 
 def _kind(problem: Problem) -> str:
     return "tsp" if problem.demands is None else "cvrp"
+
+
+def _better_weights(problem: Problem, polish: bool) -> str:
+    """The glimpse decoder is far faster on a small problem, and as good a start for the polish."""
+    is_small = len(problem) <= (_SMALL_BEFORE_POLISH if polish else _SMALL_ALONE * (problem.matrix is None))
+    return _kind(problem) + ("" if is_small else "_window")
 
 
 @functools.cache

@@ -107,7 +107,7 @@ def solve(
     from ptrjax.api.solving import check_model, check_search
     from ptrjax.solver.solution import check_destination, usual_suffix
 
-    check_search(seconds, polish, seed)
+    check_search(seconds, seed)
 
     def batches() -> Iterator[list[_Job]]:
         jobs: list[_Job] = []

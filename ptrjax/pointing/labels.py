@@ -21,7 +21,7 @@ _CUTS = {False: (24, 73), True: (12, 49)}
 _DRAWN_AT_ONCE = 32
 _MOST_BYTES = 8 * 10**9
 _LABELS_PER_MINUTE, _STEPS_PER_LABEL = 50, 10  # by default; labelling then takes about a tenth of a CPU's time
-_KICKS_PER_NODE, _ROUNDS_PER_CUSTOMER = 8, 500
+_ROUNDS_PER_CITY, _ROUNDS_PER_CUSTOMER = 20, 500
 
 
 def makes_labels(task: Task, recipe: Recipe, dataset: Dataset | None) -> bool:
@@ -88,7 +88,7 @@ def _solved(graph: Graph) -> Trail:
     nodes = graph.nodes
     costs, order = graph.between(nodes[:, None], nodes), np.arange(len(nodes))
     if graph.demands is None:
-        return Trail(graph, nodes[polish_tour(costs, order, Effort(_KICKS_PER_NODE * len(nodes)))])
+        return Trail(graph, nodes[polish_tour(costs, order, Effort(_ROUNDS_PER_CITY * len(nodes)))])
     demands, room = graph.demands[nodes].astype(np.int64), -1
     routes: list[list[int]] = []
     for customer in polish_tour(costs[1:, 1:].copy(), order[:-1], Effort()) + 1:

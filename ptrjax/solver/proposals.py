@@ -17,7 +17,7 @@ from ptrjax.tasks import Graph
 
 # By (vehicles, alone). A small problem gets more passes than these, and a huge one fewer.
 _PASSES = {(False, False): 5, (False, True): 22, (True, False): 30, (True, True): 130}
-_FEWEST_CUTS_ALONE, _AMPLE_PASSES = 8_000, 130
+_FEWEST_CUTS_ALONE, _AMPLE_PASSES_PER_NODE = 8_000, 4
 _MOST_CUTS = {False: 600_000, True: 1_800_000}
 
 
@@ -41,7 +41,7 @@ def propose(
 
 
 def _passes(problem: Problem, alone: bool) -> float:
-    fewest = alone * min(_FEWEST_CUTS_ALONE / len(problem), _AMPLE_PASSES)
+    fewest = alone * min(_FEWEST_CUTS_ALONE / len(problem), _AMPLE_PASSES_PER_NODE * len(problem))
     return min(max(_PASSES[problem.demands is not None, alone], fewest), _MOST_CUTS[alone] / len(problem))
 
 

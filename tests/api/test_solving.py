@@ -15,8 +15,8 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import Problem, Solution, cli, solver
-from ptrjax.devices.compiling import compiled
 from ptrjax.formats import read_problem
+from ptrjax.solver.local_search.compiling import compiled
 
 LINE = "x,y\n0,0\n3,0\n5,0"
 SHOPS = "name,x,y,demand\nClosed,5,5,0\nA,0,3,3\nB,0,4,4\nDepot,0,0,0"

@@ -110,7 +110,7 @@ def test_a_mixed_batch_gives_each_problem_its_own_answer():
     assert ptrjax.solve([]) == []
 
 
-@pytest.mark.parametrize("as_matrix", [False, True])
+@pytest.mark.parametrize("as_matrix", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_shipped_network_alone_is_near_the_polished_tours(as_matrix):
     problems = [Problem.from_array(x) for x in np.random.default_rng(1).random((8, 50, 2))]
     problems = [x.costs() for x in problems] if as_matrix else problems
@@ -130,7 +130,7 @@ def test_the_shipped_network_alone_is_near_the_polished_routes():
 
 def test_time_that_remains_goes_to_sampling(monkeypatch):
     clock = itertools.count()
-    monkeypatch.setattr("ptrjax.solver.proposals.time", type("Clock", (), {"monotonic": lambda: next(clock)}))
+    monkeypatch.setattr("ptrjax.solver.views.time", type("Clock", (), {"monotonic": lambda: next(clock)}))
     run, problem = ptrjax.pretrained("tsp"), matrix_problem(random_costs(0, 24, directed=True))
     (greedy,), (more,) = solver.propose(run, [problem]), solver.propose(run, [problem], deadline=10)
     assert len({tuple(path) for path in more}) > len(greedy) == 8
@@ -186,7 +186,8 @@ def test_answers_are_written_in_each_format_and_replace_nothing(tmp_path):
         (np.zeros((0, 2)), {}, "has 0"),
         (np.zeros((5, 3)), {}, "nodes, 2"),
         ([[0, np.inf]], {}, "finite"),
-        (np.zeros((5000, 2)), {}, "4,096"),
+        (np.zeros((100_001, 2)), {}, "100,000"),
+        (np.broadcast_to(1.0, (4097, 4097)), {}, "4,096"),
         (POINTS, {"start": 0}, "numbered 1 to 20"),
         (POINTS, {"seconds": 0}, "seconds"),
         (POINTS, {"capacity": 5}, "no demands"),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from ptrjax.devices.compiling import compiled
+from ptrjax.solver.local_search.compiling import compiled
 
 _OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True}
 

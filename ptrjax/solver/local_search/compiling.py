@@ -1,7 +1,6 @@
-"""Compiling loops on the host with Numba.
+"""Compiling the local search with Numba.
 
-A move of a search reads a few scalars and depends on the one before. XLA cannot run that quickly, nor for any
-size at once.
+A move reads a few scalars and depends on the one before. XLA cannot run that quickly, nor for any size at once.
 """
 
 import contextlib
