@@ -52,7 +52,7 @@ class Undecorated(TSP):
             r"items must be signed integers \[4, length\]",
         ),
         (features(lambda x: x._replace(tokens=Tokens(3, context=jnp.arange(4)))), "ids from 0 to 2"),
-        (rule(observe_items=lambda self, x, walk: walk.chosen), r"a tuple of arrays \[4\], not \[4\]"),
+        (rule(observe_items=lambda self, x, walk: walk.chosen), r"a tuple of arrays \[4\], not a single array \[4\]"),
         (rule(observe_items=lambda self, x, walk: (1 / walk.chosen,)), "observe_items gives NaN or infinity"),
         (rule(allows=lambda self, state, item: 1 - item.chosen), "allowed must give bool"),
         (rule(initial=lambda self, x: jnp.int32(0), update=lambda self, x, item: x + 0.5), "must keep its form"),

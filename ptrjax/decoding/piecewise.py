@@ -17,6 +17,7 @@ from ptrjax.decoding.rollout import follow
 from ptrjax.devices.sharding import sharded_map
 from ptrjax.nets import Policy
 from ptrjax.tasks import Task
+from ptrjax.tasks.pieces import check_rule
 
 _AT_ONCE = 16  # instances
 
@@ -32,6 +33,7 @@ def improve_by_pieces(
     best: Best,
 ) -> Best:
     """Ends after `passes`, or after `seconds` for each instance, whichever is first. Compiling is not counted."""
+    check_rule(task)
     instances, choices = jax.device_get(instances), np.array(best.choices)
     origins = np.broadcast_to(jax.vmap(task.rule.origin)(instances), len(seeds))
     feasible = np.flatnonzero(best.cost < np.inf)

@@ -25,7 +25,7 @@ from ptrjax.tasks.pieces import Piece, Pieces
 
 _CUTS = {False: 48, True: 24}  # by whether there are vehicles, whose loads make a large piece hard to better
 _SLOTS = {False: 72, True: 40}
-_TEMPERATURE = 0.5
+_TEMPERATURE = {False: 0.5, True: 1.0}
 # Pieces that overlap spoil each other's changes, so few are decoded together. It does not depend on the devices.
 _AT_ONCE, _NODES_FOR_THOSE = 4, 512
 _AT_ONCE_ON_GPU = 256
@@ -82,7 +82,7 @@ def rebuild(
 @functools.lru_cache(maxsize=16)
 def _program(net: Policy, task: Pieces) -> Callable[..., Any]:
     def join(params: Params, batch: tuple[Piece, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        paths = decode(net, params, task, batch[0], key=batch[1], temperature=_TEMPERATURE, record=False)
+        paths = decode(net, params, task, batch[0], key=batch[1], temperature=_TEMPERATURE[task.vehicles], record=False)
         return paths.choices[:, 0], paths.feasible[:, 0]
 
     on_cpu = jax.default_backend() == "cpu"

@@ -105,5 +105,6 @@ def _item_state(rule: Rule, instance: Instance, walk: Walk, allowed: Array) -> A
     columns = rule.observe_items(instance, walk)
     if not isinstance(columns, tuple | list) or any(jnp.shape(x) != allowed.shape for x in columns):
         found = jax.tree.map(lambda x: list(jnp.shape(x)), columns)
+        found = f"a single array {found}" if hasattr(columns, "shape") else found
         raise ValueError(f"The rule's observe_items must give a tuple of arrays [{len(allowed)}], not {found}")
     return jnp.where(allowed[:, None], jnp.stack(columns, -1, dtype=jnp.float32), 0) if columns else None

@@ -84,6 +84,10 @@ def _ptrnet_line(line: str) -> dict[str, Any]:
     """Parses `x1 y1 x2 y2 ... output i j k`, whose indices start at 1."""
     if line.lstrip()[0] in "[{":
         raise ValueError("it looks like JSON, so the file's name must end in .jsonl or .json")
+    if "," in line:
+        raise ValueError(
+            "it has commas. Examples come as .jsonl, .json, .npz, .npy, .pkl or Ptr-Net lines, and not as CSV"
+        )
     points, has_output, indices = line.lower().partition("output")
     numbers = np.array(points.split(), float)
     if len(numbers) % 2:

@@ -13,7 +13,7 @@ from ptrjax.pointing.datasets import Dataset
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
 from ptrjax.tasks.graph import Graph
-from ptrjax.tasks.pieces import Piece, Pieces
+from ptrjax.tasks.pieces import Piece, Pieces, check_rule
 from ptrjax.training.epochs import Slot
 
 _SLOTS = {False: 96, True: 72}  # by whether there are vehicles
@@ -34,6 +34,7 @@ class Labels:
     """Solved instances. They depend only on the task and the recipe, so a resumed run makes the same ones."""
 
     def __init__(self, task: Task, recipe: Recipe) -> None:
+        check_rule(task)
         by_budget = recipe.steps // _STEPS_PER_LABEL if recipe.steps else (recipe.minutes or 0) * _LABELS_PER_MINUTE
         count = recipe.labels or max(1, int(by_budget))
         graphs = _drawn(task, count, recipe.seed)

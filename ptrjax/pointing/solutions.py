@@ -20,7 +20,8 @@ _CHUNK = 64
 def given_paths(task: Task, dataset: Dataset | None) -> np.ndarray:
     """Each training example's `output` as choices [B, T]. One that the task's rule does not allow is an error."""
     if dataset is None or not all("output" in x for x in dataset.examples):
-        raise ValueError("The imitate objective needs data whose examples each have an output")
+        hint = "" if dataset else "; or the window decoder, and a task that defines graph beside its rule and cost"
+        raise ValueError(f"The imitate objective needs data whose examples each have an output{hint}")
     numbers, instances = np.flatnonzero(~dataset.is_held), dataset.training
     size = num_items_of(task, instances)
     origins = np.broadcast_to(jax.vmap(task.rule.origin)(instances), len(numbers))

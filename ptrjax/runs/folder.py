@@ -55,7 +55,9 @@ def parse_settings(
         raise ValueError(f"Cannot read the settings of {source}: {error}") from error
     kind = BY_NAME.get(name) if task is None else task if isinstance(task, type) else type(task)
     if kind is None:
-        raise ValueError(f"{source} was trained on the task {name!r}. Pass it again, with --task or task=.")
+        raise ValueError(
+            f"{source} was trained on the task {name!r}. Pass it again, to load as task= or to eval as --task."
+        )
     if task_name(kind).rpartition(":")[2] != name.rpartition(":")[2]:
         raise ValueError(f"{source} was trained on the task {name!r}, not {task_name(kind)!r}")
     if unknown := task_settings.keys() - {field.name for field in dataclasses.fields(kind)}:

@@ -160,8 +160,7 @@ class CVRP(plane.PlaneTask):
         return Features(items, instance.mask, plane.pair_costs(instance))
 
     def graph(self, instance: Deliveries) -> Graph:
-        graph = Graph.of(instance.mask, instance.costs, instance.points)
-        return graph._replace(demands=np.array(instance.demands), capacity=int(instance.capacity))
+        return Graph.of(instance.mask, instance.costs, instance.points, instance.demands, instance.capacity)
 
     def cost(self, instance: Deliveries, choices: Array) -> Array:
         path = jnp.pad(choices, (1, 0), constant_values=DEPOT)

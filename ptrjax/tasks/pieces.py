@@ -56,6 +56,13 @@ class _RoutesRule(_WithTwins, CapacityRule):  # type: ignore[misc]
     pass
 
 
+def check_rule(task: Task) -> None:
+    """Raises unless a task with a graph shows the network what its pieces will."""
+    if not isinstance(task.rule, RoundTrip):
+        rules = "tasks.tsp.RoundTrip() or tasks.cvrp.CapacityRule()"
+        raise ValueError(f"{type(task).__name__} defines graph, so its rule must be {rules}")
+
+
 def _with_twins(piece: Piece, walk: Walk) -> Walk:
     return walk._replace(chosen=walk.chosen | walk.chosen[piece.twins])
 

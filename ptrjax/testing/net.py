@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import errors
 from jax import Array
 
 from ptrjax.base import NONE, Features, Instance, Params, Position
@@ -22,6 +23,10 @@ _require, _calling = functools.partial(require, NetError), functools.partial(cal
 
 _INSTANCES, _ROLLOUTS = 4, 3
 _EXTRA = 3  # items of padding
+_WHEN_TO_TRAIN = (
+    'Give dropout deterministic=not self.has_rng("dropout"), and batch norm '
+    'use_running_average=not self.is_mutable_collection("batch_stats").'
+)
 _TOLERANCE, _HALF_TOLERANCE = 2e-3, 0.25  # for a log-probability, in float32 and in 16 bits
 
 
@@ -101,7 +106,11 @@ def _check_step(net: Policy, params: Params, task: Task, instances: Instance) ->
         return scores, position.allowed, policy.memory
 
     with _calling("The network's encode or step"):
-        scores, allowed, memory = jax.eval_shape(first_step)
+        try:
+            scores, allowed, memory = jax.eval_shape(first_step)
+        except (errors.InvalidRngError, errors.ModifyScopeVariableError) as error:
+            error.args = (f"{error} {_WHEN_TO_TRAIN}",)
+            raise
     shape, wanted = list(getattr(scores, "shape", ())), list(allowed.shape)
     _require(shape == wanted, f"step must give scores [instances, rollouts, items], here {wanted}, not {shape}")
     is_half = any(x.dtype in (jnp.bfloat16, jnp.float16) for x in jax.tree.leaves((scores, memory)))

@@ -15,6 +15,7 @@ from ptrjax.decoding.fused_rollout import why_not_fused
 from ptrjax.kernels import unpack_mask
 from ptrjax.nets.tokens import check_tokens
 from ptrjax.tasks import ElementwiseRule, Task, Walk
+from ptrjax.tasks.pieces import check_rule
 from ptrjax.testing.faults import TaskError, calling, require
 
 _require, _calling = functools.partial(require, TaskError), functools.partial(calling, TaskError)
@@ -26,7 +27,7 @@ def check_task(task: Task, instances: Instance = None, *, count: int | None = No
     """Checks a task by taking random paths through a batch of its instances.
 
     It checks the settings, the features, the rule, and whichever of `cost`, `rewards`, `targets`, `symmetries`,
-    `metrics` and `is_valid` the task defines.
+    `metrics`, `graph` and `is_valid` the task defines.
 
     Args:
         task: the task to check.
@@ -63,6 +64,8 @@ def check_task(task: Task, instances: Instance = None, *, count: int | None = No
     if task.defines("targets"):
         _check_teacher(task, walker)
     _check_metrics(task, instances, paths)
+    if task.has_graph:
+        _check_graph(task, walker, paths)
     if task.defines("is_valid"):
         _check_validity(task, jax.device_get(instances), paths)
     if isinstance(task.rule, ElementwiseRule) and (reason := why_not_fused(walker)):
@@ -219,6 +222,19 @@ def _check_teacher(task: Task, walker: Walker) -> None:
     ended = ~allowed.any(-1)
     _require(right.any(-1) | ended, "targets names no item at a step of a path that is not done")
     _require((right & allowed).any(-1) | ended, "targets names only items that the rule forbids")
+
+
+def _check_graph(task: Task, walker: Walker, paths: Decoded) -> None:
+    instances, origins = jax.device_get((walker.instances, walker.begin(1).first))
+    costs = np.asarray(jax.jit(lambda: walker.each(task.cost, paths.choices))())
+    for row, origin in enumerate(origins):
+        with _calling("graph(instance)"):
+            check_rule(task)
+            graph = task.graph(_row(instances, row))
+            trips = [x[x != NONE] for x in (np.append(origin, choices) for choices in paths.choices[row])]
+            lengths = np.array([graph.between(x, np.roll(x, -1)).sum() for x in trips])
+        is_multiple = _close(lengths / (lengths.max() or 1), costs[row] / (costs[row].max() or 1))
+        _require(is_multiple, "A path's cost must be its length in the graph, in any unit")
 
 
 def _check_validity(task: Task, instances: Instance, paths: Decoded) -> None:

@@ -9,8 +9,8 @@ import pytest
 
 import ptrjax
 from ptrjax import decoding, nets
-from ptrjax.tasks import ATSP, CVRP, TSP, Features, Knapsack, Task
-from ptrjax.testing import check_net
+from ptrjax.tasks import ATSP, CVRP, TSP, Features, Graph, Knapsack, Task
+from ptrjax.testing import TaskError, check_net, check_task
 from tests.support import TINY, draw, tiny_model, with_rule
 
 SMALL = TINY | {"decoder": "window", "window": 8}
@@ -64,7 +64,7 @@ def test_drawn_instances_are_solvable_and_directed_as_often_as_asked():
 
 @pytest.mark.slow
 def test_it_learns_from_its_own_labels_resumes_exactly_and_carries_to_a_larger_size(tmp_path):
-    settings = SMALL | {"width": 32, "steps": 120, "labels": 30, "batch_size": 8, "warmup_steps": 10}
+    settings = SMALL | {"width": 32, "steps": 300, "labels": 60, "batch_size": 8, "warmup_steps": 10}
     settings |= {"optimizer": "adam", "learning_rate": 0.01, "progress_bar": False, "out": tmp_path / "run"}
     whole = ptrjax.train(CVRP(12), **settings | {"out": None})
     begun = ptrjax.train(CVRP(12), callback=lambda *_: True, **settings)
@@ -118,3 +118,17 @@ def test_a_search_that_cannot_take_effect_is_refused(name, search, message):
     net = ptrjax.pretrained(name).net if name else nets.WindowPolicy()
     with pytest.raises(ValueError, match=message):
         decoding.run_search(net, None, TSP(4), draw(TSP(4), 1), decoding.Search(**search))
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"graph": lambda _, x: Graph.of(x.mask, 5 - x.costs)}, "must be its length in the graph"),
+        ({"graph": lambda _, x: Graph.of(x.costs, x.mask)}, "mask must have the shape"),
+        ({"graph": ATSP.graph, "rule": ptrjax.tasks.Rule()}, "its rule must be"),
+    ],
+)
+@pytest.mark.slow
+def test_a_wrong_graph_is_found(members, message):
+    with pytest.raises(TaskError, match=message):
+        check_task(type("Wrong", (ATSP,), members)(5), count=2)
