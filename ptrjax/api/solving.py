@@ -186,9 +186,9 @@ def _kind(problem: Problem) -> str:
 
 
 def _better_weights(problem: Problem, polish: bool) -> str:
-    """The glimpse decoder is far faster on a small problem, and as good a start for the polish."""
+    """The glimpse decoder is far faster on a small problem, and as good a start, but it makes little of directions."""
     is_small = len(problem) <= (_SMALL_BEFORE_POLISH if polish else _SMALL_ALONE * (problem.matrix is None))
-    return _kind(problem) + ("" if is_small else "_window")
+    return _kind(problem) + ("" if is_small and not problem.is_directed() else "_window")
 
 
 @functools.cache
