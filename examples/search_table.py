@@ -9,19 +9,21 @@ import ptrjax
 from ptrjax.cli.common import find_task
 
 
-def searches(task, seconds):
+def searches(task, seconds, has_pieces=False):
     """Those that the task allows."""
     rows = {"greedy": {"starts": 1}}
-    views = {"symmetries": True} if task.defines("symmetries") else {}
+    views = {"symmetries": True} if task.defines("symmetries") and not has_pieces else {}
     if task.multi_start:
-        rows["all starts"] = {}
+        rows["8 starts" if has_pieces else "all starts"] = {}
     if views:
         rows["with symmetries"] = views
     rows |= {"beam of 16": views | {"beam": 16}, "1,280 samples": views | {"samples": 1280}}
+    if has_pieces:
+        rows["20 passes of pieces"] = {"pieces": 20}
     if seconds and task.has_cost:
         timed = views | {"seconds": seconds}
         rows[f"sampling, {seconds:g} s"] = timed | {"samples": 10**9}
-        rows[f"guided beam, {seconds:g} s"] = timed
+        rows[f"{'pieces' if has_pieces else 'guided beam'}, {seconds:g} s"] = timed
         rows[f"adapting, {seconds:g} s"] = timed | {"adapt": True}
     return rows
 
@@ -38,8 +40,9 @@ def main(
 ):
     model = ptrjax.load(run, task=task and find_task(task), **({"size": size} if size else {}))
     best = reference and ptrjax.formats.read_reference_costs(reference)
+    has_pieces = isinstance(model.net, ptrjax.nets.WindowPolicy) and model.task.has_graph
     print("| search | result | gap | seconds |\n|---|---|---|---|")
-    for name, search in searches(model.task, seconds).items():
+    for name, search in searches(model.task, seconds, has_pieces).items():
         if only and not any(text in name for text in only):
             continue
         if "seconds" not in search:  # compiles, which a timed search does apart from its budget

@@ -12,10 +12,11 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import cli
+from ptrjax.pointing.labels import Labels
 from ptrjax.tasks import BUILT_IN, CVRP, TSP, Knapsack, Sort
 from ptrjax.testing import check_task
 from ptrjax.training import Recipe, build_net, default_recipe, optimizers
-from ptrjax.training.algorithms import Reinforce
+from ptrjax.training.algorithms import Reinforce, Supervised
 from ptrjax.training.base import Algorithm, Setup
 from ptrjax.training.trainer import Trainer
 from tests.support import TINY, objective_of, with_settings
@@ -71,6 +72,7 @@ TESTED_ELSEWHERE = {
     *("seed", "steps", "batch_size", "chunk_size", "baseline_interval", "conditioning"),  # below
     *("minutes", "checkpoint_seconds", "data", "implementation"),  # budget, faults, own_data, training
     *("validation", "validation_interval", "patience"),  # test_validation.py
+    *("window", "labels", "scored_steps"),  # below
 }
 
 
@@ -96,6 +98,17 @@ def test_conditioning_and_the_baseline_s_interval_reach_their_objects():
     net = build_net(Recipe(encoder="transformer", conditioning="shared"))
     recipe = Recipe(objective="reinforce", baseline="rollout", baseline_interval=7)
     assert (net.encoder.conditioning, Reinforce(net, TSP(4), recipe, 4).baseline.interval) == ("shared", 7)
+
+
+def test_the_window_decoder_s_settings_reach_their_objects():
+    task, recipe = TSP(6), Recipe(**TINY, decoder="window", window=9, labels=3, scored_steps=2)
+    net, labels, key = build_net(recipe), Labels(task, recipe), jax.random.key(0)
+    params = jax.eval_shape(functools.partial(ptrjax.decoding.init_params, net, task), key)
+    algorithm = Supervised(net, labels.task, recipe, labels.slots)
+    collected = jax.eval_shape(
+        lambda *x: algorithm.collect(algorithm.encode(*x), x[1], key[None], ()), params, labels.example
+    )
+    assert (net.window, len(labels.cutters), collected.experience[0][0].last.shape) == (9, 3, (1, 1, 2))
 
 
 def test_seed_steps_batch_size_and_chunk_size():
@@ -130,6 +143,8 @@ OTHER_VALUES = {
     "capacity": 11,
     "capacity_spread": 3.0,
     "fill": 0.25,
+    "directed_fraction": 0.5,
+    "varied_fraction": 0.5,
 }
 
 
