@@ -111,6 +111,8 @@ def _plan(
         while sizes[0] > num_cuts:
             sizes.insert(0, math.ceil(sizes[0] / _GROWTH))
         path, least = nodes[: sizes[0]], 2 if len(nodes) <= INDEXED_ABOVE else 1
+    if passes == math.inf and len(nodes) <= INDEXED_ABOVE:
+        least *= 4  # only the clock ends these, and compiling may have used up its time
     if len(graph.nodes) < 3:
         return path
     weights = np.array([_COARSE_SHARE * size for size in sizes[:-1]] + sizes[-1:])

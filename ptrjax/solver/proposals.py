@@ -16,7 +16,7 @@ from ptrjax.solver.views import Model, propose_in_views
 from ptrjax.tasks import Graph
 
 # By (vehicles, alone). A small problem gets more passes than these, and a huge one fewer.
-_PASSES = {(False, False): 5, (False, True): 22, (True, False): 30, (True, True): 130}
+_PASSES = {(False, False): 5, (False, True): 22, (True, False): 30, (True, True): 110}
 _FEWEST_CUTS_ALONE, _AMPLE_PASSES_PER_NODE = 8_000, 4
 _MOST_CUTS = {False: 600_000, True: 1_800_000}
 
