@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ptrjax.decoding.trail import DEPOT, Edge, Trail
+from ptrjax.decoding.trail import Edge, Trail
+from ptrjax.tasks.cvrp import DEPOT
 from ptrjax.tasks.pieces import Piece
 
 INDEXED_ABOVE = 2048  # nodes; a smaller graph's near nodes are found sooner than SciPy is imported

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ptrjax.decoding.cutting import Cut
-from ptrjax.decoding.trail import DEPOT, Edge, Trail
+from ptrjax.decoding.trail import Edge, Trail
+from ptrjax.tasks.cvrp import DEPOT
 
 _MOST_CHANGES = 6  # that are combined freely; the rest go together
 _MOST_TRIES = 12

@@ -105,10 +105,8 @@ def bind(net: Policy, params: Params, task: Task, instances: Instance, dropout_k
     """
     if dropout_key is None:
         return BoundPolicy(net, params, *encode(net, params, task, instances))
-    (features, walker), (for_encoder, for_steps) = (
-        _prepare(task, instances, net.looks_ahead),
-        jax.random.split(dropout_key),
-    )
+    features, walker = _prepare(task, instances, net.looks_ahead)
+    for_encoder, for_steps = jax.random.split(dropout_key)
     memory = net.apply(params, features, walker.num_states, method=net.encode, rngs={"dropout": for_encoder})
     return BoundPolicy(net, params, memory, walker, for_steps)
 

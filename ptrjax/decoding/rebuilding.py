@@ -16,10 +16,11 @@ from ptrjax.base import Params
 from ptrjax.decoding.cutting import INDEXED_ABOVE, Cut, Cutter
 from ptrjax.decoding.merging import merge
 from ptrjax.decoding.rollout import decode
-from ptrjax.decoding.trail import DEPOT, Trail
+from ptrjax.decoding.trail import Trail
 from ptrjax.devices import hosts
 from ptrjax.devices.sharding import device_mesh, replicate, sharded_map
 from ptrjax.nets import Policy
+from ptrjax.tasks.cvrp import DEPOT
 from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.pieces import Piece, Pieces
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ptrjax.tasks.cvrp import DEPOT
 from ptrjax.tasks.graph import Graph
 
 Edge = tuple[int, int]
-DEPOT = 0
 
 
 class Trail:

@@ -7,11 +7,12 @@ import numpy as np
 from tqdm import tqdm
 
 from ptrjax.decoding.cutting import Cutter, with_answer
-from ptrjax.decoding.trail import DEPOT, Trail
+from ptrjax.decoding.trail import Trail
 from ptrjax.devices.machine import num_cores
 from ptrjax.pointing.datasets import Dataset
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
+from ptrjax.tasks.cvrp import DEPOT
 from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.pieces import Piece, Pieces, check_rule
 from ptrjax.training.epochs import Slot

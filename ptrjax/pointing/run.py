@@ -88,7 +88,9 @@ class Run(Trained[Task, Recipe, Policy]):
             >>> metrics["instances"], metrics["feasible_fraction"]
             (2, 1.0)
         """
-        search = Search(starts, beam, symmetries, temperature, None, None, samples, seconds, adapt, pieces)
+        search = Search(
+            starts, beam, symmetries, temperature, samples=samples, seconds=seconds, adapt=adapt, pieces=pieces
+        )
         if not search.has_rounds and (seed is not None or temperature != 1):
             raise ValueError("seed and temperature apply to sampling, so give samples, seconds or adapt")
         if count is not None and count < 1:
