@@ -9,6 +9,7 @@ from jaxtyping import Float, Int, Num
 
 from ptrjax.formats import names
 from ptrjax.formats.chains import fixed_chains
+from ptrjax.formats.day import Day
 from ptrjax.formats.distances import DISTANCES, UNROUNDED
 from ptrjax.formats.options import Layout, Question
 from ptrjax.formats.text import printable
@@ -73,6 +74,9 @@ class Problem:
         aliases: further columns of names, by which `row_of` also finds a node.
         columns: the columns of the table that it was read from, which are copied into a CSV answer.
         blank_demands: the rows whose demand is 0 because their cell was blank.
+        day: hours, a fleet and the other constraints of a real day, if it has any.
+        prizes: [N]. With prizes this is an orienteering problem: a round trip from `start` that collects the most.
+        budget: the greatest length of that trip.
 
     Examples:
         >>> import ptrjax
@@ -96,6 +100,9 @@ class Problem:
     aliases: tuple[tuple[str, ...], ...] = ()
     columns: tuple[Column, ...] = ()
     blank_demands: tuple[int, ...] = ()
+    day: Day | None = None
+    prizes: Num[np.ndarray, " N"] | None = None
+    budget: float | None = None
 
     def __post_init__(self) -> None:
         check_size(len(self), self.matrix is not None)
@@ -295,6 +302,13 @@ class Problem:
         """Returns a new float64 matrix of the costs from row to column, among the given `rows` or among all."""
         rows = np.arange(len(self)) if rows is None else rows
         return self.between(rows[:, None], rows)
+
+    def travel_times(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Returns the time from each row in `sources` to the matching row in `targets`; 0 if no times are known."""
+        day = self.day or Day()
+        if day.durations is not None:
+            return day.durations[sources, targets]
+        return self.between(sources, targets) * (day.pace or 0.0)
 
     def has_whole_costs(self) -> bool:
         """Returns whether every cost is a whole number."""
