@@ -9,8 +9,9 @@ import re
 import numpy as np
 
 from ptrjax.formats.distances import DISTANCES, WITHOUT_ROUNDING
+from ptrjax.formats.numerals import LARGEST
 from ptrjax.formats.options import Options, Question
-from ptrjax.formats.problem import LARGEST, Problem
+from ptrjax.formats.problem import Problem
 
 # What other code pages look like in Windows-1252: signs within words, capitals after small letters, runs of accents.
 _SIGN, _LETTER = "[£¥¼¾¯±¹³ƒ†‡ˆ‰‚¤¦¨¬¸¢]", "[A-Za-zÀ-ÖØ-öø-ÿ]"  # noqa: RUF001

@@ -6,6 +6,7 @@ import numpy as np
 
 from ptrjax.formats.cells import Row, Table, refuse_totals, which_decimal
 from ptrjax.formats.columns import GLOBE, PLANE, Nodes, check_roles
+from ptrjax.formats.depots import called_depot
 from ptrjax.formats.names import to_names
 from ptrjax.formats.numerals import is_ambiguous, to_numbers, whole_numbers
 from ptrjax.formats.options import Question
@@ -59,7 +60,7 @@ def _check_blanks(problem: Problem, nodes: Nodes) -> None:
     """Raises for a blank demand, unless it is the only node without a demand or is called the depot."""
     if not problem.blank_demands or np.count_nonzero(problem.demands == 0) == 1:
         return
-    called = set(problem.called_depot())
+    called = set(called_depot(problem))
     if gaps := [row for row in problem.blank_demands if row not in called]:
         row = gaps[1] if gaps[0] == 0 and len(gaps) > 1 else gaps[0]  # the first row is the likeliest depot
         line = nodes.rows[row].line

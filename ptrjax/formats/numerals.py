@@ -3,9 +3,11 @@
 import contextlib
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+LARGEST = 1e11  # the limit of coordinates and costs; beyond it, a sum of rounded distances would not be exact
 _GAPS = " '\u2019\u00a0\u2009\u202f"
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -41,6 +43,17 @@ def to_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
             return np.array(joined.replace(",", ".").split("\0"), np.float64)
     values = [to_number(cell, decimal) for cell in cells]
     return None if None in values else np.array(values)
+
+
+def as_written(numbers: Any) -> np.ndarray:
+    """Converts numbers to float64, taking a narrower float as the decimal that it prints as.
+
+    A plain cast would turn a float32's 0.1 into 0.10000000149, and ten such demands would exceed a capacity of 1.
+    """
+    if isinstance(numbers, list | tuple):
+        return np.array(list(map(as_written, numbers)), np.float64)
+    array = np.asarray(numbers)
+    return (array.astype(str) if array.dtype in (np.float16, np.float32) else array).astype(np.float64)
 
 
 def is_ambiguous(cell: str) -> bool:

@@ -5,16 +5,32 @@ user answers with one of these options.
 """
 
 import dataclasses
+import math
+import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from ptrjax.formats.distances import DISTANCES
 
 Decimal = Literal[".", ","]
 Layout = Literal["points", "matrix"]
 Zeros = Literal["real", "missing"]
+TimeUnit = Literal["h", "min", "s"]
 Columns = Mapping[str, str | int | Sequence[str | int]]
-ROLES = ("x", "y", "latitude", "longitude", "demand", "capacity", "id", "name", "ignore")
+DAY_ROLES = (
+    "opens",
+    "closes",
+    "window",
+    "service",
+    "pickup",
+    "type",
+    "pair",
+    "deliver_to",
+    "pickup_from",
+    "depot",
+    "prize",
+)
+ROLES = ("x", "y", "latitude", "longitude", "demand", "capacity", "id", "name", *DAY_ROLES, "ignore")
 
 
 class Question(ValueError):
@@ -23,6 +39,11 @@ class Question(ValueError):
     def __init__(self, cause: str, remedy: str) -> None:
         super().__init__(f"{cause}. {remedy}")
         self.cause = cause
+
+
+def flag(name: str) -> str:
+    """Returns the command's option for a field of `Options`."""
+    return "--column" if name == "columns" else f"--{name.replace('_', '-')}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,10 +59,19 @@ class Options:
     zeros: Zeros | None = None
     metric: str | None = None
     capacity: float | None = None
+    matrix: Any = None
+    fleet: Any = None
+    speed: float | None = None
+    vehicles: int | None = None
+    max_duration: float | str | None = None
+    max_distance: float | None = None
+    sheet: str | None = None
+    time_unit: TimeUnit | None = None
 
     def __post_init__(self) -> None:
         choices = {"decimal": get_args(Decimal), "layout": get_args(Layout), "zeros": get_args(Zeros)}
-        for name, allowed in (choices | {"metric": tuple(DISTANCES), "header": (True, False)}).items():
+        choices |= {"metric": tuple(DISTANCES), "header": (True, False), "time_unit": get_args(TimeUnit)}
+        for name, allowed in choices.items():
             if getattr(self, name) not in (None, *allowed):
                 raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {getattr(self, name)!r}")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
@@ -49,6 +79,12 @@ class Options:
         if self.columns is not None and not isinstance(self.columns, Mapping):
             raise ValueError(f"columns must map roles to headings, as {{'x': 'East'}} does; not {self.columns!r}")
         list(self.chosen_columns())
+        for name in "speed", "vehicles", "max_distance":
+            value, kind = getattr(self, name), numbers.Integral if name == "vehicles" else numbers.Real
+            if value is not None and not (isinstance(value, kind) and 0 < float(value) < math.inf):
+                raise ValueError(
+                    f"{flag(name)} must be a positive {'whole ' * (name == 'vehicles')}number, not {value!r}"
+                )
 
     def chosen_columns(self) -> Iterator[tuple[str, str]]:
         """Yields each role that the user has assigned, with its column's heading."""
@@ -63,5 +99,6 @@ class Options:
     def refuse(self, what: str, *names: str) -> None:
         """Raises if one of these options is given, since it would have no effect on `what`."""
         for name in names:
-            if getattr(self, name) not in (None, {}):
-                raise ValueError(f"--{'column' if name == 'columns' else name} does not apply to {what}")
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Mapping | list | tuple) and not value):
+                raise ValueError(f"{flag(name)} does not apply to {what}")

@@ -20,7 +20,7 @@ def in_plane(problem: Problem) -> np.ndarray:
 
 
 def is_on_globe(problem: Problem) -> bool:
-    return problem.matrix is None and problem.metric in ON_GLOBE
+    return problem.metric in ON_GLOBE
 
 
 def for_drawing(problem: Problem) -> np.ndarray:

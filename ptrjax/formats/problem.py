@@ -1,21 +1,21 @@
 """`Problem`: a routing problem as the user gave it, in its own units."""
 
 import dataclasses
-import re
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int, Num
 
-from ptrjax.formats import names
+from ptrjax.formats import names, stating
 from ptrjax.formats.chains import fixed_chains
 from ptrjax.formats.day import Day
+from ptrjax.formats.day_checks import check_day
 from ptrjax.formats.distances import DISTANCES, UNROUNDED
+from ptrjax.formats.numerals import LARGEST, as_written
 from ptrjax.formats.options import Layout, Question
 from ptrjax.formats.text import printable
 
 MAX_NODES, MAX_MATRIX_NODES = 100_000, 4096
-LARGEST = 1e11  # the limit of coordinates and costs; beyond it, a sum of rounded distances would not be exact
 HALF_FILLED = "half of the cost matrix is 0 or blank. Fill in the costs of both directions"
 
 
@@ -29,17 +29,6 @@ def check_size(count: int, is_matrix: bool = False) -> None:
 def is_frame(source: Any) -> bool:
     """Returns whether `source` is a pandas or Polars DataFrame."""
     return hasattr(source, "columns") and (hasattr(source, "to_csv") or hasattr(source, "write_csv"))
-
-
-def as_written(numbers: Any) -> np.ndarray:
-    """Converts numbers to float64, taking a narrower float as the decimal that it prints as.
-
-    A plain cast would turn a float32's 0.1 into 0.10000000149, and ten such demands would exceed a capacity of 1.
-    """
-    if isinstance(numbers, list | tuple):
-        return np.array(list(map(as_written, numbers)), np.float64)
-    array = np.asarray(numbers)
-    return (array.astype(str) if array.dtype in (np.float16, np.float32) else array).astype(np.float64)
 
 
 class Column(NamedTuple):
@@ -77,6 +66,8 @@ class Problem:
         day: hours, a fleet and the other constraints of a real day, if it has any.
         prizes: [N]. With prizes this is an orienteering problem: a round trip from `start` that collects the most.
         budget: the greatest length of that trip.
+        unit: the unit of the costs, where the input shows it: "km", "m", "mi", "h", "min" or "s". Otherwise "".
+        is_workbook: whether it was read from an Excel workbook.
 
     Examples:
         >>> import ptrjax
@@ -103,13 +94,18 @@ class Problem:
     day: Day | None = None
     prizes: Num[np.ndarray, " N"] | None = None
     budget: float | None = None
+    unit: str = ""
+    is_workbook: bool = False
 
     def __post_init__(self) -> None:
         check_size(len(self), self.matrix is not None)
-        if self.demands is not None:
-            object.__setattr__(self, "demands", as_written(self.demands))
-        if self.capacity is not None:
-            object.__setattr__(self, "capacity", float(as_written(self.capacity)))
+        if self.metric == "GREAT_CIRCLE" and self.matrix is None:
+            object.__setattr__(self, "unit", "km")
+        for name in "capacity", "budget":
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, limit := float(as_written(getattr(self, name))))
+                if not 0 < limit < np.inf:
+                    raise ValueError(f"the {name} must be positive and finite, not {limit}")
         if self.coordinates is not None:
             self._require(np.abs(self.coordinates) <= LARGEST, "its coordinates must be finite and within 1e11 of 0")
             if self.metric == "GREAT_CIRCLE":
@@ -120,12 +116,31 @@ class Problem:
             self._require(usable, "its costs must be from 0 to 1e11; give a missing road a large cost")
             if len(self) > 2 and np.triu(self.matrix).any() != np.tril(self.matrix).any():
                 raise ValueError(HALF_FILLED)
-        if self.demands is not None:
-            if (shape := self.demands.shape) != (len(self),):
-                raise ValueError(f"demands must have one number for each of {len(self)} nodes, got {shape}")
-            self._require((self.demands >= 0) & (self.demands < np.inf), "its demand must be finite and not negative")
-        if self.capacity is not None and not 0 < self.capacity < np.inf:
-            raise ValueError(f"the capacity must be positive and finite, not {self.capacity}")
+        for name, each in ("demands", "demand"), ("prizes", "prize"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, as_written(getattr(self, name)))
+                self.check_amounts(getattr(self, name), name, each)
+        if self.day is not None:
+            check_day(self, self.day)
+
+    @property
+    def kind(self) -> Literal["tour", "routes", "day", "orienteering"]:
+        """What an answer is: one tour, routes under one capacity, a day's plan, or a trip that collects prizes."""
+        if self.prizes is not None:
+            return "orienteering"
+        return "day" if self.day is not None else "tour" if self.demands is None else "routes"
+
+    def check_amounts(self, amounts: Num[np.ndarray, " N"], name: str, each: str) -> None:
+        """Raises unless there is one finite amount for each node, and none is negative.
+
+        Args:
+            amounts: such as the demands.
+            name: what messages call the array.
+            each: what they call one of its numbers.
+        """
+        if amounts.shape != (len(self),):
+            raise ValueError(f"{name} must have one number for each of {len(self)} nodes, got {amounts.shape}")
+        self._require((amounts >= 0) & (amounts < np.inf), f"its {each} must be finite and not negative")
 
     def _require(self, holds: np.ndarray, message: str) -> None:
         if not holds.all():
@@ -139,7 +154,16 @@ class Problem:
 
     @classmethod
     def from_array(
-        cls, array: Any, *, demands: Any = None, latlon: bool = False, name: str = "array", layout: Layout | None = None
+        cls,
+        array: Any,
+        *,
+        demands: Any = None,
+        latlon: bool = False,
+        name: str = "array",
+        layout: Layout | None = None,
+        day: Day | None = None,
+        prizes: Any = None,
+        budget: float | None = None,
     ) -> Self:
         """Makes a problem from an array.
 
@@ -149,6 +173,9 @@ class Problem:
             latlon: whether the coordinates are degrees of latitude and longitude, in that order.
             name: the problem's name.
             layout: "points" or "matrix", to say which the array is. Without it, a 2 x 2 array is two points.
+            day: hours, a fleet and other constraints.
+            prizes: [N], for an orienteering problem.
+            budget: the greatest length of the trip that collects them.
 
         Returns:
             The problem, with its nodes numbered from 1.
@@ -164,9 +191,11 @@ class Problem:
         check_size(shape[0], not is_points)
         values, node_ids = np.array(array, np.float64), np.arange(1, shape[0] + 1)
         if is_points:
-            return cls(name, node_ids, values, "GREAT_CIRCLE" if latlon else "EXACT_2D", demands=demands)
-        np.fill_diagonal(values, 0)
-        return cls(name, node_ids, matrix=values, demands=demands)
+            problem = cls(name, node_ids, values, "GREAT_CIRCLE" if latlon else "EXACT_2D")
+        else:
+            np.fill_diagonal(values, 0)
+            problem = cls(name, node_ids, matrix=values)
+        return dataclasses.replace(problem, demands=demands, day=day, prizes=prizes, budget=budget)
 
     def describe(self, row: int) -> str:
         """Returns a phrase for the node at `row`, for use in messages, such as "node 3 (Paris)"."""
@@ -218,68 +247,7 @@ class Problem:
         Raises:
             ValueError: if no answer can exist, or it is not clear which node is the depot.
         """
-        problem = dataclasses.replace(
-            self,
-            capacity=self.capacity if capacity is None else capacity,
-            start=self.start if start is None else self.row_of(start),
-            open_path=self.open_path or open_path,
-        )
-        if problem.demands is None:
-            if problem.capacity is not None:
-                hint = ". Name their column with --column demand=HEADING"
-                raise ValueError("there is a capacity, but the nodes have no demands" + (hint if self.columns else ""))
-            problem.chains()
-            return problem
-        if problem.capacity is None:
-            raise ValueError("the nodes have demands, so give a capacity with --capacity")
-        if problem.fixed_edges:
-            raise ValueError("fixed edges are not supported together with demands")
-        depot = problem._depot() if problem.start is None else problem.start
-        if problem.demands[depot]:
-            raise ValueError(
-                f"the depot, {self.describe(depot)}, has a demand; make it 0, or name another with --start"
-            )
-        problem._require(problem.demands <= problem.capacity, f"its demand is above the capacity, {problem.capacity:g}")
-        return dataclasses.replace(problem, start=depot)
-
-    def called_depot(self) -> list[int]:
-        """Returns the rows that the table calls a depot, by a cell such as "Depot" or "Depot Berlin"."""
-        texts = [cells for cells in (self.labels, *(column.cells for column in self.columns)) if cells]
-        rows = {row for cells in texts for row, cell in enumerate(cells) if names.BASE.fullmatch(names.folded(cell))}
-        return sorted(rows.union(self._named(names.BASE_AT)))
-
-    def _named(self, pattern: re.Pattern[str]) -> list[int]:
-        return [row for row, name in enumerate(self.labels or ()) if pattern.fullmatch(names.folded(name))]
-
-    def _depot(self) -> int:
-        """Finds the depot: the node that is called one, or else the only one without a demand.
-
-        If several have no demand and the nodes have no names, it is the first. Any other doubt raises a `Question`.
-        """
-        assert self.demands is not None
-        free, called = np.flatnonzero(self.demands == 0).tolist(), self.called_depot()
-        if not free:
-            return (called or [0])[0]
-        bases = [row for row in called if not self.demands[row]]
-        # If the first row has no demand, several "warehouses" with demands are its customers, not rival depots.
-        rivals = called + self._named(names.MAYBE_BASE) if free[0] else called if len(called) == 1 else []
-        if not bases and (loaded := [row for row in rivals if self.demands[row]]):
-            raise Question(
-                f"{self.describe(loaded[0])} is called a depot but has a demand, and {self.describe(free[0])} has none",
-                "Name the depot with --start, and make its demand 0",
-            )
-        choices = bases or free
-        if len(choices) > 1 and (self.labels or bases or self.node_ids.argmin() or 0 not in choices):
-            raise Question(
-                f"{' and '.join(map(self.describe, choices[:2]))} have no demand, so either may be the depot",
-                "Name it with --start",
-            )
-        if not bases and choices[0] and choices[0] in self.blank_demands:
-            raise Question(
-                f"the demand of {self.describe(choices[0])} is blank, so it may be the depot or have been left out",
-                "If it is the depot, name it with --start; if not, fill in its demand and add a row for the depot",
-            )
-        return choices[0]
+        return stating.stated(self, capacity, None if start is None else self.row_of(start), open_path)
 
     def chains(self) -> list[list[int]]:
         """Returns the runs of rows that a tour must contain, because of `fixed_edges` or an open path's fixed start.

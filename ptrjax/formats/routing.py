@@ -8,6 +8,7 @@ from typing import Any
 from ptrjax.formats import doubts
 from ptrjax.formats.options import Options
 from ptrjax.formats.problem import Problem, is_frame
+from ptrjax.formats.solomon import is_solomon, parse_solomon
 from ptrjax.formats.tables import parse_table
 from ptrjax.formats.text import PathLike, decode, plain_name, printable, read_bytes, reading
 from ptrjax.formats.tsplib import is_tsplib, parse_tsplib
@@ -60,6 +61,9 @@ def _from_file(path: PathLike, options: Options) -> tuple[Problem, bool]:
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise ValueError("it is not text, but a workbook or an archive. Save the sheet as CSV")
     text = decode(data, options.encoding)
+    if is_solomon(text):
+        options.refuse("a Solomon file", *_OF_TABLES, "layout")
+        return parse_solomon(text, printable(name.stem), options.metric), False
     if name.suffix.lower() in (".tsp", ".atsp", ".vrp") or is_tsplib(text):
         options.refuse("a TSPLIB file", *_OF_TABLES, "layout")
         return parse_tsplib(text, printable(name.stem)), False

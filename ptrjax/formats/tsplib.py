@@ -12,11 +12,20 @@ from ptrjax.formats.text import lines_of, printable
 
 _KEYWORD = re.compile(r"[ \t]*(?!(?:inf|infinity|nan)\b)([A-Z_][A-Z_0-9]*)\s*+:?(.*)", re.IGNORECASE | re.DOTALL)
 _CHOICES = {
-    "TYPE": ("TSP", "ATSP", "CVRP", "ACVRP"),
+    "TYPE": ("TSP", "ATSP", "CVRP", "ACVRP", "OP"),
     "EDGE_WEIGHT_TYPE": (*DISTANCES, "EXPLICIT"),
 }
-_HEADERS = ("NAME", "COMMENT", "DIMENSION", "CAPACITY", "EDGE_WEIGHT_FORMAT", "NODE_COORD_TYPE", "DISPLAY_DATA_TYPE")
-_SECTIONS = ("NODE_COORD", "DISPLAY_DATA", "EDGE_WEIGHT", "DEMAND", "DEPOT", "FIXED_EDGES")
+_HEADERS = (
+    "COST_LIMIT",
+    "NAME",
+    "COMMENT",
+    "DIMENSION",
+    "CAPACITY",
+    "EDGE_WEIGHT_FORMAT",
+    "NODE_COORD_TYPE",
+    "DISPLAY_DATA_TYPE",
+)
+_SECTIONS = ("NODE_COORD", "DISPLAY_DATA", "EDGE_WEIGHT", "DEMAND", "DEPOT", "FIXED_EDGES", "NODE_SCORE")
 # Any other keyword may state a constraint, and is refused by name.
 _UNDERSTOOD = {*_CHOICES, *_HEADERS, *(f"{name}_SECTION" for name in _SECTIONS)}
 # A triangle's indices, row by row, and its offset from the diagonal. Column by column is its mirror image's order.
@@ -47,6 +56,7 @@ def parse_tsplib(text: str, default_name: str) -> Problem:
         raise ValueError("there is no DEMAND_SECTION")
     if demands and "VEHICLES" in file.header:
         raise ValueError("VEHICLES is not supported together with demands")
+    scores = file.by_node("NODE_SCORE_SECTION", 1, "a score") if "COST_LIMIT" in file.header else {}
     matrix = _matrix(file) if explicit else None
     # A matrix's rows go by node number, in whatever order a section lists the nodes.
     nodes = list(points) if matrix is None else sorted(points or demands or range(1, len(matrix) + 1))
@@ -73,6 +83,8 @@ def parse_tsplib(text: str, default_name: str) -> Problem:
         demands=np.array([demands[node][0] for node in nodes]) if demands else None,
         capacity=_converted(float, file.header["CAPACITY"], "a CAPACITY") if "CAPACITY" in file.header else None,
         start=depots[0] if depots else None,
+        prizes=np.array([scores[node][0] for node in nodes]) if scores else None,
+        budget=_converted(float, file.word("COST_LIMIT"), "a COST_LIMIT") if scores else None,
         fixed_edges=tuple(zip(fixed[::2], fixed[1::2], strict=True)),
     )
 
