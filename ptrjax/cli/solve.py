@@ -6,37 +6,46 @@ import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Exit, Option
 
 import ptrjax
 from ptrjax.cli.common import USER_ERRORS, ImplementationOption, JsonFlag, check_plot, report, show, start_jax
 
-if TYPE_CHECKING:
-    from ptrjax.formats import Problem
-    from ptrjax.solver import Solution
-
 _NODES_AT_ONCE = 2000  # answers are printed and saved after each such batch
 
 
 class _Job(NamedTuple):
-    problem: "Problem"
-    out: Path | None
+    problem: Any
+    outs: list[Path]
     plot: Path | None
 
 
 def solve(
-    files: Annotated[list[Path], Argument(help="TSPLIB, CVRPLIB or CSV files.")],
+    files: Annotated[list[Path], Argument(help="CSV, Excel, TSPLIB, CVRPLIB, Solomon, OPLib or job-shop files.")],
     capacity: Annotated[float | None, Option(help="Of a vehicle, where the nodes have demands.")] = None,
     start: Annotated[str | None, Option(metavar="NODE", help="The first node or the depot, by number or name.")] = None,
     open_path: Annotated[bool, Option("--open", help="Do not return to the start.")] = False,
+    matrix: Annotated[
+        list[str] | None,
+        Option(metavar="[UNIT=]FILE", help="Road distances or travel times between the stops. Repeat it for both."),
+    ] = None,
+    fleet: Annotated[Path | None, Option(metavar="FILE", help="A table with a row for each kind of vehicle.")] = None,
+    speed: Annotated[float | None, Option(metavar="V", help="Turns distances into travel times.")] = None,
+    vehicles: Annotated[int | None, Option(metavar="K", help="How many vehicles there are.")] = None,
+    max_duration: Annotated[str | None, Option(metavar="T", help="The longest shift, such as 8:30.")] = None,
+    max_distance: Annotated[float | None, Option(metavar="D", help="The longest route.")] = None,
     seconds: Annotated[float | None, Option(help="Search each file for this long.  [default: a fixed effort]")] = None,
     polish: Annotated[bool, Option(help="Improve the network's answer by local search.")] = True,
     seed: Annotated[int, Option(help="Seed of the search.")] = 0,
     model: Annotated[Path | None, Option(help="A run of your own, in place of the weights in the package.")] = None,
     out: Annotated[
-        str | None, Option(metavar="PATH", help="A new .tour, .sol or .csv file; a folder for several files.")
+        list[str] | None,
+        Option(
+            metavar="PATH",
+            help="A new .csv, .xlsx, .geojson, .tour or .sol file; a folder for several files. Repeat it for each.",
+        ),
     ] = None,
     plot: Annotated[
         str | None, Option(metavar="PATH", help="Draw the answer in this PNG; a folder for several files.")
@@ -45,7 +54,8 @@ def solve(
         list[str] | None,
         Option(
             metavar="ROLE=HEADING",
-            help="What a table's column holds: x, y, latitude, longitude, demand, capacity, id, name, or ignore. "
+            help="What a table's column holds: x, y, latitude, longitude, demand, capacity, id, name, opens, "
+            "closes, window, service, pickup, type, pair, deliver_to, pickup_from, depot, prize, or ignore. "
             "A column may be given by its number from 1. Repeat it for each.",
         ),
     ] = None,
@@ -60,23 +70,41 @@ def solve(
     metric: Annotated[
         str | None, Option(metavar="RULE", help="For distances, such as EXACT_2D, in place of a file's own.")
     ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet that lists the stops.")] = None,
+    time_unit: Annotated[Literal["h", "min", "s"] | None, Option(help="Of times that are bare numbers.")] = None,
     implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Find a short tour, or short vehicle routes, for each file. A file that fails does not stop the rest."""
-    from ptrjax.formats import read_problem
+    """Find a tour, vehicle routes, a day's plan or a shop's schedule for each file. One that fails stops no other."""
+    from ptrjax.api.stating import stated
     from ptrjax.formats.options import Options
-    from ptrjax.formats.text import plain_name, reading
+    from ptrjax.formats.text import plain_name
 
-    of_input: dict[str, Any] = {"columns": _columns(column or []), "encoding": encoding, "decimal": decimal}
-    of_input |= {"delimiter": "\t" if delimiter in ("tab", "\\t") else delimiter, "header": header, "layout": layout}
-    of_input |= {"zeros": zeros, "metric": metric and metric.upper(), "capacity": capacity}
-    Options(**of_input)  # a bad value is one error, and not one for each file
-    if "" in (out, plot):
+    options = Options(  # a bad value is one error, and not one for each file
+        columns=_columns(column or []),
+        encoding=encoding,
+        delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
+        decimal=decimal,  # type: ignore[arg-type]
+        header=header,
+        layout=layout,
+        zeros=zeros,
+        metric=metric and metric.upper(),
+        capacity=capacity,
+        matrix=matrix or None,
+        fleet=fleet,
+        speed=speed,
+        vehicles=vehicles,
+        max_duration=max_duration,
+        max_distance=max_distance,
+        sheet=sheet,
+        time_unit=time_unit,
+    )
+    outs = out or []
+    if "" in (*outs, plot):
         raise ValueError("--out and --plot need a path")
     names, failures = [plain_name(file) for file in files], []
     if (out or plot) and len({name.stem for name in names}) < len(files):
-        raise ValueError(f"Two of the files have the same name, so their results would collide in {out or plot}")
+        raise ValueError(f"Two of the files have the same name, so their results would collide in {[*outs, plot][0]}")
 
     @contextlib.contextmanager
     def going_on() -> Iterator[None]:
@@ -86,26 +114,21 @@ def solve(
             report(error)
             failures.append(error)
 
-    def place(target: str | None, name: str) -> Path | None:
-        if not target:
-            return None
+    def place(target: str, name: str) -> Path:
         is_folder = len(files) > 1 or target.endswith(("/", os.sep)) or os.path.isdir(target)
         return Path(target, name) if is_folder else Path(target)
 
-    def read() -> Iterator[tuple[Path, Path, "Problem"]]:
+    def read() -> Iterator[tuple[Path, Path, Any]]:
         for file, name in zip(files, names, strict=True):
             with going_on():
-                problem = read_problem(file, **of_input)
-                with reading(file):
-                    problem = problem.stated(start=start, open_path=open_path)
-                yield file, name, problem
+                yield file, name, stated(file, options, start, open_path)
 
     problems = read()
     if not (first := next(problems, None)):  # a refusal does not wait for JAX to import
         raise Exit(1)
     start_jax()
-    from ptrjax.api.solving import check_model, check_search
-    from ptrjax.solver.solution import check_destination, usual_suffix
+    from ptrjax.api.solving import check_search, check_solvable
+    from ptrjax.solver import variant_of
 
     check_search(seconds, seed)
 
@@ -113,12 +136,14 @@ def solve(
         jobs: list[_Job] = []
         for file, name, problem in itertools.chain([first], problems):
             with going_on():
-                check_model(run, problem)
-                suffix = ".csv" if name.suffix.lower() in (".csv", ".tsv") or problem.columns else usual_suffix(problem)
-                job = _Job(problem, place(out, name.stem + suffix), place(plot, f"{name.stem}.png"))
-                if job.out:
-                    check_destination(problem, job.out)
-                check_plot(job.plot, file, job.out)
+                check_solvable(problem, run)
+                variant = variant_of(problem)
+                suffix = ".csv" if name.suffix.lower() in (".csv", ".tsv") else variant.usual_suffix(problem)
+                targets = list(dict.fromkeys(place(target, name.stem + suffix) for target in outs))
+                job = _Job(problem, targets, place(plot, f"{name.stem}.png") if plot else None)
+                for target in targets:
+                    variant.check_destination(problem, target)
+                check_plot(job.plot, file, *targets)
                 jobs.append(job)
             if seconds is not None or sum(len(job.problem) for job in jobs) >= _NODES_AT_ONCE:
                 yield jobs
@@ -132,7 +157,7 @@ def solve(
     for jobs in batches():
         with going_on():
             for job, solution in zip(jobs, solve_all([job.problem for job in jobs], model=run), strict=True):
-                show(solution.to_dict() if as_json else _readable(solution), as_json)
+                show(solution.to_dict() if as_json else solution.readable(), as_json)
                 with going_on():
                     _write(solution, job)
     raise Exit(int(bool(failures)))
@@ -148,22 +173,10 @@ def _columns(pairs: list[str]) -> dict[str, list[str]]:
     return columns
 
 
-def _readable(solution: "Solution") -> dict[str, str]:
-    problem = solution.problem
-    separator, nodes = " > " if problem.labels else " ", problem.shown_names()
-    paths = {
-        "tour" if problem.demands is None else f"route {number}": separator.join(nodes[row] for row in path)
-        for number, path in enumerate(solution.paths, start=1)
-    }
-    unit = " km" if problem.metric == "GREAT_CIRCLE" else ""
-    depot = {} if problem.demands is None else {"depot": nodes[problem.start or 0]}
-    return {"name": solution.name, "cost": f"{solution.cost:.15g}{unit}", **depot, **paths}
-
-
-def _write(solution: "Solution", job: _Job) -> None:
-    for target in filter(None, (job.out, job.plot)):
+def _write(solution: Any, job: _Job) -> None:
+    for target in filter(None, (*job.outs, job.plot)):
         target.parent.mkdir(parents=True, exist_ok=True)
-    if job.out:
-        solution.save(job.out)
+    for target in job.outs:
+        solution.save(target)
     if job.plot:
         ptrjax.plots.save(solution.plot(), job.plot)

@@ -1,7 +1,7 @@
-"""Users' routing problems: the network proposes, local search polishes, and an independent check has the last word."""
+"""Users' problems: the network proposes, local search polishes, and an independent check has the last word."""
 
-from ptrjax.solver.pipeline import search
-from ptrjax.solver.proposals import propose
+from ptrjax.solver.pipeline import propose, search
 from ptrjax.solver.solution import Solution
+from ptrjax.solver.variants import variant_of
 
-__all__ = ["Solution", "propose", "search"]
+__all__ = ["Solution", "propose", "search", "variant_of"]

@@ -4,7 +4,7 @@ import functools
 import math
 import time
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -12,20 +12,16 @@ import numpy as np
 from ptrjax.base import Instance, Params
 from ptrjax.decoding.search import Search, affordable_starts, run_search
 from ptrjax.devices import hosts
-from ptrjax.devices.memory import bucket, decoding_chunk
+from ptrjax.devices.memory import decoding_chunk
 from ptrjax.devices.sharding import largest_divisor
 from ptrjax.formats.plane import in_plane
 from ptrjax.formats.problem import Problem
 from ptrjax.nets import Policy
-from ptrjax.solver.loads import whole_loads
 from ptrjax.tasks import Task
-from ptrjax.tasks.cvrp import Deliveries
 from ptrjax.tasks.examples import padded
-from ptrjax.tasks.tsp import Cities
 
 _VIEWS = 8
 _WORK_BEFORE_POLISH, _WORK_ALONE = 2**24, 2**26  # rollouts x steps x items, in each view
-_SHRINKING = 0.35  # the power of trained size / size that scales the costs of a larger problem; found by trial
 _FARTHEST = 4.0  # the cost that the network sees of a missing road, where the unit square's side is 1
 
 
@@ -40,24 +36,35 @@ class Model(Protocol):
     def task(self) -> Task: ...
 
 
+class Scene(NamedTuple):
+    """A problem's nodes as a network saw them in training, whatever their units, and padded.
+
+    Attributes:
+        points: in the unit square.
+        mask: true for a real node.
+        costs: from row to column.
+        scale: what the problem's costs were multiplied by.
+    """
+
+    points: Any
+    mask: Any
+    costs: Any
+    scale: float
+
+
 def propose_in_views(
-    model: Model, problems: Sequence[Problem], deadline: float | None, seed: int, alone: bool
+    model: Model, instances: Sequence[Instance], deadline: float | None, seed: int, alone: bool
 ) -> list[list[np.ndarray]]:
-    """As `propose`, for problems that share a bucket.
+    """Paths for each instance. All are padded to one size.
 
     The first round is greedy. Given a deadline it may end early, or go on to sample. Alone, it tries more starts.
     """
-    slots = bucket(len(problems[0]))
-    rows = [problem.rows_from_start() for problem in problems]
-    instances = [
-        _instance(problem, order, slots, model.task.settings()["size"])
-        for problem, order in zip(problems, rows, strict=True)
-    ]
-    jobs = [(index, view) for index in range(len(problems)) for view in range(_VIEWS)]
+    slots = len(instances[0].mask)
+    jobs = [(index, view) for index in range(len(instances)) for view in range(_VIEWS)]
     num_starts = affordable_starts(slots, _WORK_ALONE if alone else _WORK_BEFORE_POLISH)
     chunk_size, devices = _layout(num_starts, slots, len(jobs))
     per_call = chunk_size * devices if deadline or slots > 1024 else len(jobs)
-    found: list[list[np.ndarray]] = [[] for _ in problems]
+    found: list[list[np.ndarray]] = [[] for _ in instances]
     random, sampled = np.random.default_rng(seed), False
     search = functools.partial(run_search, model.net, model.params, model.task)
     durations: list[float] = []
@@ -74,15 +81,15 @@ def propose_in_views(
                 batch, Search(num_starts), seeds=seeds, views=views, chunk_size=chunk_size, num_devices=devices
             )
             for (index, _), choices, cost in zip(some, *best, strict=True):
-                found[index] += [rows[index][choices[choices >= 0]]] if cost < np.inf else []
+                found[index] += [choices[choices >= 0]] if cost < np.inf else []
             durations.append(time.monotonic() - started)
         if not deadline:
             return found
         sampled = True
 
 
-def _instance(problem: Problem, rows: np.ndarray, slots: int, trained_size: int) -> Instance:
-    """Scaled as in training, whatever the problem's units."""
+def scene_of(problem: Problem, rows: np.ndarray, slots: int, shrinking: float = 1) -> Scene:
+    """The nodes at `rows`, in that order. Their costs are `shrinking` times as long as the points suggest."""
     points = in_plane(problem)[rows]
     points = points - points.min(0)
     points /= points.max() or 1
@@ -90,15 +97,9 @@ def _instance(problem: Problem, rows: np.ndarray, slots: int, trained_size: int)
     some = slice(None, None, 1 + len(rows) // 200)
     straight, true = np.linalg.norm(points[some, None] - points[some], axis=-1), costs[some, some]
     scale = np.median(straight[true > 0] / true[true > 0]) if true.any() else 1
-    # The bias counts in gaps between neighbours. Far above the trained size, long ways look longer than any it saw.
-    scale *= min(1, trained_size / len(rows)) ** _SHRINKING
-
-    points, mask = padded(points, slots), padded(rows >= 0, slots)
-    shown: Any = np.pad(np.minimum(costs * scale, _FARTHEST).astype(np.float32), (0, slots - len(rows)))
-    if problem.demands is None:
-        return Cities(points, mask, shown)
-    demands, capacity = whole_loads(problem)
-    return Deliveries(points, mask, padded(demands[rows], slots), np.int32(capacity), shown)  # type: ignore[arg-type]
+    scale *= shrinking
+    shown = np.pad(np.minimum(costs * scale, _FARTHEST).astype(np.float32), (0, slots - len(rows)))
+    return Scene(padded(points, slots), padded(rows >= 0, slots), shown, float(scale))
 
 
 def _layout(num_starts: int, slots: int, num_jobs: int) -> tuple[int, int]:

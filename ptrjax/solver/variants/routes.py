@@ -12,20 +12,44 @@ from ptrjax.solver.local_search.costs import as_costs
 from ptrjax.solver.local_search.regions import improve_by_regions
 from ptrjax.solver.local_search.routes import legs_of, new_fleet, usual_rounds
 from ptrjax.solver.local_search.tours import polish_tour
-from ptrjax.tasks import cvrp
+from ptrjax.solver.variants.plain import Plain
+from ptrjax.solver.variants.tours import Tours
+from ptrjax.solver.views import Scene
+from ptrjax.tasks import Graph, cvrp
+from ptrjax.tasks.examples import padded
 
 _SHARED_FROM = 300  # nodes. Below, lanes do better to breed than to share the routes out.
 _LONG_ROUTE = 30  # customers. The order of fewer is found by moving strings.
 
 
-class Routes:
+class Routes(Plain[list[np.ndarray]]):
     """Open routes are those with a free way back."""
 
+    task, passes = "cvrp", (30, 110)
+
     def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
         self.rows, self.is_open = problem.rows_from_start(), problem.open_path
         self.costs = as_costs(problem).among(self.rows)
         demands, self.capacity = whole_loads(problem)
         self.demands = demands[self.rows]
+
+    @classmethod
+    def instance(cls, problem: Problem, rows: np.ndarray, scene: Scene) -> cvrp.Deliveries:
+        demands, capacity = whole_loads(problem)
+        loads = padded(demands[rows], len(scene.mask)), np.int32(capacity)
+        return cvrp.Deliveries(scene.points, scene.mask, *loads, scene.costs)  # type: ignore[arg-type]
+
+    @classmethod
+    def graph(cls, problem: Problem, rows: np.ndarray) -> Graph:
+        demands, capacity = whole_loads(problem)
+        return super().graph(problem, rows)._replace(demands=demands[rows], capacity=capacity)
+
+    @classmethod
+    def load_polish(cls) -> None:
+        problem = Problem.from_array(np.arange(16.0).reshape(8, 2), demands=np.arange(8)).stated(capacity=30)
+        cls(problem).polish([[np.arange(1, 8)]], Effort(deadline=0))
+        Tours.load_polish()
 
     def candidates(self, paths: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
         """Proposed paths as routes, each in its cheaper direction."""

@@ -7,18 +7,40 @@ from collections.abc import Sequence
 import numpy as np
 
 from ptrjax.formats.problem import Problem
+from ptrjax.nets import Policy, WindowPolicy
 from ptrjax.solver.local_search.annealing import Effort, Map
 from ptrjax.solver.local_search.costs import as_costs
 from ptrjax.solver.local_search.merging import merge_tours
 from ptrjax.solver.local_search.tours import polish_tour, usual_rounds
+from ptrjax.solver.variants.plain import Plain
+from ptrjax.solver.views import Scene
+from ptrjax.tasks import ATSP, Task
+from ptrjax.tasks.tsp import Cities
 
 
-class Tours:
+class Tours(Plain[np.ndarray]):
     """An open path is a round trip through one more row, which is free to reach."""
 
+    task, passes = "tsp", (5, 22)
+
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.costs, self.chains = problem, as_costs(problem), problem.chains()
+        super().__init__(problem)
+        self.costs, self.chains = as_costs(problem), problem.chains()
         self.directed = self.costs.directed
+
+    @classmethod
+    def check_model(cls, problem: Problem, net: Policy, task: Task) -> None:
+        # The window decoder sees only costs, so either kind of tour will do.
+        if not (isinstance(net, WindowPolicy) and isinstance(task, ATSP)):
+            super().check_model(problem, net, task)
+
+    @classmethod
+    def instance(cls, problem: Problem, rows: np.ndarray, scene: Scene) -> Cities:
+        return Cities(scene.points, scene.mask, scene.costs)
+
+    @classmethod
+    def load_polish(cls) -> None:
+        cls(Problem.from_array(np.arange(16.0).reshape(8, 2))).polish([np.arange(8)] * 2, Effort(deadline=0))
 
     def candidates(self, paths: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Proposed round trips, made to obey the constraints."""
