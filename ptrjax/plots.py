@@ -9,13 +9,17 @@ import matplotlib.figure
 import numpy as np
 from jaxtyping import Float, Int
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 
 from ptrjax.base import Instance
 from ptrjax.formats.files import write_atomically
 from ptrjax.formats.text import printable
 from ptrjax.tasks import Task
 
-_MOST_LINES = 100
+_MOST_LINES, _MOST_NAMES, _MANY_POINTS = 100, 60, 5000
 
 
 class Figure(matplotlib.figure.Figure):
@@ -113,29 +117,49 @@ def trips(
     title: str,
     labels: Sequence[str] | None = None,
     space: Literal["plane", "globe", "none"] = "plane",
+    *,
+    legend: Sequence[str] = (),
+    depots: Sequence[int] = (),
 ) -> Figure:
-    """Draws paths through points, with a square where each path starts.
+    """Draws paths through points, each in a colour of its own. Points on no path are grey.
 
     Args:
         points: [N, 2].
         paths: the indices of the points on each path. A round trip must repeat its first index at its end.
         title: the figure's title.
-        labels: the points' names. They are drawn if there are at most 60 points.
+        labels: the points' names. They are drawn if there are at most 60 points, and always for several depots.
         space: what the points are: x and y ("plane"), degrees of longitude and latitude ("globe"), or positions that
             were estimated from costs and have no units ("none").
+        legend: a few words on each path. The legend lists them if there are at most 60.
+        depots: the indices of the depots. With them the paths are numbered, and the legs at a depot are dashed.
 
     Returns:
         The figure.
     """
-    figure, axes = _map(title)
-    size, width = (3, 1) if len(points) < 300 else (1.5, 1) if len(points) < 5000 else (0, 0.3)
-    gapped = np.vstack([points, [np.nan, np.nan]])
-    for first in range(min(len(paths), _MOST_LINES)):  # thousands of lines would be slow, so paths share them
-        rows = np.concatenate([np.append(-1, path) for path in paths[first::_MOST_LINES]])[1:]
-        axes.plot(*gapped[rows].T, "o-" if size else "-", markersize=size, linewidth=width)
-    axes.plot(*points[[path[0] for path in paths]].T, "ks")
-    for label, point in zip(labels or (), points, strict=False) if len(points) <= 60 else ():
-        axes.annotate(label[:30], point, xytext=(3, 3), textcoords="offset points", fontsize=7, parse_math=False)
+    figure, axes = _map(title, (10.5, 8) if len(points) > _MOST_NAMES else (8.5, 6))
+    colors = _distinct_colors(min(len(paths), _MOST_LINES))
+    keys = _draw_paths(axes, points, paths, colors, depots)
+    entries = [
+        (key, f"{n}: {text}" if depots else text) for n, (key, text) in enumerate(zip(keys, legend, strict=False), 1)
+    ]
+    if len(paths) > _MOST_NAMES:
+        entries = [(Line2D([], [], color="0.4"), f"{len(paths):,} routes")]
+    elif len(points) < _MANY_POINTS:
+        for number, (path, color) in enumerate(zip(paths, colors, strict=True), start=1):
+            _mark_path(axes, points[path], color, number if depots else None)
+    starts = list(depots) or [path[0] for path in paths]
+    entries.append((axes.plot(*points[starts].T, "ks", mec="white", ms=9, zorder=5)[0], "depot" if depots else "start"))
+    if len(unvisited := np.setdiff1d(np.arange(len(points)), np.concatenate([starts, *paths]))):
+        entries.append((axes.scatter(*points[unvisited].T, 14, "none", edgecolors="0.55"), "not visited"))
+    for row in range(len(points)) if len(points) <= _MOST_NAMES else depots if len(depots) > 1 else ():
+        if labels:
+            name = axes.annotate(labels[row][:30], points[row], (5, 5), textcoords="offset points", parse_math=False)
+            name.set(fontsize=7, zorder=6, in_layout=False, path_effects=[withStroke(linewidth=2, foreground="white")])
+    handles, texts = zip(*entries, strict=True)
+    box = axes.legend(handles, texts, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(texts) // 36, fontsize=8)
+    box.set_frame_on(False)
+    for text in box.get_texts():
+        text.set_parse_math(False)
     if space == "globe":
         axes.set(xlabel="longitude (degrees)", ylabel="latitude (degrees)")
         axes.set_aspect(1 / max(0.1, np.cos(np.radians(points[:, 1].mean()))), adjustable="datalim")
@@ -146,6 +170,50 @@ def trips(
     else:
         axes.set(xlabel="x", ylabel="y")
     return figure
+
+
+def _draw_paths(
+    axes: Axes, points: np.ndarray, paths: Sequence[np.ndarray], colors: np.ndarray, depots: Sequence[int]
+) -> list[Line2D]:
+    size, width = (4, 1.4) if len(points) < 300 else (1.5, 1) if len(points) < _MANY_POINTS else (0, 0.3)
+    # A line breaks at NaN. The legs at a depot are long and cross the rest, so they are drawn apart, and faintly.
+    gapped = np.vstack([points, [np.nan, np.nan]])
+    gapped[list(depots)] = np.nan
+    lines = []
+    for first, color in enumerate(colors):  # thousands of lines would be slow, so paths share them
+        shared = paths[first::_MOST_LINES]
+        rows = np.concatenate([np.append(-1, path) for path in shared])[1:]
+        lines += axes.plot(*gapped[rows].T, "o-" if size else "-", color=color, markersize=size, linewidth=width)
+        legs = [points[leg] for path in shared for leg in (path[:2], path[:-3:-1]) if leg[0] in depots]
+        axes.add_collection(LineCollection(legs, colors=color, linewidths=width / 2, linestyles="dashed", alpha=0.6))
+    return lines
+
+
+def _mark_path(axes: Axes, trip: np.ndarray, color: np.ndarray, number: int | None) -> None:
+    """Shows the way that it is driven: its number on its first stop, and an arrow on its longest leg between stops."""
+    if number and len(trip) > 1:
+        badge = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": color, "linewidth": 1.3}
+        axes.text(*trip[1], str(number), fontsize=7, ha="center", va="center", bbox=badge, zorder=4)
+        trip = trip[1 : -1 if (trip[0] == trip[-1]).all() else None]
+    if (legs := np.diff(trip, axis=0)).any():
+        longest = np.linalg.norm(legs, axis=1).argmax()
+        tail, head = (trip[longest] + share * legs[longest] for share in (0.5, 0.6))
+        arrow = {"arrowstyle": "-|>", "color": color, "shrinkA": 0, "shrinkB": 0, "mutation_scale": 13}
+        axes.annotate("", head, tail, arrowprops=arrow)
+
+
+def _distinct_colors(count: int) -> np.ndarray:
+    """RGB colours that show on white. Each is the farthest from those before it, since stock palettes end at 20."""
+    levels = np.linspace(0, 0.95, 10)
+    colors = np.stack(np.meshgrid(levels, levels, levels), -1).reshape(-1, 3)
+    lightness = colors @ [0.3, 0.59, 0.11]
+    colors = np.vstack([to_rgb("tab:blue"), colors[(lightness > 0.2) & (lightness < 0.7)]])
+    seen = colors * np.sqrt([3, 4, 2])  # the usual weights for how different two colours look
+    chosen, gaps = [], np.full(len(colors), np.inf)
+    for _ in range(count):
+        chosen.append(gaps.argmax())
+        gaps = np.minimum(gaps, np.linalg.norm(seen - seen[chosen[-1]], axis=1))
+    return colors[chosen]
 
 
 def save(figure: matplotlib.figure.Figure, path: Path) -> None:
@@ -160,8 +228,8 @@ def save(figure: matplotlib.figure.Figure, path: Path) -> None:
     write_atomically(path, image.getvalue())
 
 
-def _map(title: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(6, 6), layout="compressed")
+def _map(title: str, inches: tuple[float, float] = (6, 6)) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=inches, layout="compressed")
     axes = figure.subplots()
     axes.set_aspect("equal", adjustable="datalim")
     axes.set_title(title, parse_math=False)

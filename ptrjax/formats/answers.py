@@ -1,13 +1,19 @@
-"""Answers as text: TSPLIB's `.tour`, CVRPLIB's `.sol`, and CSV."""
+"""Answers as text: TSPLIB's `.tour`, the `.sol` of CVRPLIB and of OPLib, and CSV."""
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from ptrjax.formats.day import Day
+from ptrjax.formats.digits import Scale, exact
 from ptrjax.formats.numerals import is_number
 from ptrjax.formats.problem import Column, Problem
+from ptrjax.formats.sheets import Sheets
+
+_TOTALS = {"vehicle": "", "load": "route_", "distance": "route_", "duration": "route_"}  # with their headings' prefixes
 
 
 def format_tour(name: str, tour: Sequence[int], length: float, open_path: bool = False) -> str:
@@ -27,24 +33,54 @@ def sol_numbers(problem: Problem) -> np.ndarray:
     return problem.node_ids - (problem.node_ids.min() > 0)
 
 
-def format_stops(problem: Problem, trips: Sequence[np.ndarray]) -> str:
-    """Writes CSV with a row for each stop: its trip, its position, the input's columns, and the leg's cost."""
+def format_prizes(problem: Problem, tour: Sequence[int], prize: float, length: float) -> str:
+    """Writes OPLib's `.sol` format."""
+    values = _numbers(np.array([len(problem), problem.budget, len(tour), prize, length]))
+    keys = "DIMENSION", "COST_LIMIT", "ROUTE_NODES", "ROUTE_SCORE", "ROUTE_COST"
+    header = [f"NAME : {problem.name}", "TYPE : OP", *map("{} : {}".format, keys, values)]
+    return "\n".join(map(str, [*header, "NODE_SEQUENCE_SECTION", *tour, -1, "DEPOT_SECTION", tour[0], -1, "EOF", ""]))
+
+
+def given_columns(problem: Problem) -> list[Column]:
+    """The columns of the input as they were written, after the nodes' numbers unless those are one of them."""
     columns = list(problem.columns or _own_columns(problem))
     numbers = Column("node", tuple(map(str, problem.node_ids)))
-    taken = {column.heading for column in columns}
+    return columns if numbers in columns else [numbers._replace(heading=free_heading("node", columns)), *columns]
 
-    def free(heading: str) -> str:
-        return free(f"planned_{heading}") if heading in taken else heading
 
-    if numbers not in columns:
-        columns.insert(0, numbers._replace(heading=free("node")))
-    text = io.StringIO()
+def free_heading(heading: str, columns: Sequence[Column]) -> str:
+    """A heading for an added column, which none of the user's `columns` has."""
+    return free_heading(f"planned_{heading}", columns) if heading in (x.heading for x in columns) else heading
+
+
+def format_stops(problem: Problem, trips: Sequence[np.ndarray]) -> str:
+    """Writes CSV with a row for each stop: its trip, its position, the input's columns, and the leg's cost."""
+    legs = ([0, *_numbers(problem.between(trip[:-1], trip[1:]))] for trip in trips)
+    return _csv(problem, trips, ["cost"], ([[leg] for leg in each] for each in legs))
+
+
+def format_day(sheets: Sheets) -> str:
+    """Writes CSV as `format_stops` does, with each visit's times and load, and its route's vehicle and totals."""
+    trips = [[visit.row for visit in route.visits] for route in sheets.routes]
+    headings: list[str] = []
+    added = []
+    for route in sheets.routes:
+        totals = {key: cell for key, cell in sheets.summary(route).items() if key in _TOTALS}
+        rows = [row for _, row in sheets.visits(route)]
+        headings = [*map(sheets.key, rows[0]), *(_TOTALS[key] + sheets.key(key) for key in totals)]
+        added.append([[_inert(str(x or "")) for x in (*row.values(), *totals.values())] for row in rows])
+    return _csv(sheets.problem, trips, headings, added)
+
+
+def _csv(problem: Problem, trips: Sequence[Any], headings: Sequence[str], added: Iterable[Sequence[Any]]) -> str:
+    """`added` has the cells under `headings`, for each visit of each trip."""
+    columns, text = given_columns(problem), io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([free("route"), free("position"), *(_inert(column.heading) for column in columns), free("cost")])
-    for route, trip in enumerate(trips, start=1):
-        legs = [0, *_numbers(problem.between(trip[:-1], trip[1:]))]
-        for position, (row, leg) in enumerate(zip(trip, legs, strict=True), start=1):
-            writer.writerow([route, position, *(_inert(column.cells[row]) for column in columns), leg])
+    route, position, *last = (free_heading(heading, columns) for heading in ("route", "position", *headings))
+    writer.writerow([route, position, *(_inert(column.heading) for column in columns), *last])
+    for number, (trip, rows) in enumerate(zip(trips, added, strict=True), start=1):
+        for place, (row, cells) in enumerate(zip(trip, rows, strict=True), start=1):
+            writer.writerow([number, place, *(_inert(column.cells[row]) for column in columns), *cells])
     return text.getvalue()
 
 
@@ -54,8 +90,21 @@ def _own_columns(problem: Problem) -> Iterator[Column]:
     if problem.coordinates is not None:
         headings = ("latitude", "longitude") if problem.metric == "GREAT_CIRCLE" else ("x", "y")
         yield from map(Column, headings, map(_numbers, problem.coordinates.T))
-    if problem.demands is not None:
-        yield Column("demand", _numbers(problem.demands))
+    day = problem.day or Day()
+    for heading, values in ("demand", problem.demands), ("pickup", day.pickups), ("prize", problem.prizes):
+        if values is not None:
+            yield Column(heading, _numbers(values))
+    if day.windows is not None:
+        yield from (Column(x, _times(day, at)) for x, at in zip(("earliest", "latest"), day.windows.T, strict=True))
+    if day.service is not None:
+        yield Column("service", _numbers(day.service))
+
+
+def _times(day: Day, values: np.ndarray) -> tuple[str, ...]:
+    def shown(value: float) -> str:
+        return Scale(int(value % 1 > 0), True).text(value) if day.clock else str(exact(value))
+
+    return tuple(shown(value) if value < np.inf else "" for value in values.tolist())
 
 
 def _numbers(values: np.ndarray) -> tuple[str, ...]:

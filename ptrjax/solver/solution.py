@@ -1,6 +1,8 @@
 """An answer to a user's problem."""
 
 import dataclasses
+import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,19 +12,27 @@ from jaxtyping import Int
 
 from ptrjax.formats import answers
 from ptrjax.formats.day import Vehicle
+from ptrjax.formats.digits import tidy
 from ptrjax.formats.files import write_atomically
+from ptrjax.formats.geojson import format_geojson
+from ptrjax.formats.itinerary import Itinerary
 from ptrjax.formats.plane import for_drawing, is_on_globe
+from ptrjax.formats.printout import describe_day, print_day
 from ptrjax.formats.problem import Problem
+from ptrjax.formats.sheets import Sheets
 from ptrjax.formats.text import PathLike, check_new, plain_name
+from ptrjax.solver.timetable import itineraries
 from ptrjax.solver.validity import fault
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_MOST_IN_A_WORKBOOK = 10_000  # nodes. Each may get a sheet of its own, and Excel is slow with thousands.
+
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """The answer to a routing problem: a tour or, if the nodes have demands, vehicle routes.
+    """The answer to a routing problem: a tour, vehicle routes, or a trip that collects prizes.
 
     It is checked when it is made, so every `Solution` is valid.
 
@@ -96,14 +106,28 @@ class Solution:
     @property
     def prize(self) -> int | float:
         """In orienteering, the sum of the prizes on the tour, with that of its start."""
+        return self._prize(self.order)
+
+    @functools.cached_property
+    def timetable(self) -> list[Itinerary]:
+        """Each route with its vehicle, load, distance and hours, and each of its stops with its times and load."""
+        return itineraries(self.problem, self.trips, self._fleet())
+
+    def _sheets(self) -> Sheets:
+        return Sheets(self.problem, self.timetable)
+
+    def _prize(self, tour: np.ndarray) -> int | float:
         if self.problem.prizes is None:
             raise AttributeError("Only an orienteering problem has a prize")
-        return self.problem.prizes[self.order].sum().item()
+        total = tidy(self.problem.prizes[tour].sum())
+        return int(total) if total.is_integer() else total
 
     def _fleet(self) -> list[Vehicle]:
         """Each route's vehicle."""
         if self.problem.day is None:
-            return [Vehicle(depot=self.problem.start or 0)] * len(self.paths)
+            return [Vehicle(capacity=self.problem.capacity or math.inf, depot=self.problem.start or 0)] * len(
+                self.paths
+            )
         kinds = [0] * len(self.paths) if self.vehicles is None else self.vehicles
         return [self.problem.day.fleet[kind] for kind in kinds]
 
@@ -121,62 +145,91 @@ class Solution:
         return int(total) if self.problem.has_whole_costs() else float(total)
 
     def _tidy(self, cost: float) -> int | float:
-        cost = float(f"{cost:.14g}")  # so that arcs of one decimal add up to 827.3, and not 827.3000000000001
+        cost = tidy(cost)
         return int(cost) if cost.is_integer() and self.problem.has_whole_costs() else cost
 
     def readable(self) -> dict[str, str]:
-        """Returns what the command prints: a line of text under each heading."""
+        """Returns what the command prints: the text under each heading."""
         problem = self.problem
+        if problem.kind == "day":
+            return print_day(self._sheets())
         separator, nodes = " > " if problem.labels else " ", problem.shown_names()
         paths = {
             f"route {number}" if _has_routes(problem) else "tour": separator.join(nodes[row] for row in path)
             for number, path in enumerate(self.paths, start=1)
         }
-        unit = f" {problem.unit}".rstrip()
-        depot = {"depot": nodes[problem.start or 0]} if _has_routes(problem) else {}
-        return {"name": self.name, "cost": f"{self.cost:.15g}{unit}", **depot, **paths}
+        totals = {"name": self.name, "cost": f"{self.cost:.15g} {problem.unit}".rstrip()}
+        if problem.kind == "routes":
+            totals["depot"] = nodes[problem.start or 0]
+        elif problem.kind == "orienteering":
+            totals |= {"cost": self._sheets().cost(), "budget": f"{problem.budget:.15g} {problem.unit}".rstrip()}
+            totals |= {"prize": f"{self.prize:.15g}", "visited": f"{len(self.order)} of {len(problem)} nodes"}
+        return totals | paths
 
     def to_dict(self) -> dict[str, Any]:
         """Returns `name`, `cost`, `network_cost`, and `tour` or `depot` and `routes`.
 
-        Named nodes add `names` and `depot_name`.
+        Named nodes add `names` and `depot_name`. Orienteering adds `prize` and `network_prize`. A day adds `distance`,
+        `fixed_cost`, `distance_unit`, `time_unit`, `clock` and `timetable`.
         """
-        labels, result = self.problem.labels, {"name": self.name, "cost": self.cost, "network_cost": self.network_cost}
-        names = [[labels[row] for row in path] for path in self.paths] if labels else []
-        if not _has_routes(self.problem):
-            return result | {"tour": self.tour} | ({"names": names[0]} if labels else {})
-        named = {"names": names, "depot_name": labels[self.problem.start or 0]} if labels else {}
-        return result | {"depot": self.depot, "routes": self.routes} | named
+        problem, labels = self.problem, self.problem.labels
+        result: dict[str, Any] = {"name": self.name, "cost": self.cost, "network_cost": self.network_cost}
+        result |= {"depot": self.depot, "routes": self.routes} if _has_routes(problem) else {"tour": self.tour}
+        if labels:
+            names = [[labels[row] for row in path] for path in self.paths]
+            depot = labels[problem.start or 0]
+            result |= {"names": names, "depot_name": depot} if _has_routes(problem) else {"names": names[0]}
+        if problem.kind == "orienteering":
+            result |= {"prize": self.prize, "network_prize": self._prize(self.proposed[0]) if self.proposed else None}
+        return result | (describe_day(self._sheets()) if problem.kind == "day" else {})
 
     def save(self, path: PathLike) -> None:
         """Writes the answer to a new file, atomically.
 
         Args:
-            path: a `.csv` file; or a TSPLIB `.tour` for a tour, or a CVRPLIB `.sol` for routes. It must not exist yet.
+            path: a `.csv`, `.xlsx` or `.geojson` file; or a TSPLIB `.tour` for a tour, or a `.sol` for any other
+                answer, in the layout of CVRPLIB or OPLib. It must not exist yet.
         """
         check_destination(self.problem, path)
-        if Path(path).suffix.lower() == ".csv":
-            text = answers.format_stops(self.problem, self.trips)
-        elif not _has_routes(self.problem):
-            text = answers.format_tour(self.name, self.tour, self.cost, self.problem.open_path)
-        else:
-            numbers = answers.sol_numbers(self.problem)
-            text = answers.format_routes(
-                [numbers[path] for path in self.paths], self.cost, numbers[self.problem.start or 0]
-            )
-        write_atomically(path, text, replace=False)
+        write_atomically(path, self._formatted(Path(path).suffix.lower()), replace=False)
+
+    def _formatted(self, suffix: str) -> str | bytes:
+        problem = self.problem
+        if suffix == ".xlsx":
+            from ptrjax.formats.spreadsheet import format_workbook
+
+            return format_workbook(self._sheets())
+        if suffix == ".geojson":
+            return format_geojson(self._sheets())
+        if suffix == ".csv":
+            is_day = problem.kind == "day"
+            return answers.format_day(self._sheets()) if is_day else answers.format_stops(problem, self.trips)
+        if problem.kind == "tour":
+            return answers.format_tour(self.name, self.tour, self.cost, problem.open_path)
+        if problem.kind == "orienteering":
+            return answers.format_prizes(problem, self.tour, self.prize, self.cost)
+        numbers = answers.sol_numbers(problem)
+        return answers.format_routes([numbers[path] for path in self.paths], self.cost, numbers[problem.start or 0])
 
     def plot(self) -> "Figure":
         """Returns a matplotlib figure of the tour or routes."""
         from ptrjax import plots
 
-        problem = self.problem
-        title = f"{self.name}: cost {self.cost:,.10g}"
-        if _has_routes(problem):
-            title += f"\ndepot: {problem.describe(problem.start or 0)[:60]}"
-        labels = problem.shown_names() if problem.labels else None
-        space: Any = "globe" if is_on_globe(problem) else "none" if problem.coordinates is None else "plane"
-        return plots.trips(for_drawing(problem), self.trips, title, labels, space)
+        problem, sheets = self.problem, self._sheets()
+        title, depots = f"{self.name}: cost {sheets.cost()}", sheets.depots
+        if problem.kind == "orienteering":
+            title += f", prize {self.prize:.15g}"
+        elif len(depots) == 1:
+            title += f"\ndepot: {problem.describe(depots[0])[:60]}"
+        return plots.trips(
+            for_drawing(problem),
+            self.trips,
+            title,
+            sheets.names if problem.labels or len(depots) > 1 else None,
+            "none" if problem.coordinates is None else "globe" if is_on_globe(problem) else "plane",
+            legend=list(map(sheets.legend, sheets.routes)),
+            depots=depots,
+        )
 
     def __repr__(self) -> str:
         routes = f", {len(self.paths)} routes" if _has_routes(self.problem) else ""
@@ -188,17 +241,28 @@ def _has_routes(problem: Problem) -> bool:
 
 
 def _own_suffix(problem: Problem) -> str:
-    return ".tour" if problem.kind == "tour" else ".sol"
+    """The published format for this kind of answer. None of them can say which vehicle drives a route."""
+    return ".tour" if problem.kind == "tour" else "" if problem.day and len(problem.day.fleet) > 1 else ".sol"
 
 
 def usual_suffix(problem: Problem, source: PathLike = "") -> str:
     """The suffix of an answer that goes in a folder: tables give tables. `source` is the file that was read."""
-    if problem.is_workbook:
+    if problem.is_workbook and len(problem) <= _MOST_IN_A_WORKBOOK:
         return ".xlsx"
-    return ".csv" if problem.columns or plain_name(source).suffix.lower() in (".csv", ".tsv") else _own_suffix(problem)
+    is_table = problem.columns or problem.is_workbook or plain_name(source).suffix.lower() in (".csv", ".tsv")
+    return ".csv" if is_table else _own_suffix(problem) or ".csv"
 
 
 def check_destination(problem: Problem, path: PathLike) -> None:
+    """Raises unless the answer can be saved there, so that nothing is solved in vain."""
     check_new(path)
-    if Path(path).suffix.lower() not in (_own_suffix(problem), ".csv", ".txt", ""):
-        raise ValueError(f"The answer to {problem.name} goes in a {_own_suffix(problem)} or .csv file, not {path}")
+    suffix, own = Path(path).suffix.lower(), _own_suffix(problem)
+    if suffix == ".geojson" and (problem.coordinates is None or not is_on_globe(problem)):
+        raise ValueError(f"{path}: GeoJSON needs latitudes and longitudes, and {problem.name} has none")
+    if suffix == ".xlsx" and len(problem) > _MOST_IN_A_WORKBOOK:
+        raise ValueError(f"{path}: a workbook takes at most {_MOST_IN_A_WORKBOOK:,} nodes; give a .csv file")
+    if suffix in (".csv", ".xlsx", ".geojson") or (own and suffix in (own, ".txt", "")):
+        return
+    if not own:
+        raise ValueError(f"{problem.name} has several kinds of vehicle, so give a .csv, .xlsx or .geojson, not {path}")
+    raise ValueError(f"The answer to {problem.name} goes in a {own} or .csv file, or a .xlsx or .geojson; not {path}")
