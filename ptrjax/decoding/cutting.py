@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ptrjax.decoding.trail import Edge, Trail
-from ptrjax.tasks.cvrp import DEPOT
+from ptrjax.tasks.constraints import DEPOT
 from ptrjax.tasks.pieces import Piece
 
 INDEXED_ABOVE = 2048  # nodes; a smaller graph's near nodes are found sooner than SciPy is imported

@@ -9,7 +9,7 @@ import numpy as np
 
 from ptrjax.decoding.cutting import Cut
 from ptrjax.decoding.trail import Edge, Trail
-from ptrjax.tasks.cvrp import DEPOT
+from ptrjax.tasks.constraints import DEPOT
 
 _MOST_CHANGES = 6  # that are combined freely; the rest go together
 _MOST_TRIES = 12

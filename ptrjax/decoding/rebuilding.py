@@ -20,7 +20,7 @@ from ptrjax.decoding.trail import Trail
 from ptrjax.devices import hosts
 from ptrjax.devices.sharding import device_mesh, replicate, sharded_map
 from ptrjax.nets import Policy
-from ptrjax.tasks.cvrp import DEPOT
+from ptrjax.tasks.constraints import DEPOT
 from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.pieces import Piece, Pieces
 

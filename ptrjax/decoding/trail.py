@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ptrjax.tasks.cvrp import DEPOT
+from ptrjax.tasks.constraints import DEPOT
 from ptrjax.tasks.graph import Graph
 
 Edge = tuple[int, int]

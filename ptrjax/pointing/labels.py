@@ -12,7 +12,7 @@ from ptrjax.devices.machine import num_cores
 from ptrjax.pointing.datasets import Dataset
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
-from ptrjax.tasks.cvrp import DEPOT
+from ptrjax.tasks.constraints import DEPOT
 from ptrjax.tasks.graph import Graph
 from ptrjax.tasks.pieces import Piece, Pieces, check_rule
 from ptrjax.training.epochs import Slot

@@ -1,25 +1,26 @@
 """Capacitated vehicle routing in the plane."""
 
 import dataclasses
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ptrjax.base import Example, Features, Instance, Item, Outlook
+from ptrjax.base import Example, Features, Instance, Outlook
 from ptrjax.tasks import plane
+from ptrjax.tasks.constraints import DEPOT, Capacity, Constraint
 from ptrjax.tasks.directed import sometimes_directed
 from ptrjax.tasks.examples import column, padded
 from ptrjax.tasks.graph import Graph
+from ptrjax.tasks.routing import Routes, routes
 from ptrjax.tasks.rules import Walk
 from ptrjax.tasks.tsp import RoundTrip
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DEPOT = 0
 MAX_DEMAND = 9
 
 
@@ -43,51 +44,24 @@ class Deliveries(NamedTuple):
     unit: Float[Array, "*batch"] | None = None
 
 
-class Vehicle(NamedTuple):
-    """The rule's state: the room left in the current vehicle, its capacity, and whether it is at the depot."""
+@dataclasses.dataclass(frozen=True)
+class CapacityRule(Routes, RoundTrip):
+    """`Routes` under a capacity alone, which the window decoder can cut into pieces. It reads no costs."""
 
-    room: Array
-    capacity: Array
-    at_depot: Array
+    constraints: tuple[Constraint, ...] = dataclasses.field(default=(Capacity(),), init=False)
 
-
-class CapacityRule(RoundTrip):
-    """Allows the unserved customers whose demand fits, and the depot unless the vehicle is there.
-
-    Choosing the depot ends a route. The way back from the last customer is not a step.
-    """
-
-    def origin(self, instance: Deliveries) -> int:
-        return DEPOT
-
-    def initial(self, instance: Deliveries) -> Vehicle:
-        return Vehicle(instance.capacity, instance.capacity, jnp.bool_(True))
-
-    def item_values(self, instance: Deliveries) -> dict[str, Array]:
-        return {"demand": instance.demands}
-
-    def allows(self, state: Vehicle, item: Item) -> Array:
-        return (~item.chosen & (item.values["demand"] <= state.room)) | ((item.number == DEPOT) & ~state.at_depot)
-
-    def update(self, state: Vehicle, item: Item) -> Vehicle:
-        home = item.number == DEPOT
-        return Vehicle(jnp.where(home, state.capacity, state.room - item.values["demand"]), state.capacity, home)
-
-    def observe(self, state: Vehicle) -> tuple[Array, ...]:
-        return (state.room / state.capacity,)
+    def pair_costs(self, instance: Instance) -> None:
+        return None
 
     def outlook(self, instance: Instance, walk: Walk) -> Outlook:
         """Shows loads as shares of a vehicle, and how much room may be wasted before one more vehicle is needed."""
         pending, reversible = ~walk.chosen, self.reversible(instance, walk)
-        demands, room = instance.demands / instance.capacity, walk.state.room / instance.capacity
+        demands, room = instance.demands / instance.capacity, self.observe(walk.state)[0]
         left = jnp.where(reversible, demands / 2, demands).sum(where=pending)
         spare = (room - left + 1e-5) % 1
         after = jnp.clip((room - demands) / (left / jnp.maximum(pending.sum(), 1) + 1e-6), -2, 6) / 3  # in usual stops
         columns = reversible, jnp.sqrt(demands), demands, room, after, jnp.minimum(left, 4) / 2, spare, spare >= room
         return Outlook(pending, jnp.stack(jnp.broadcast_arrays(*columns), -1, dtype=jnp.float32))
-
-    def max_steps(self, num_items: int) -> int:
-        return max(1, 2 * (num_items - 1) - 1)  # a route for each customer
 
 
 @dataclasses.dataclass(frozen=True)
@@ -146,12 +120,9 @@ class CVRP(plane.PlaneTask):
 
     def test_set(self, count: int = 1000) -> Deliveries:
         """Returns the first `count` of the 10,000 test instances of Kool, van Hoof and Welling (2019)."""
-        count = min(count, 10_000)
-        random = np.random.RandomState(plane.TEST_SEED)
-        depots, customers = (random.uniform(size=(10_000, size, 2))[:count] for size in (1, self.size))
-        demands = np.pad(random.randint(1, MAX_DEMAND + 1, size=(count, self.size)), ((0, 0), (1, 0)))
-        points = jnp.asarray(np.concatenate([depots, customers], axis=1), jnp.float32)
-        capacities = jnp.full(count, self.test_capacity())
+        points, random = plane.test_points(self.size, count)
+        demands = np.pad(random.randint(1, MAX_DEMAND + 1, size=(len(points), self.size)), ((0, 0), (1, 0)))
+        capacities = jnp.full(len(points), self.test_capacity())
         return Deliveries(points, jnp.ones(demands.shape, bool), jnp.asarray(demands), capacities)
 
     def features(self, instance: Deliveries) -> Features:
@@ -174,18 +145,23 @@ class CVRP(plane.PlaneTask):
     def read(self, example: Example, slots: int) -> Deliveries:
         """Reads `items` [n, 2] as points, the depot first, with `demands` [n] and a `capacity` in whole numbers."""
         points, mask, unit = plane.read_points(example, slots)
-        capacity = column(example, "capacity", (), whole=range(1, 2**31))
-        demands = column(example, "demands", (None,), whole=range(int(capacity) + 1))
-        if len(demands) < mask.sum() or demands[mask.sum() :].any():
-            raise ValueError(f"it has {len(demands)} demands for {mask.sum()} items; any padding must be 0")
-        if demands[DEPOT]:
-            raise ValueError("its first item is the depot, whose demand must be 0")
-        return Deliveries(points, mask, padded(demands[: mask.sum()], slots), capacity, unit=unit)
+        return Deliveries(points, mask, *read_loads(example, "demands", mask), unit=unit)
 
     def draw(self, axes: "Axes", instance: Deliveries, choices: np.ndarray) -> None:
         for route in routes(choices):
             plane.draw_round_trip(axes, instance.points, [DEPOT, *route])
         axes.plot(*np.asarray(instance.points)[DEPOT], "ks")
+
+
+def read_loads(example: Example, name: str, mask: np.ndarray) -> tuple[Any, Any]:
+    """An example's loads of this name, padded as `mask` is, and its capacity."""
+    capacity = column(example, "capacity", (), whole=range(1, 2**31))
+    loads = column(example, name, (None,), whole=range(int(capacity) + 1))
+    if len(loads) < mask.sum() or loads[mask.sum() :].any():
+        raise ValueError(f"it has {len(loads)} {name} for {mask.sum()} items; any padding must be 0")
+    if loads[DEPOT]:
+        raise ValueError(f"its first item is the depot, whose {name.removesuffix('s')} must be 0")
+    return padded(loads[: mask.sum()], len(mask)), capacity
 
 
 def _varied(key: Array, usual: Deliveries) -> Deliveries:
@@ -199,9 +175,3 @@ def _varied(key: Array, usual: Deliveries) -> Deliveries:
     points = usual.points.at[DEPOT].add((usual.points[DEPOT] - 0.5) * 2 * jax.random.uniform(depot_key) ** 2)
     points -= jnp.minimum(points.min(0), 0)
     return Deliveries(points / jnp.maximum(points.max(), 1), usual.mask, demands, capacity)
-
-
-def routes(choices: np.ndarray) -> list[list[int]]:
-    """Splits a path at the depot, and returns the customers of each route in order."""
-    pieces = np.split(choices, np.flatnonzero(choices == DEPOT))
-    return [route for piece in pieces if (route := piece[piece > DEPOT].tolist())]

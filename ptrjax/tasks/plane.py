@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TEST_SEED = 1234  # the one that Kool, van Hoof and Welling (2019) drew their test sets with
+ROUNDING = 1 + 1e-5  # a sum that a rule kept within a limit in float32 may be this much above it in float64
 _MOST_CLUSTERS = 8
 
 
@@ -99,6 +100,21 @@ def _clustered(key: Array, uniform: Array, mask: Array) -> Array:
     points = jnp.where(mask[:, None], points, points[0])
     points -= points.min(0)
     return points / jnp.maximum(points.max(), 1e-6)
+
+
+def test_points(size: int, count: int) -> tuple[Float[Array, "B N 2"], np.random.RandomState]:
+    """Draws the points of the 10,000 test instances with a depot of Kool, van Hoof and Welling (2019).
+
+    Args:
+        size: the number of points beside the depot, which comes first.
+        count: how many instances to keep.
+
+    Returns:
+        The points, and the generator, from which anything else is drawn next.
+    """
+    random = np.random.RandomState(TEST_SEED)
+    parts = [random.uniform(size=(10_000, each, 2))[:count] for each in (1, size)]
+    return jnp.asarray(np.concatenate(parts, axis=1), jnp.float32), random
 
 
 def read_points(example: Example, slots: int) -> tuple[Any, Any, Any]:
@@ -191,6 +207,21 @@ def legs(
     squares = ((x[stops] - x[following]) ** 2 for x in points.T)  # XLA is slow to reduce an axis of two
     lengths = jnp.sqrt(sum(squares)) if costs is None else costs[stops, following]
     return jnp.where(path >= 0, lengths if unit is None else lengths * unit, 0)
+
+
+def host_legs(instance: Instance, trip: Sequence[int]) -> np.ndarray:
+    """Measures a trip in NumPy and float64, for `Task.is_valid`. It shares no code with the rules.
+
+    Args:
+        instance: a named tuple with `points` [N, 2], and `costs` [N, N] or None.
+        trip: the indices of the points that it passes, with any way back.
+
+    Returns:
+        The length from each to the next.
+    """
+    if instance.costs is not None:
+        return np.asarray(instance.costs, np.float64)[trip[:-1], trip[1:]]
+    return np.linalg.norm(np.diff(np.asarray(instance.points, np.float64)[list(trip)], axis=0), axis=1)
 
 
 def round_trip_length(points: Float[Array, "N 2"], path: Int[Array, " T"], costs: Array | None = None) -> Array:

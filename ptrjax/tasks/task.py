@@ -205,6 +205,10 @@ class Task(TaskConfig):
         """Returns whether a path is a legal answer. It runs on the host, and should not rely on the rule."""
         raise NotImplementedError(f"{type(self).__name__} has no validity check")
 
+    def heuristic(self, instance: Instance) -> Int[Any, " T"]:
+        """Returns the path of a simple method to compare a network with. It runs on the host."""
+        raise NotImplementedError(f"{type(self).__name__} has no heuristic")
+
     def draw(self, axes: "Axes", instance: Instance, choices: Int[np.ndarray, " T"]) -> None:
         """Draws the instance and its path on the matplotlib `axes`. It runs on the host."""
         raise NotImplementedError(f"{type(self).__name__} has no drawing")
