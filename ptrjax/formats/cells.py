@@ -67,16 +67,20 @@ def which_decimal(rows: list[Row]) -> Question:
 
 
 def one_reading[T](
-    text: str, options: Options, read: Callable[[Table], T], same: Callable[[T, T], bool], most_rows: int = MAX_NODES
+    text: str | list[Row],
+    options: Options,
+    read: Callable[[Table], T],
+    same: Callable[[T, T], bool],
+    most_rows: int = MAX_NODES,
 ) -> T:
-    """Calls `read` on each reading of the text, and returns the result on which they agree.
+    """Calls `read` on each reading of the text, or of a sheet's rows, and returns the result on which they agree.
 
     `read` raises a ValueError for a reading that does not fit. If two that fit differ, by `same`, this raises a
     `Question`; if none fits, it raises the likeliest reading's error.
     """
     fits: list[tuple[Table, T]] = []
     errors: list[str] = []  # an exception would keep the whole text alive
-    for delimiter in options.delimiter or _delimiters(text):
+    for delimiter in options.delimiter or (_delimiters(text) if isinstance(text, str) else ","):
         try:
             rows = _split(text, delimiter, most_rows)
         except ValueError as error:
@@ -111,7 +115,8 @@ def _delimiters(text: str) -> list[str]:
         rows = [row for row in csv.reader(lines_of(start), delimiter=delimiter) if len(row) > 1]
         return len(rows) + sum(is_number(cell.strip()) for cell in itertools.chain(*rows))
 
-    return sorted((mark for mark in _DELIMITERS if mark in start), key=likelihood, reverse=True) or [","]
+    found = sorted((mark for mark in _DELIMITERS if mark in start), key=likelihood, reverse=True)
+    return [*found, ","] if found in ([], [" "]) else found  # it may be one column of names
 
 
 def _decimals(rows: list[Row]) -> list[str]:
@@ -120,10 +125,10 @@ def _decimals(rows: list[Row]) -> list[str]:
     return sorted(".,", key=lambda decimal: sum(to_number(cell, decimal) is None for cell in cells))
 
 
-def _split(text: str, delimiter: str, most_rows: int) -> list[Row]:
+def _split(text: str | list[Row], delimiter: str, most_rows: int) -> list[Row]:
     rows: list[Row] = []
     cells = 0
-    for row in _rows(text, delimiter):
+    for row in _rows(text, delimiter) if isinstance(text, str) else text:
         rows.append(row)
         cells += len(row.written)
         if len(rows) - MOST_TITLE_ROWS > most_rows:

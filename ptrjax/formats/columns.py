@@ -4,46 +4,15 @@ import re
 from typing import NamedTuple
 
 from ptrjax.formats.cells import MOST_TITLE_ROWS, Row, Table, without_titles
+from ptrjax.formats.headings import PLACES, role_of, simplified
 from ptrjax.formats.names import folded
 from ptrjax.formats.numerals import counts, is_number, to_number
 from ptrjax.formats.options import Options, Question
 
-# These match a whole heading, without its unit, case and punctuation.
-_ROLES = {
-    "x": r"x|xcoord(inate)?|coordx|xpos|posx|easting",
-    "y": r"y|ycoord(inate)?|coordy|ypos|posy|northing",
-    "latitude": r"(stop)?lat(itude)?(deg(rees)?)?|breitengrad",
-    "longitude": r"(stop)?(lon|lng|long|longitude)(deg(rees)?)?|l(ä|ae?)ngengrad",
-    "capacity": r".*capacity.*",
-    "demand": r".*(demand|quantity|qty).*|load(kg)?",
-    "id": r"(node|stop|city|cust|customer|location)?(id|no|nr|number)|node|index",
-    "name": r"(node|stop|city|customer|client|kunden|location|place)?name|label",
-}
 PLANE, GLOBE = ("x", "y"), ("latitude", "longitude")
-_MAY_REPEAT = ("id", "name", "place", "ignore")
-# Headings of columns that can stand in for names, the preferred first.
-_PLACES = ("customer", "client", "cliente", "kunde", "stop", "site", "place", "location", "city", "town", "address")
-_AMOUNT = re.compile(r".*(weight|volume|pallet).*|kg|mass")
-_DEPOT_FLAG = re.compile(r"(is)?depot(flag)?")
-_UNMARKED = re.compile(r"|0([.,]0+)?|-|no?|non|nein|f|false|falsch|faux", re.IGNORECASE)
-_CONSTRAINT = re.compile(
-    r".*(window|earliest|latest|deadline|pickup|hours|timeslot|appointment).*|tw(start|end|early|late|open|close|from|to).*"
-    r"|(ready|due|service|start|end|open|close|stop|delivery|unload(ing)?)(time|date|duration|min).*"
-    r"|max(imum)?(distance|duration|length|time).*|(opens|closes|opening|closing)(at|time.*)?"
-    r"|(deliver|visit|arrive|not|open|available)(by|before|after|from|to|until)|until|duration"
-    rf"|ready|due|service|open|close|delivery|priority|prize|vehicles?|{_DEPOT_FLAG.pattern}|z|zcoord"
-)
-_CLOCK = re.compile(r"(?<![\d:])[0-2]?\d(:[0-5]\d|h[0-5]\d\b|\s?([ap]\.?m|uhr)\b)", re.IGNORECASE)
-_HOURS = re.compile(r"([\d.]{1,5}) ?(?:[-\u2013]|to) ?([\d.]{1,5}) ?h?")
-_BOUNDS = ("from", "to", "start", "end", "begin", "finish", "early", "late", "von", "bis")
-_UNIT = re.compile(
-    r"[(\[]\s*(?:in )?(.*?)\s*[)\]]|[\s_/](kg|g|t|lbs?|tons?|tonnes?|l|m3|m³|pallets?|pcs|litres|liters)$"
-    r"|(?:demand|quantity|qty|load|capacity)[\s_/-]*(?:in[\s_])?(?!capacity|demand)([^\W_]{2,}|t|g|l)$"
-)
-_SAME_UNITS = {"kilogram": "kg", "kilo": "kg", "tonne": "t", "litre": "l", "liter": "l", "m³": "m3"}
 HINT = (
     "Name the columns x and y, or latitude and longitude, in a header row or with --column x=HEADING "
-    "--column y=HEADING; or give a square matrix of costs, if need be with --layout matrix"
+    "--column y=HEADING; or give a square matrix of costs, if need be with --layout matrix, or roads with --matrix"
 )
 
 
@@ -60,19 +29,13 @@ class Nodes(NamedTuple):
     def heading(self, index: int) -> str:
         return self.headings[index].strip() or str(index + 1)
 
+    def cells(self, role: str) -> list[str]:
+        """The column of this role, or blanks if there is none."""
+        return self.column(self.roles[role][0]) if role in self.roles else [""] * len(self.rows)
+
     def unused(self) -> list[int]:
         taken = {index for indices in self.roles.values() for index in indices}
         return [index for index in range(len(self.headings)) if index not in taken and any(self.column(index))]
-
-
-def role_of(heading: str) -> str | None:
-    word = _simplified(heading)
-    found = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, word)), None)
-    return "place" if word in _PLACES else found
-
-
-def _simplified(heading: str) -> str:
-    return re.sub(r"[(\[].*|[\W_]", "", heading.lower())
 
 
 def _find(heading: str, header: list[str], width: int) -> int:
@@ -103,7 +66,7 @@ def _roles(header: list[str], width: int, options: Options) -> dict[str, list[in
     for index, heading in enumerate(header):
         if (found := role_of(heading)) and found not in settled and index not in taken:
             roles.setdefault(found, []).append(index)
-    roles.get("place", []).sort(key=lambda index: _PLACES.index(_simplified(header[index])))
+    roles.get("place", []).sort(key=lambda index: PLACES.index(simplified(header[index])))
     return roles
 
 
@@ -112,17 +75,31 @@ def _has_coordinates(roles: dict[str, list[int]]) -> bool:
 
 
 def headed(table: Table) -> Nodes | None:
-    """Reads a table whose header names the coordinates' columns. Returns None if it has no such header."""
+    """Reads a table whose header names the coordinates' columns. Returns None if it has no such header.
+
+    Where a road matrix gives the costs, any known heading will do, and the row with the most is the header.
+    """
+    found: list[tuple[Nodes, list[str]]] = []
     for index, row in enumerate(table.rows[: 0 if table.options.header is False else MOST_TITLE_ROWS]):
         skip = table.delimiter == " " and row.cells[0] == "#"  # as numpy.savetxt writes it
         try:
             roles = _roles(header := row.cells[skip:], len(header), table.options)
         except ValueError:
             continue
+        nodes = Nodes(list(row.written[skip : len(row.cells)]), table.rows[index + 1 :], roles)
         places = [header[roles[role][0]] for role in (*PLANE, *GLOBE) if role in roles]
         if _has_coordinates(roles) and all(cell and not is_number(cell) for cell in places):
-            return _with_index(Nodes(list(row.written[skip : len(row.cells)]), table.rows[index + 1 :], roles), header)
-    return None
+            return _with_index(nodes, header)
+        if table.options.matrix is not None and roles and not places and _is_whole_header(table, header):
+            found.append((nodes, header))
+    return _with_index(*max(found, key=lambda x: (len(x[0].roles), len(x[1])))) if found else None
+
+
+def _is_whole_header(table: Table, header: list[str]) -> bool:
+    """Whether the cells are headings, and were split at the right delimiter. Names alone fit any delimiter."""
+    others = r"[\t;|]" if len(header) > 1 else r"[\t;|,]"
+    is_split = table.options.delimiter or not (table.delimiter == " " or re.search(others, "".join(header)))
+    return bool(is_split) and not any(map(is_number, header))
 
 
 def unheaded(table: Table) -> Nodes:
@@ -183,111 +160,3 @@ def _may_be_degrees(columns: list[list[str]], decimal: str) -> bool:
         return False
     smaller, larger = sorted(map(max, sizes))
     return smaller <= 90 and larger <= 180 and any(size % 1 for column in sizes for size in column)
-
-
-def check_roles(nodes: Nodes, options: Options, starts: list[str]) -> None:
-    """Raises a `Question` if two columns compete for a role, or an unused column may state a constraint.
-
-    `starts` holds, for each row, the value of `--start` that would select it.
-    """
-    roles, chosen = nodes.roles, options.columns or {}
-    if {*PLANE, *GLOBE} <= set(roles):
-        raise Question(
-            "it has both x, y and latitude, longitude",
-            f"Choose a pair, as with --column latitude={nodes.heading(roles['latitude'][0])!r}",
-        )
-    unused = nodes.unused()
-    rivals = {role: list(indices) for role, indices in roles.items() if role not in _MAY_REPEAT}
-    if "demand" in roles and "demand" not in chosen and "demand" not in nodes.heading(roles["demand"][0]).lower():
-        rivals["demand"] += [index for index in unused if _AMOUNT.fullmatch(_simplified(nodes.heading(index)))]
-    for role, (first, *others) in rivals.items():
-        if others:
-            a, b = nodes.heading(first), nodes.heading(others[0])
-            raise Question(
-                f"the columns {a!r} and {b!r} may both give the {role}", f"Choose, as with --column {role}={a!r}"
-            )
-    guessed = [index for role in ("demand", "capacity") if role not in chosen for index in roles.get(role, ())]
-    if constraints := [index for index in unused + guessed if _is_constraint(nodes, index)]:
-        first, ignore = constraints[0], " ".join(f"--column ignore={nodes.heading(index)!r}" for index in constraints)
-        for index in constraints:
-            if (row := _flagged_depot(nodes, index)) is not None:
-                line = nodes.rows[row].line
-                raise Question(
-                    f"the column {nodes.heading(index)!r} is not read, and marks line {line} as the depot",
-                    f"Give --start {starts[row]} {ignore}",
-                )
-        loads = " ".join(f"--column {role}={nodes.heading(index)!r}" for role, index in _possible_loads(nodes).items())
-        raise Question(
-            f"the column {nodes.heading(first)!r} is not supported, and may state a constraint",
-            (f"If the table has loads, name them, as with {loads}. " if loads else "")
-            + f"To solve without it, give {ignore}",
-        )
-    _check_units(nodes, options)
-
-
-def _flagged_depot(nodes: Nodes, index: int) -> int | None:
-    """The row that a column such as is_depot marks, if it marks exactly one."""
-    marked = [row for row, cell in enumerate(nodes.column(index)) if not _UNMARKED.fullmatch(cell)]
-    return marked[0] if len(marked) == 1 and _DEPOT_FLAG.fullmatch(_simplified(nodes.heading(index))) else None
-
-
-def _possible_loads(nodes: Nodes) -> dict[str, int]:
-    """Guesses roles for unused numeric columns: demand if the numbers vary, and capacity if they do not."""
-    found: dict[str, int] = {}
-    for index in nodes.unused():
-        cells = set(nodes.column(index)) - {""}
-        if all(map(is_number, cells)) and not _CONSTRAINT.fullmatch(_simplified(nodes.heading(index))):
-            found.setdefault("demand" if len(cells) > 1 else "capacity", index)
-    return {role: index for role, index in found.items() if role not in nodes.roles}
-
-
-def _is_constraint(nodes: Nodes, index: int) -> bool:
-    """Whether a column may state a constraint, judged by its heading or by times of day in its cells.
-
-    A time next to a year is taken for a timestamp, not a constraint.
-    """
-    cells = [cell for cell in nodes.column(index) if cell]
-    times = sum(bool(_CLOCK.search(cell)) and not re.search(r"(19|20)\d\d", cell) for cell in cells)
-    times += sum(_is_span(*match.groups()) for match in map(_HOURS.fullmatch, cells) if match)
-    word = _simplified(nodes.heading(index))
-    is_bound = word in _BOUNDS and all(cell[0].isdigit() for cell in cells)
-    is_pair = any(_is_window(nodes, first) for first in (index - 1, index))
-    return bool(_CONSTRAINT.fullmatch(word)) or 2 * times > len(cells) or is_bound or is_pair
-
-
-def _is_window(nodes: Nodes, first: int) -> bool:
-    """Whether this column and the next have no role, and hold what may be the hours of opening and closing."""
-    pairs = [pair for pair in zip(nodes.column(first), nodes.column(first + 1), strict=True) if any(pair)]
-    return len(pairs) > 1 and all(_is_span(*pair) for pair in pairs) and {first, first + 1} <= set(nodes.unused())
-
-
-def _is_span(start: str, end: str) -> bool:
-    a, b = (to_number(cell.replace(",", "."), ".") for cell in (start, end))
-    return a is not None and b is not None and 0 <= a < b and 8 <= b <= 24
-
-
-def _check_units(nodes: Nodes, options: Options) -> None:
-    headings = {role: nodes.heading(indices[0]) for role, indices in nodes.roles.items()}
-    units = {role: unit for role, heading in headings.items() if (unit := _unit(heading))}
-
-    def differ(a: str, b: str) -> bool:
-        return a in units and b in units and units[a] != units[b]
-
-    if differ("demand", "capacity") and options.capacity is None:
-        raise Question(
-            f"{headings['demand']!r} and {headings['capacity']!r} are in different units",
-            "Give --capacity in the unit of the demands",
-        )
-    odd = [role for role in GLOBE if units.get(role, "").startswith("rad")]
-    odd += PLANE if differ(*PLANE) and {units["x"], units["y"]} <= {"m", "km", "cm", "mm", "mi", "mile", "ft"} else ()
-    if odd and not set(odd) <= set(options.columns or ()):
-        raise Question(
-            f"the unit of {headings[odd[0]]!r} does not suit. Coordinates must be in degrees, or both in one unit",
-            "Convert them or, if they are, give " + " ".join(f"--column {role}={headings[role]!r}" for role in odd),
-        )
-
-
-def _unit(heading: str) -> str | None:
-    match = _UNIT.search(heading.lower())
-    unit = (match[1] or match[2] or match[3] or "").removesuffix("s") if match else ""
-    return _SAME_UNITS.get(unit, unit) or None

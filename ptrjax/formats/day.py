@@ -18,6 +18,12 @@ def check_stops(count: int) -> None:
         raise ValueError(f"with hours, a fleet, pickups or prizes the limit is {MAX_STOPS:,} stops, not {count:,}")
 
 
+def check_nodes(count: int) -> None:
+    """Refuses what is too large for a day, before it is known how many of its nodes are depots."""
+    if count > MAX_STOPS + MAX_DEPOTS:
+        check_stops(count - 1)
+
+
 @dataclasses.dataclass(frozen=True)
 class Vehicle:
     """A kind of vehicle: one row of a fleet.
@@ -54,7 +60,7 @@ class Day:
         windows: [N, 2], the earliest and latest start of service, with inf for no latest. A depot's are its hours.
         service: [N], how long each stop takes.
         pickups: [N], the loads to take back to the depot. A route makes all its deliveries before any of these.
-        pairs: (pickup row, delivery row, load): one vehicle visits both, the pickup first, and carries the load between.
+        pairs: (pickup row, delivery row, load): one vehicle visits both, the pickup first, and carries the load.
         durations: [N, N], the travel times from row to column.
         pace: the time that one unit of distance takes, where there are no `durations`.
         clock: whether times are minutes after midnight, and are shown as clock times.

@@ -47,7 +47,7 @@ def with_zeros_settled(problem: Problem, options: Options, is_table: bool) -> Pr
         return problem
     zeros = (problem.matrix == 0) & ~np.eye(len(problem), dtype=bool)
     if options.zeros == "missing":
-        no_road = min(LARGEST, 2 * len(problem) * (problem.matrix.max() or 1))  # more than any answer without one
+        no_road = problem.no_road or no_road_cost(problem.matrix)
         return dataclasses.replace(problem, matrix=np.where(zeros, no_road, problem.matrix), no_road=no_road)
     if is_table and not options.zeros and len(problem) > 1:
         for axis, way in (1, "from"), (0, "to"):
@@ -65,6 +65,11 @@ def with_zeros_settled(problem: Problem, options: Options, is_table: bool) -> Pr
             "Give --zeros real or --zeros missing",
         )
     return problem
+
+
+def no_road_cost(matrix: np.ndarray) -> float:
+    """Returns a cost for a missing road, which is more than that of any answer without one."""
+    return min(LARGEST, 2 * len(matrix) * (float(matrix[np.isfinite(matrix)].max()) or 1))
 
 
 def _free_road(matrix: np.ndarray, zeros: np.ndarray) -> tuple[int, int] | None:

@@ -53,6 +53,16 @@ def find_square(table: Table) -> Square | None:
 
 
 def matrix_problem(table: Table, square: Square, name: str) -> Problem:
+    matrix = square_costs(table, square)
+    numbered = whole_numbers(square.labels)
+    if numbered and len(set(numbered)) == len(matrix):
+        return Problem(name, np.array(numbered), matrix=matrix, columns=square.remarks)
+    node_ids = np.arange(1, len(matrix) + 1)
+    return Problem(name, node_ids, matrix=matrix, labels=to_names(square.labels), columns=square.remarks)
+
+
+def square_costs(table: Table, square: Square, blank: str = "") -> np.ndarray:
+    """Returns the costs, with the columns in the order of the rows. A blank cell is read as `blank`."""
     size, sources = len(square.rows), list(map(folded, square.labels))
     refuse_totals(Row(square.rows[-1].line, square.labels[-1:]))
     order = list(range(size))
@@ -64,18 +74,15 @@ def matrix_problem(table: Table, square: Square, name: str) -> Problem:
         raise ValueError(HALF_FILLED)
     rows, diagonal = [], []
     for row, own in zip(square.rows, order, strict=True):
-        if not size - 1 <= len(row.cells) <= size:
+        if not (0 if blank else size - 1) <= len(row.cells) <= size:
             raise ValueError(f"line {row.line} has {len(row.cells)} costs, not {size}")
-        cells = [*row.cells, ""]
+        cells = [*row.cells, *[""] * (size - len(row.cells))]
         diagonal.append(cells[own])
         cells[own] = "0"
-        rows.append(Row(row.line, [cells[column] for column in order]))
+        rows.append(Row(row.line, [cells[column] or blank for column in order]))
     matrix = table.numbers(rows)
     _check_totals(matrix, diagonal, square, is_confirmed=table.options.layout == "matrix")
-    numbered = whole_numbers(square.labels)
-    if numbered and len(set(numbered)) == size:
-        return Problem(name, np.array(numbered), matrix=matrix, columns=square.remarks)
-    return Problem(name, np.arange(1, size + 1), matrix=matrix, labels=to_names(square.labels), columns=square.remarks)
+    return matrix
 
 
 def _check_totals(matrix: np.ndarray, diagonal: list[str], square: Square, is_confirmed: bool) -> None:
@@ -127,7 +134,7 @@ def likely_fault(table: Table) -> str | None:
     if is_list and has_header and len(pairs) == len(body) >= len(set(itertools.chain(*pairs))) > 2:
         return (
             f"line {body[0].line} looks like one road of a list, from {body[0].cells[0][:40]!r} to "
-            f"{body[0].cells[1][:40]!r}. Pivot the list into a square, with a row and a column for each place; "
+            f"{body[0].cells[1][:40]!r}. Give it with --matrix, beside a table of the stops; "
             "or, if its rows are points, give --column x=HEADING --column y=HEADING"
         )
     return None

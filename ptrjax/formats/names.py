@@ -40,3 +40,22 @@ def told_apart(names: Sequence[str], numbers: Sequence[int]) -> list[str]:
         printable(name if name and uses[name] == 1 else f"{name} (node {number})".lstrip())
         for name, number in zip(names, numbers, strict=True)
     ]
+
+
+def key_of(name: str) -> str:
+    """Normalises a name or a node's number for looking it up, so that 7.0 finds 7."""
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", folded(name))
+
+
+class Finder:
+    """Finds many nodes by their names or numbers, each in constant time."""
+
+    def __init__(self, numbers: Sequence[int], columns: Sequence[Sequence[str]]) -> None:
+        self._rows = collections.defaultdict(set)
+        for column in (list(map(str, numbers)), *columns):
+            for row, cell in enumerate(column):
+                self._rows[key_of(cell)].add(row)
+
+    def rows(self, name: str) -> list[int]:
+        """Returns every row that the name or number may stand for."""
+        return sorted(self._rows.get(key_of(name), ()))

@@ -1,64 +1,85 @@
 """Reads a table that has a row for each node."""
 
-import collections
+import dataclasses
 
 import numpy as np
 
+from ptrjax.formats import marks
 from ptrjax.formats.cells import Row, Table, refuse_totals, which_decimal
-from ptrjax.formats.columns import GLOBE, PLANE, Nodes, check_roles
+from ptrjax.formats.column_checks import check_roles
+from ptrjax.formats.columns import GLOBE, PLANE, Nodes
+from ptrjax.formats.day import check_nodes
 from ptrjax.formats.depots import called_depot
+from ptrjax.formats.drafts import Draft
+from ptrjax.formats.headings import unit_of
+from ptrjax.formats.hours import read_durations, read_hours
 from ptrjax.formats.names import to_names
 from ptrjax.formats.numerals import is_ambiguous, to_numbers, whole_numbers
-from ptrjax.formats.options import Question
+from ptrjax.formats.options import DAY_ROLES, Question
+from ptrjax.formats.pairs import read_loads
 from ptrjax.formats.problem import Column, Problem, check_size
 
+_AMOUNTS = {"demand": "0", "capacity": "nan", "pickup": "0", "prize": "0"}  # and what a blank means
+_IGNORE = ". To solve without the column, give --column ignore={!r}"
 
-def nodes_problem(table: Table, nodes: Nodes, name: str) -> Problem:
+
+def nodes_draft(table: Table, nodes: Nodes, name: str) -> Draft:
+    """Reads the stops, and what the table says of their day."""
+    options = table.options
     check_size(len(nodes.rows))
     refuse_totals(nodes.rows[-1])
     _check_widths(nodes, table.delimiter)
-    node_ids, labels, aliases = _identities(nodes, "name" in (table.options.columns or ()))
-    check_roles(nodes, table.options, _start_words(node_ids, labels))
+    nodes = marks.with_roles_by_cells(nodes, options)
+    if set(DAY_ROLES).intersection(nodes.roles) - {"depot", "type"}:
+        check_nodes(len(nodes.rows))
+    node_ids, labels, aliases = _identities(nodes, "name" in (options.columns or ()))
+    check_roles(nodes, options)
     on_globe = set(GLOBE) <= set(nodes.roles)
-    if on_globe != (table.options.metric == "GREAT_CIRCLE") and table.options.metric:
+    if on_globe != (options.metric == "GREAT_CIRCLE") and options.metric:
         raise ValueError("--metric GREAT_CIRCLE goes with latitude and longitude, and any other with x and y")
-    values = _numbers(table, nodes, GLOBE if on_globe else PLANE)
-    capacities = set(values[~np.isnan(values[:, 3]), 3].tolist())
+    points, amounts = _numbers(table, nodes, GLOBE if on_globe else PLANE)
+    capacities = set(amounts["capacity"][~np.isnan(amounts["capacity"])].tolist())
     if len(capacities) > 1:
-        raise ValueError("vehicles of different capacities are not supported. Give one for all with --capacity")
+        raise ValueError("the stops' table has different capacities. Give one with --capacity, or several in a --fleet")
     unused = nodes.unused()
-    demands = nodes.column(nodes.roles["demand"][0]) if "demand" in nodes.roles else []
     problem = Problem(
         name,
         node_ids,
-        values[:, :2],
-        "GREAT_CIRCLE" if on_globe else "EXACT_2D",
+        points,
+        "GREAT_CIRCLE" if on_globe and points is not None else "EXACT_2D",
         labels=labels,
-        demands=values[:, 2] if "demand" in nodes.roles else None,
         capacity=capacities.pop() if capacities else None,
         aliases=aliases,
         columns=tuple(
             Column(heading, tuple("".join(row.written[x : x + 1]) for row in nodes.rows), x in unused)
             for x, heading in enumerate(nodes.headings)
         ),
-        blank_demands=tuple(row for row, cell in enumerate(demands) if not cell),
+        prizes=amounts["prize"] if "prize" in nodes.roles else None,
     )
-    _check_blanks(problem, nodes)
-    return problem
+    demands, pickups, pairs = read_loads(problem, nodes, amounts["demand"], amounts["pickup"])
+    depots = marks.marked_depots(nodes, demands + pickups)
+    if "demand" in nodes.roles:
+        others = {*depots, *np.flatnonzero(pickups), *(row for *rows, _ in pairs for row in rows)}
+        blanks = [row for row, cell in enumerate(nodes.cells("demand")) if not cell and row not in others]
+        problem = dataclasses.replace(problem, demands=demands, blank_demands=tuple(blanks))
+        _check_blanks(problem, nodes, others)
+    headings = {role: nodes.heading(indices[0]) for role, indices in nodes.roles.items()}
+    timed = [headings[role] for role in ("opens", "closes", "window", "service") if role in headings]
+    return Draft(
+        problem,
+        windows=read_hours(nodes, table.decimal, _IGNORE),
+        service=read_durations(nodes, "service", "service", table.decimal, _IGNORE),
+        pickups=pickups if pickups.any() else None,
+        pairs=pairs,
+        depots=depots,
+        load_unit=unit_of(headings.get("demand") or headings.get("pickup", "")),
+        without_times=" ".join(f"--column ignore={heading!r}" for heading in timed),
+    )
 
 
-def _start_words(node_ids: np.ndarray, labels: tuple[str, ...] | None) -> list[str]:
-    """What to give --start for each node."""
-    uses = collections.Counter(labels or ())
-    return [
-        repr(name) if uses[name] == 1 and name and not name.isdecimal() else f"number={number}"
-        for name, number in zip(labels or [""] * len(node_ids), node_ids, strict=True)
-    ]
-
-
-def _check_blanks(problem: Problem, nodes: Nodes) -> None:
-    """Raises for a blank demand, unless it is the only node without a demand or is called the depot."""
-    if not problem.blank_demands or np.count_nonzero(problem.demands == 0) == 1:
+def _check_blanks(problem: Problem, nodes: Nodes, others: set[int]) -> None:
+    """Raises for a blank demand, unless it is the only node without a load or is called the depot."""
+    if not problem.blank_demands or len(set(np.flatnonzero(problem.demands == 0)) - others) == 1:
         return
     called = set(called_depot(problem))
     if gaps := [row for row in problem.blank_demands if row not in called]:
@@ -78,24 +99,36 @@ def _check_widths(nodes: Nodes, delimiter: str) -> None:
             raise ValueError(f"line {row.line} has {count} columns, not {width}. Is a {delimiter!r} in it unquoted?")
 
 
-def _numbers(table: Table, nodes: Nodes, pair: tuple[str, str]) -> np.ndarray:
-    """[N, 4]: two coordinates, the demand, and the capacity or NaN."""
-    blank = [""] * len(nodes.rows)
-    first, second, demands, capacities = (
-        nodes.column(nodes.roles[role][0]) if role in nodes.roles else blank for role in (*pair, "demand", "capacity")
-    )
-    demands = [cell or "0" for cell in demands]
-    capacities = [cell or "nan" for cell in (capacities if table.options.capacity is None else blank)]
-    rows = [Row(row.line, cells) for row, *cells in zip(nodes.rows, first, second, demands, capacities, strict=True)]
-    places, loads = ([Row(row.line, row.cells[part]) for row in rows] for part in (slice(2), slice(2, 4)))
+def _numbers(table: Table, nodes: Nodes, pair: tuple[str, str]) -> tuple[np.ndarray | None, dict[str, np.ndarray]]:
+    """The coordinates [N, 2], if all nodes have them, and the amounts [N] by their roles."""
+    places = [nodes.cells(role) for role in pair]
+    if table.options.matrix is not None and not all(places[0] + places[1]):
+        for role in pair:  # a map needs them all, so they are listed as unused
+            nodes.roles.pop(role, None)
+        places = []
+    given = [
+        role for role in _AMOUNTS if role in nodes.roles and (role != "capacity" or table.options.capacity is None)
+    ]
+    loads = [[cell or _AMOUNTS[role] for cell in nodes.cells(role)] for role in given]
+    values = _converted(table, nodes, places, loads)
+    amounts = {role: np.full(len(values), float(blank)) for role, blank in _AMOUNTS.items()}
+    return values[:, :2] if places else None, amounts | dict(zip(given, values.T[len(places) :], strict=True))
+
+
+def _converted(table: Table, nodes: Nodes, places: list[list[str]], loads: list[list[str]]) -> np.ndarray:
+    def rows(columns: list[list[str]]) -> list[Row]:
+        return [Row(row.line, cells) for row, *cells in zip(nodes.rows, *columns, strict=True)]
+
+    if not places + loads:
+        return np.zeros((len(nodes.rows), 0))
     # Coordinates are often pasted in with decimal points, so except in plain CSV the loads may still use commas.
-    cells, given = demands + capacities, table.options.decimal
-    is_pasted = to_numbers(first + second, ",") is None and to_numbers(first + second, ".") is not None
-    if is_pasted and not table.is_plain() and any(map(is_ambiguous, cells)) and to_numbers(cells, ",") is not None:
-        if not given and to_numbers(cells, ".") is not None:
-            raise which_decimal(loads)
-        return np.hstack([table._replace(decimal=".").numbers(places), table.numbers(loads)])
-    return table.numbers(rows)
+    points, cells = ([cell for column in columns for cell in column] for columns in (places, loads))
+    is_pasted = not table.is_plain() and to_numbers(points, ",") is None and to_numbers(points, ".") is not None
+    if is_pasted and any(map(is_ambiguous, cells)) and to_numbers(cells, ",") is not None:
+        if not table.options.decimal and to_numbers(cells, ".") is not None:
+            raise which_decimal(rows(loads))
+        return np.hstack([table._replace(decimal=".").numbers(rows(places)), table.numbers(rows(loads))])
+    return table.numbers(rows(places + loads))
 
 
 def _identities(

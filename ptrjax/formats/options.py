@@ -16,6 +16,7 @@ Decimal = Literal[".", ","]
 Layout = Literal["points", "matrix"]
 Zeros = Literal["real", "missing"]
 TimeUnit = Literal["h", "min", "s"]
+HiddenRows = Literal["read", "skip"]
 Columns = Mapping[str, str | int | Sequence[str | int]]
 DAY_ROLES = (
     "opens",
@@ -67,10 +68,12 @@ class Options:
     max_distance: float | None = None
     sheet: str | None = None
     time_unit: TimeUnit | None = None
+    hidden_rows: HiddenRows | None = None
 
     def __post_init__(self) -> None:
         choices = {"decimal": get_args(Decimal), "layout": get_args(Layout), "zeros": get_args(Zeros)}
         choices |= {"metric": tuple(DISTANCES), "header": (True, False), "time_unit": get_args(TimeUnit)}
+        choices |= {"hidden_rows": get_args(HiddenRows)}
         for name, allowed in choices.items():
             if getattr(self, name) not in (None, *allowed):
                 raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {getattr(self, name)!r}")

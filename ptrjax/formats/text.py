@@ -49,6 +49,11 @@ def skipped(what: str) -> None:
     logging.getLogger("ptrjax").warning("Skipped %s", printable(what))
 
 
+def assumed(what: str) -> None:
+    """Logs a warning about how input is read."""
+    logging.getLogger("ptrjax").warning("Assumed %s", printable(what))
+
+
 def check_new(path: PathLike) -> None:
     if Path(path).exists():
         raise FileExistsError(f"{path} exists already, and is not replaced")

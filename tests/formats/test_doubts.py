@@ -124,16 +124,15 @@ def test_unknown_numbers_are_first_offered_as_loads(tmp_path, demand, capacity):
 
 
 @pytest.mark.parametrize(
-    ("text", "start"),
+    "text",
     [
-        ("name,x,y,demand,is_depot\nA,0,0,0,0\nB,1,1,0,1\nC,2,0,5,0", "'B'"),
-        ("id,x,y,demand,is_depot\n7,0,0,0,no\n8,1,1,0,yes\n9,2,0,5,no", "number=8"),
+        "name,x,y,demand,is_depot\nA,0,0,0,0\nB,1,1,0,1\nC,2,0,5,0",
+        "id,x,y,demand,is_depot\n7,0,0,0,no\n8,1,1,0,yes\n9,2,0,5,no",
     ],
 )
-def test_a_flag_for_the_depot_gets_the_start_that_it_marks(tmp_path, text, start):
-    with pytest.raises(ValueError, match=f"--start {start} --column ignore='is_depot'"):
-        read(tmp_path, text)
-    assert read(tmp_path, text, columns={"ignore": "is_depot"}).stated(capacity=9, start=start.strip("'")).start == 1
+def test_a_flag_marks_the_depot(tmp_path, text):
+    problem = read(tmp_path, text).stated(capacity=9)
+    assert (problem.kind, problem.start) == ("routes", 1)
 
 
 def test_an_array_asks_only_if_it_is_full_of_zeros():

@@ -1,0 +1,108 @@
+"""Turns an Excel sheet into rows of text, as the CSV reader would give them."""
+
+import bisect
+import datetime
+from typing import Any, NamedTuple
+
+from ptrjax.formats.cells import MOST_TITLE_ROWS, Row
+from ptrjax.formats.numerals import is_number
+from ptrjax.formats.options import Options, Question
+from ptrjax.formats.problem import MAX_MATRIX_NODES
+
+_DAY_ZERO = datetime.datetime(1899, 12, 31)
+Cells = dict[int, dict[int, str]]  # by row and column, from 1
+
+
+class Sheet(NamedTuple):
+    name: str
+    rows: list[Row]
+    hidden: frozenset[int]  # the lines of the rows that are hidden or filtered out
+
+    def chosen_rows(self, options: Options) -> list[Row]:
+        """Applies the option `hidden_rows`, or asks for it."""
+        if self.hidden and not options.hidden_rows:
+            raise Question(
+                f"row {min(self.hidden)} of the sheet {self.name!r} is hidden or filtered out",
+                "Give --hidden-rows read or --hidden-rows skip",
+            )
+        return [row for row in self.rows if options.hidden_rows == "read" or row.line not in self.hidden]
+
+
+def read_sheet(sheet: Any, is_stale: bool, decimal: str) -> Sheet:
+    """Reads one of openpyxl's read-only sheets.
+
+    Args:
+        sheet: the sheet.
+        is_stale: whether the workbook asks to be calculated when it is opened. A formula's 0 is then a placeholder.
+        decimal: the mark with which to write numbers.
+    """
+    cells: Cells = {}
+    with sheet._get_source() as source:
+        parser = _parser(source, sheet, is_stale)
+        for line, found in parser.parse():
+            if texts := {x["column"]: _text(x["value"], decimal) for x in found if x["value"] not in (None, "")}:
+                if max(texts) > MAX_MATRIX_NODES + 1:
+                    raise ValueError(f"row {line} has more columns than a matrix of {MAX_MATRIX_NODES:,} nodes")
+                cells[line] = texts
+    _unmerge(cells, [merged.bounds for merged in parser.merged_cells.mergeCell] if parser.merged_cells else [])
+    first, rows = min(map(min, cells.values()), default=1), []
+    for line, texts in sorted(cells.items()):
+        last = max((column for column, text in texts.items() if text.strip()), default=0)
+        if written := [texts.get(column, "") for column in range(first, last + 1)]:
+            rows.append(Row(line, [text.strip() for text in written], written))
+    hidden = {int(line) for line, row in parser.row_dimensions.items() if row.get("hidden") in ("1", "true")}
+    return Sheet(sheet.title, rows, frozenset(hidden.intersection(row.line for row in rows)))
+
+
+def _parser(source: Any, sheet: Any, is_stale: bool) -> Any:
+    """openpyxl's streaming parser. Its public sheets either lack merges and hidden rows, or are all read whole."""
+    from openpyxl.worksheet import _reader
+
+    class Parser(_reader.WorkSheetParser):
+        def parse_cell(self, element: Any) -> Any:
+            cell = super().parse_cell(element)
+            is_unset = cell["value"] is None and (element.get("t") != "str" or is_stale)
+            if (is_unset or (is_stale and element.findtext(_reader.VALUE_TAG) == "0")) and (
+                element.find(_reader.FORMULA_TAG) is not None
+            ):
+                raise Question(
+                    f"the formula in {element.get('r', 'a cell')} of the sheet {sheet.title!r} was never calculated",
+                    "Open the workbook in a spreadsheet program, calculate it and save it",
+                )
+            return cell
+
+    book = sheet.parent
+    return Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats)
+
+
+def _text(value: Any, decimal: str) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}".replace(".", decimal)  # Excel shows 15 digits, and what follows is rounding error
+    if isinstance(value, datetime.datetime) and value.year <= 1904:  # a time past 24:00, in a format that wraps
+        value = value - max(_DAY_ZERO, datetime.datetime(value.year, 1, 1) if value.year == 1904 else _DAY_ZERO)
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(_DAY_ZERO, value) - _DAY_ZERO
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
+    if isinstance(value, datetime.datetime):
+        return (value + datetime.timedelta(seconds=0.5)).isoformat(" ", "seconds").removesuffix(" 00:00:00")
+    return str(value)
+
+
+def _unmerge(cells: Cells, merges: list[tuple[int, int, int, int]]) -> None:
+    """Repeats a merged cell in each row that it covers, and joins a header of two rows into one."""
+    lines = sorted(cells)
+    for left, top, _, bottom in merges:
+        if bottom > top and (text := cells.get(top, {}).get(left)):
+            for line in lines[bisect.bisect(lines, top) : bisect.bisect(lines, bottom)]:
+                cells[line].setdefault(left, text)
+    tall = {top for _, top, _, bottom in merges if bottom == top + 1 and top <= MOST_TITLE_ROWS}
+    for top in sorted(tall.intersection(cells, [line - 1 for line in cells])):
+        wide = [(left, right) for left, first, right, last in merges if first == last == top]
+        if wide and not any(map(is_number, [*cells[top].values(), *cells[top + 1].values()])):
+            above, below = cells.pop(top), cells[top + 1]
+            for left, right in wide:
+                below |= {x: f"{above.get(left, '')} {below[x]}".strip() for x in below if left <= x <= right}
+            cells[top + 1] = above | below
+            return
