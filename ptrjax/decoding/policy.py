@@ -145,4 +145,5 @@ def _prepare(task: Task, instances: Instance, looks_ahead: bool) -> tuple[Featur
     features = jax.vmap(task.features)(instances)
     if not isinstance(features, Features):
         raise ValueError(f"{type(task).__name__}.features must give Features(items, mask)")
+    instances = jax.vmap(task.rule.survey)(instances) if looks_ahead else instances
     return features, Walker(task.rule, instances, features.mask, looks_ahead)

@@ -3,6 +3,7 @@
 from ptrjax.base import Features, Methods, Position
 from ptrjax.nets.decoders import Decoder, GlimpseDecoder, GRUDecoder, TransformerDecoder
 from ptrjax.nets.encoders import RoutingEncoder, TransformerEncoder
+from ptrjax.nets.outlook import OutlookPolicy
 from ptrjax.nets.pointer_net import Memory, PointerNet
 from ptrjax.nets.pointers import (
     AdditivePointer,
@@ -36,6 +37,7 @@ __all__ = [
     "LuongSummarizer",
     "Memory",
     "Methods",
+    "OutlookPolicy",
     "Pointer",
     "PointerNet",
     "Policy",

@@ -58,6 +58,7 @@ def predict(
     net: Policy, params: Params, task: Task, examples: Sequence[Example], seed: int | None, search: Search
 ) -> list[Prediction]:
     inputs = [{name: x for name, x in example.items() if name != "output"} for example in examples]
+    task = task.sized_for(inputs)
     fields_read(task, inputs)
     seeds = None if seed is None else seeds_for(seed, len(inputs))
     found = {}

@@ -95,13 +95,13 @@ class Run(Trained[Task, Recipe, Policy]):
             raise ValueError("seed and temperature apply to sampling, so give samples, seconds or adapt")
         if count is not None and count < 1:
             raise ValueError(f"count must be from 1 to the size of the test set, not {count}")
-        instances = self._test_set(data, count)
+        task, instances = self._test_set(data, count)
         if count and np.ndim(reference) == 1:
             reference = reference[:count]
         if count is not None and count not in range(1, (available := datasets.count_of(instances)) + 1):
             raise ValueError(f"count must be from 1 to {available:,}, the size of the test set, not {count}")
         instances = first(instances, count)
-        instances = affordable(self.net, self.task, instances, _QUICK_WORK) if quick else instances
+        instances = affordable(self.net, task, instances, _QUICK_WORK) if quick else instances
         count = datasets.count_of(instances)
         if reference is not None and not self.task.defines("cost"):
             raise ValueError(f"{type(self.task).__name__} has no cost to compare with a reference")
@@ -111,7 +111,7 @@ class Run(Trained[Task, Recipe, Policy]):
             raise ValueError("A gap in percent needs reference costs that are positive and finite")
         was_taught = self.recipe.objective == "supervised"
         seeds = predictions.seeds_for(seed or 0, count) if search.has_rounds else None
-        metrics = measure(self.net, self.params, self.task, instances, was_taught, search, seeds)
+        metrics = measure(self.net, self.params, task, instances, was_taught, search, seeds)
         result = {"instances": count, **means(metrics)}
         each = {
             name: np.extract(x.weight, x.total)
@@ -126,20 +126,20 @@ class Run(Trained[Task, Recipe, Policy]):
             f"{name}_stderr": standard_error(x) for name, x in each.items() if len(x) > 1 and np.isfinite(x).all()
         }
 
-    def _test_set(self, data: Any, count: int | None) -> Instance:
+    def _test_set(self, data: Any, count: int | None) -> tuple[Task, Instance]:
         if data is None and self.fingerprint is None:
-            return drawn_tests(self.task, count)
-        examples = self.held_out
+            return self.task, drawn_tests(self.task, count)
+        task, examples = self.task, self.held_out
         if data is not None:
             given = datasets.examples_for(self.task, data)
-            holdout.fields_read(self.task, given)
+            holdout.fields_read(task := task.sized_for(given), given)
             examples = list(itertools.compress(given, ~holdout.was_trained_on(given, self.train_hashes)))
             if len(examples) < len(given):
                 skipped(f"{len(given) - len(examples):,} examples that the model was trained on")
         if not examples:
             why = "The run was trained on all of these examples" if data is not None else "No held-out example is here"
             raise ValueError(f"{why}, so give others to measure it on")
-        return datasets.stack(self.task, examples)
+        return task, datasets.stack(task, examples)
 
     def predict(
         self,

@@ -17,13 +17,14 @@ from ptrjax.recipes.networks import build_net
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.settings import changed_recipe, changed_task, refuse, split_settings
 from ptrjax.runs.system import Request, System, other_data, requested_recipe
-from ptrjax.tasks import BUILT_IN, BY_NAME, CVRP, Task
+from ptrjax.tasks import BUILT_IN, BY_NAME, Task
 from ptrjax.tasks.plane import PlaneTask
+from ptrjax.tasks.routing import OneRoute
 from ptrjax.training.algorithms import ALGORITHMS, Imitate, find_algorithm
 from ptrjax.training.algorithms.supervised import Supervised
 from ptrjax.training.base import Setup
 
-_OF_DRAWING = ("size", "capacity", "fill", "train_fraction")
+_OF_DRAWING = ("size", "capacity", "fill", "train_fraction", "variant", "limit")
 _OF_TRAINING = ("min_size", "clustered_fraction", "capacity_spread", "varied_fraction", "directed_fraction")
 
 
@@ -115,7 +116,7 @@ def _check_drawing(task: Task, examples: Sequence[Example], earlier: Task | None
     if type(task) not in BUILT_IN.values() or task == earlier:
         return
     sizes = {len(example.get("items", ())) for example in examples}
-    sizes |= {size - 1 for size in sizes} if isinstance(task, CVRP) else set()  # less the depot
+    sizes |= {size - 1 for size in sizes} if isinstance(task.rule, OneRoute) else set()  # less the depot
     defaults = type(task)().settings()
     idle = [name for name, x in task.stated().items() if (x not in sizes if name == "size" else x != defaults[name])]
     refuse(_OF_DRAWING + _OF_TRAINING, idle, "to examples from data, which are trained on as they are")

@@ -10,7 +10,7 @@ import jax
 from ptrjax.recipes.base import TrainConfig
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.summarization import SummaryRecipe
-from ptrjax.tasks import Labelled, Sequencer, Sort, Summarize, Task
+from ptrjax.tasks import JobShop, Labelled, Sequencer, Sort, Summarize, Task
 
 # In the minutes that a CPU has, many small steps of a narrow network get much further than a few large ones.
 REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=8, num_rollouts=32)
@@ -38,6 +38,22 @@ WINDOW = Recipe(decoder="window", window=24, width=64, num_heads=4, num_layers=4
 WINDOW_TAUGHT = replace(WINDOW, batch_size=64, scored_steps=32, weight_decay=0.02)
 WINDOW_TAUGHT_ON_CPU = replace(WINDOW_TAUGHT, batch_size=32, scored_steps=8, chunk_size=4)
 WINDOW_SAMPLING = replace(WINDOW, batch_size=4, num_rollouts=16, chunk_size=1)
+
+# A long path tells little about each of its steps, so a tiny network samples many, and scores only the extremes.
+OUTLOOK = Recipe(
+    decoder="outlook",
+    width=32,
+    num_layers=2,
+    batch_size=4,
+    chunk_size=1,
+    num_rollouts=64,
+    scored_rollouts=2,
+    preference_scale=0.12,
+    learning_rate=6e-3,
+    warmup_steps=20,
+    decay_fraction=0.9,
+    weight_decay=0.01,
+)
 
 # Small and strongly regularised, which is what carries sorting over to tiles that it never saw.
 SORTING = Recipe(
@@ -128,6 +144,12 @@ def _(task: Sort, objective: str | None) -> Recipe:
 @_recipe_for.register
 def _(task: Sequencer, objective: str | None) -> Recipe:
     return _recipe_for.dispatch(Task)(task, objective) if objective == "supervised" else SEQUENCING
+
+
+@_recipe_for.register
+def _(task: JobShop, objective: str | None) -> Recipe:
+    recipe = OUTLOOK if jax.default_backend() == "cpu" else replace(OUTLOOK, width=64, batch_size=64, chunk_size=None)
+    return replace(recipe, objective=objective or "preference")
 
 
 @_recipe_for.register

@@ -36,6 +36,8 @@ def build_net(recipe: Recipe) -> nets.Policy:
     if recipe.decoder == "window":
         window = recipe.window or nets.WindowPolicy.window
         return nets.WindowPolicy(width, heads, recipe.num_layers, expansion, window, dtype, implementation)
+    if recipe.decoder == "outlook":
+        return nets.OutlookPolicy(width, recipe.num_layers, dtype, implementation)
     encoders = {
         "routing": nets.RoutingEncoder(width, heads, recipe.num_layers, expansion, dtype, implementation),
         "transformer": nets.TransformerEncoder(width, heads, recipe.num_layers, expansion, recipe.conditioning, dtype),
@@ -60,7 +62,7 @@ def build_net(recipe: Recipe) -> nets.Policy:
 def recipe_of(net: nets.Policy) -> Recipe:
     """The inverse of `build_net`. For a network that no recipe describes, the network's settings are None."""
     recipe = Recipe(objective=OWN, optimizer=OWN)
-    if isinstance(net, nets.PointerNet | nets.WindowPolicy):
+    if isinstance(net, nets.PointerNet | nets.WindowPolicy | nets.OutlookPolicy):
         names = [name for name in Recipe.network_settings if name not in ("encoder", "decoder", "pointer")]
         parts = (net.pointer, net.decoder, net.encoder) if isinstance(net, nets.PointerNet) else (net,)
         found = {name: x for part in parts for name in names if (x := getattr(part, name, None)) is not None}

@@ -26,7 +26,8 @@ class Recipe(TrainConfig):
         patience: the run ends after this many validations without a new best.
         encoder: "routing" has instance norm and a distance bias; "transformer" is post-norm.
         decoder: "glimpse" has no hidden state; "transformer" and "gru" are recurrent. "window" is a network of
-            its own, with no encoder or pointer layer, which encodes the nearest items again at each step.
+            its own, with no encoder or pointer layer, which encodes the nearest items again at each step. So is
+            "outlook", which compares the allowed items by the values that the rule gives at each step.
         pointer: the layer that scores the items.
         width: the width D of each item's vector.
         num_heads: the number of heads in each attention. It must divide `width`.
@@ -41,6 +42,7 @@ class Recipe(TrainConfig):
             By default it is 50 for each minute of the budget, or one for every 10 steps.
         scored_steps: the "window" decoder learns from this many random steps of each path that it is taught.
         num_rollouts: the paths that are sampled for each instance; by default one for each item.
+        scored_rollouts: learn from only this many of them, spread evenly from the cheapest to the dearest.
         preference_scale: multiplies the difference of two rollouts' log-likelihoods.
         baseline: what a cost is compared with: the mean of the instance's rollouts ("shared"), zero ("none"), a moving
             "average", a frozen copy's greedy "rollout", or a learnt "critic".
@@ -57,7 +59,7 @@ class Recipe(TrainConfig):
     patience: Count | None = None
 
     encoder: Literal["routing", "transformer"] = "routing"
-    decoder: Literal["glimpse", "transformer", "gru", "window"] = "glimpse"
+    decoder: Literal["glimpse", "transformer", "gru", "window", "outlook"] = "glimpse"
     pointer: PointerName = "clipped_dot"
     width: Count = 128
     num_heads: Count = 8
@@ -71,6 +73,7 @@ class Recipe(TrainConfig):
     labels: Annotated[int, validators.gt(0), validators.le(10**6)] | None = None
     scored_steps: Count | None = None
     num_rollouts: Count | None = None
+    scored_rollouts: Count | None = None
     preference_scale: Positive = 0.05
     baseline: Literal["shared", "none", "average", "rollout", "critic"] = "shared"
     baseline_interval: Count = 50
@@ -83,6 +86,7 @@ class Recipe(TrainConfig):
         ("baseline_interval", "baseline", ("rollout",)),
         *((name, "decoder", ("glimpse", "transformer", "gru")) for name in ("encoder", "pointer", "clip")),
         *((name, "decoder", ("window",)) for name in ("window", "labels", "scored_steps")),
+        *((name, "decoder", ("glimpse", "transformer", "gru", "window")) for name in ("num_heads", "expansion")),
         ("labels", "objective", ("imitate",)),
         ("scored_steps", "objective", ("imitate", "supervised")),
         ("clip", "pointer", ("clipped_dot",)),
@@ -97,3 +101,5 @@ class Recipe(TrainConfig):
             raise ValueError("patience and validation_interval need a validation set, so give validation")
         if self.num_rollouts == 1 and self.baseline == "shared" and self.objective != OWN:
             raise ValueError("num_rollouts must be at least 2, since an instance's rollouts are compared")
+        if self.scored_rollouts == 1 and self.objective == "preference":
+            raise ValueError("scored_rollouts must be at least 2, since a preference is between two rollouts")

@@ -103,8 +103,12 @@ class Rule:
         return ()
 
     def outlook(self, instance: Instance, walk: Walk) -> Outlook:
-        """Returns what is left of the problem, for the window decoder. By default, the items not yet chosen."""
+        """Returns what is left of the problem, for a policy that looks ahead. By default, the items not yet chosen."""
         return Outlook(~walk.chosen)
+
+    def survey(self, instance: Instance) -> Instance:
+        """Returns the instance with anything that `outlook` needs precomputed. It runs once, before the first step."""
+        return instance
 
 
 @dataclasses.dataclass(frozen=True)

@@ -217,6 +217,10 @@ class Task(TaskConfig):
         """Returns the task fitted to the training `examples`, for instance with the scale of their features."""
         return self
 
+    def sized_for(self, examples: Sequence[Example]) -> Self:
+        """Returns the task with room for the `examples` that a trained run is given, in any size beside `slots`."""
+        return self
+
     def read(self, example: Example, slots: int) -> Instance:
         """Converts a user's example to an instance. It runs on the host.
 

@@ -11,7 +11,8 @@ from jaxtyping import Array, Bool, Float, Int
 from ptrjax.base import NONE, Instance, Mean, Params
 from ptrjax.decoding.fused_step import has_fused_step, with_derivative_of
 from ptrjax.decoding.policy import BoundPolicy
-from ptrjax.decoding.rollout import Paths
+from ptrjax.decoding.rollout import Paths, follow
+from ptrjax.decoding.walker import Walker
 from ptrjax.training.algorithms.base import PolicyAlgorithm, with_entropy_bonus
 from ptrjax.training.algorithms.baselines import Baseline, GreedyRollout, MovingAverage, Shared
 from ptrjax.training.algorithms.critic import Critic
@@ -89,8 +90,11 @@ class OnPolicy(PolicyAlgorithm):
         to_go, costs = costs_to_go(task, walker, paths, self.recipe.discount), walker.each(task.cost, paths.choices)
         advantages = self.baseline.value(state, instances, to_go) - to_go
         by_instance = cost_metrics(task, costs, paths.feasible | ~jnp.isfinite(costs))
+        experience = paths, costs_to_go(task, walker, paths, None)[..., 0], advantages
+        if self.recipe.scored_rollouts and "scored_rollouts" in self.settings:
+            experience = _some_rollouts(self.recipe.scored_rollouts, walker, *experience)
         return Collected(
-            experience=(paths, costs_to_go(task, walker, paths, None)[..., 0], advantages),
+            experience=experience,
             metrics=jax.tree.map(jnp.sum, by_instance) | {"feasible": Mean.of(paths.feasible)},
             statistics=self.baseline.statistics(state, instances, to_go),
         )
@@ -121,3 +125,11 @@ class OnPolicy(PolicyAlgorithm):
         return with_entropy_bonus(loss.mean(), self.recipe.entropy_bonus, entropy, targets >= 0), {
             "loss": Mean.of(loss)
         }
+
+
+def _some_rollouts(count: int, walker: Walker, paths: Paths, costs: Array, advantages: Array) -> tuple[Any, ...]:
+    """Keeps rollouts from the cheapest to the dearest. They are replayed, so that the rest need record nothing."""
+    ranks = jnp.linspace(0, costs.shape[1] - 1, min(count, costs.shape[1])).round().astype(int)
+    kept = jnp.arange(len(costs))[:, None], costs.argsort(1)[:, ranks]
+    paths, costs, advantages = jax.tree.map(lambda x: x[kept], (paths._replace(positions=None), costs, advantages))
+    return paths._replace(positions=follow(walker, paths.choices).positions), costs, advantages

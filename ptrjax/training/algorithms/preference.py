@@ -12,7 +12,7 @@ _ROUNDING = 1e-6  # one tour from two starts differs by less than this share of 
 class Preference(OnPolicy):
     """Preference optimisation (arXiv 2505.08735): of two rollouts of an instance, the cheaper gets likelier."""
 
-    settings = (*OF_SAMPLING, "preference_scale")
+    settings = (*OF_SAMPLING, "scored_rollouts", "preference_scale")
 
     def rollout_loss(self, rollouts: Rollouts) -> Float[Array, " B"]:
         return preference_loss(rollouts.costs, rollouts.log_probs.sum(-1), self.recipe.preference_scale)

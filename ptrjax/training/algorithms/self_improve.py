@@ -8,7 +8,7 @@ from ptrjax.training.algorithms.on_policy import OF_SAMPLING, OnPolicy, Rollouts
 class SelfImprove(OnPolicy):
     """Imitates the cheapest of each instance's rollouts (self-labelling; Corsini et al., 2024)."""
 
-    settings = OF_SAMPLING
+    settings = (*OF_SAMPLING, "scored_rollouts")
 
     def rollout_loss(self, rollouts: Rollouts) -> Array:
         is_best = rollouts.costs == rollouts.costs.min(1, keepdims=True)
