@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from ptrjax.base import Item
 from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.selftest import Case, GlimpseCase, GRUCase, PointerCase
-from ptrjax.tasks import CVRP, TSP, ElementwiseRule
+from ptrjax.tasks import CVRP, TSP, VRP, ElementwiseRule, Pickup
 
 CHECKS: tuple[Case, ...] = (
     PointerCase("dot", "all", 2, 128, 128, 128, clip=10.0, dtype="bfloat16"),
@@ -60,5 +60,7 @@ ROLLOUT_CHECKS = (
     RolloutCase(ShortHops(200), 80, 100, sampled=True),
     RolloutCase(TSP(100), 64, 100, sampled=True, width=128, num_heads=8),
     RolloutCase(CVRP(100, min_size=50), 80, 100, sampled=False, width=128, num_heads=8),
+    RolloutCase(VRP(50), 16, 50, sampled=True, width=64, num_heads=4),
+    RolloutCase(Pickup(50), 16, 25, sampled=True, width=64, num_heads=4),
     RolloutCase(CVRP(300), 2, 8, sampled=True, multi_start=False, width=128, num_heads=8),
 )

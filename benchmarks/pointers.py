@@ -18,7 +18,7 @@ from ptrjax.formats import read_examples
 from ptrjax.pointing import datasets
 from ptrjax.pointing.setup import pointer_setup
 from ptrjax.recipes.defaults import SORTING
-from ptrjax.tasks import BUILT_IN, CVRP, TSP, Labelled, Sort
+from ptrjax.tasks import BUILT_IN, CVRP, TSP, JobShop, Labelled, Pickup, Sort
 from ptrjax.training import Recipe, build_net, default_recipe
 from ptrjax.training.trainer import Trainer
 
@@ -51,12 +51,21 @@ def cases(setup):
             setup.pick((None, None), (7, 8) if name == "tsp" else (5, 7), (30, 30)),
             name,
         )
+    for name in () if setup.tiny else ("vrp", "orienteering", "pickup"):
+        recipe = Recipe(num_rollouts=_starts(BUILT_IN[name](size)))
+        title, count = f"{name}{size} with rl4co's network", setup.pick(2, 200, 1000)
+        yield from both(title, BUILT_IN[name](size), recipe, count, speed_ups=(3, 3), peer_task=name)
+    if not setup.tiny:  # its network is of another kind, so each has its own default
+        shop = JobShop()
+        yield from both(
+            "jobshop beside rl4co's network", shop, default_recipe(shop), 200, speed_ups=(3, 3), peer_task="jobshop"
+        )
     sort = Sort(setup.pick(4, 12))
     yield from both("sort as published", sort, published, 512, ["training"], (setup.pick(None, 45, 1), None))
     hints = typing.get_type_hints(Recipe)
     for part in ("decoder", "pointer"):
         for choice in typing.get_args(hints[part])[: setup.pick(1, None)]:  # the others differ only in the network
-            if choice not in (getattr(published, part), "window"):  # tiles have no distances
+            if choice not in (getattr(published, part), "window", "outlook"):  # tiles have no distances or outlook
                 # At the tiny size, the cheapest partner will do.
                 changes = setup.pick({"decoder": "glimpse"}, {}) | {part: choice}
                 if choice == "glimpse":  # the GPU's kernel takes no head of 48
@@ -83,6 +92,12 @@ def cases(setup):
         yield from both(f"growth, tsp50, {factor} times the batch", TSP(), larger, 200 * factor)
 
 
+def _starts(task):
+    """Every first move."""
+    size = getattr(task, "size", 20)
+    return affordable_starts(size // 2 if isinstance(task, Pickup) else size, 2**24) if task.multi_start else 1
+
+
 def _with_data(setup, task, count):
     """The task, a dataset if it needs one, and fresh instances."""
     if not isinstance(task, Labelled):
@@ -99,7 +114,8 @@ def training(setup, task, recipe, batch, peer_task):
     for name in setup.implementations():
         own = dataclasses.replace(recipe, implementation=name, seed=setup.seed)
         yield {"by": name} | training_step(setup, Trainer(pointer_setup(build_net(own), task, own, dataset), own))
-    yield from peer(peer_task and setup.peer_python, "routing", "train", peer_task, getattr(task, "size", 0), batch)
+    sizes = getattr(task, "size", 0), batch, recipe.num_rollouts
+    yield from peer(peer_task and setup.peer_python, "routing", "train", peer_task, *sizes)
 
 
 def muon(setup, recipe):
@@ -115,8 +131,7 @@ def muon(setup, recipe):
 def decode(setup, task, recipe, count, peer_task):
     """Greedy, from every start if the task has several; from instances on the host to their best paths on the host."""
     task, _, instances = _with_data(setup, task, count)
-    size = getattr(task, "size", 20)
-    starts = affordable_starts(size, 2**24) if task.multi_start else 1
+    size, starts = getattr(task, "size", 20), _starts(task)
     chunk = min(decoding_chunk(starts, size), -(-count // jax.device_count()))
     plain = build_net(dataclasses.replace(recipe, implementation="xla"))
     params = decoding.init_params(plain, task, jax.random.key(0), instances)
@@ -134,4 +149,4 @@ def decode(setup, task, recipe, count, peer_task):
             assert task.is_valid(jax.tree.map(lambda x, row=row: x[row], instances), best.choices[row])
         times = timed(lambda solve=solve: solve(params, instances), setup.pick(0, 1))
         yield {"by": name, **times, "compile s": first_seconds - times["ms"] / 1e3}
-    yield from peer(peer_task and setup.peer_python, "routing", "solve", peer_task, size, count)
+    yield from peer(peer_task and setup.peer_python, "routing", "solve", peer_task, size, count, starts)

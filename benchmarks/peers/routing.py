@@ -1,4 +1,4 @@
-"""rl4co's POMO, at its fastest precision and batch size."""
+"""rl4co's POMO, or for a job shop its L2D, at its fastest precision and batch size."""
 
 import functools
 
@@ -6,26 +6,34 @@ import rl4co
 import torch
 from rl4co.envs import get_env
 from rl4co.models import POMO
+from rl4co.models.zoo.l2d import L2DPolicy
 
 from benchmarks.peers import serve
 from benchmarks.peers.pytorch import DEVICE, autocast, precisions, timed
 
+_NAMES = {"vrp": "mtvrp", "orienteering": "op", "pickup": "pdp"}
 
-def pomo(task, size):
-    """6 layers of width 128 with 8 heads, which are rl4co's defaults."""
-    env = get_env(task, generator_params={"num_loc": size})
+
+def model(task, size):
+    """rl4co's default networks: for routing, 6 layers of width 128 with 8 heads. A shop has 10 machines."""
+    if task == "jobshop":
+        env = get_env("jssp", generator_params={"num_jobs": size, "num_machines": 10})
+        return env, L2DPolicy(env_name="jssp").to(DEVICE)
+    mix = {"variant_preset": "all"} if task == "vrp" else {}
+    env = get_env(_NAMES.get(task, task), generator_params={"num_loc": size} | mix)
     return env, POMO(env).policy.to(DEVICE)
 
 
-def train(task, size, batch):
-    env, policy = pomo(task, size)
+def train(task, size, batch, rollouts):
+    env, policy = model(task, size)
+    how = {"num_samples": rollouts} if task == "jobshop" else {"num_starts": rollouts}
     optimizer = torch.optim.Adam(policy.parameters(), 1e-4, fused=True)
     problems = env.generator([batch]).to(DEVICE)
 
     def step(dtype):
         with autocast(dtype):
-            output = policy(env.reset(problems.clone()).to(DEVICE), env, phase="train", num_starts=size)
-        reward, log_likelihood = (output[name].view(size, batch) for name in ("reward", "log_likelihood"))
+            output = policy(env.reset(problems.clone()).to(DEVICE), env, phase="train", **how)
+        reward, log_likelihood = (output[name].view(rollouts, batch) for name in ("reward", "log_likelihood"))
         optimizer.zero_grad()
         (-(reward - reward.mean(0)) * log_likelihood).mean().backward()
         optimizer.step()
@@ -33,15 +41,16 @@ def train(task, size, batch):
     return {str(dtype): timed(functools.partial(step, dtype)) for dtype in precisions()}
 
 
-def solve(task, size, count):
-    env, policy = pomo(task, size)
+def solve(task, size, count, starts):
+    env, policy = model(task, size)
+    how = {"decode_type": "greedy"} if task == "jobshop" else {"num_starts": starts}
     problems = env.generator([count]).to(DEVICE)
 
     @torch.inference_mode()
     def run(dtype, chunk):
         with autocast(dtype):
             for part in problems.clone().split(chunk):
-                policy.eval()(env.reset(part).to(DEVICE), env, phase="test", num_starts=size)
+                policy.eval()(env.reset(part).to(DEVICE), env, phase="test", **how)
 
     chunks = {count} if DEVICE == "cuda" else {count, min(count, 50)}
     return {

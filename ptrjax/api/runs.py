@@ -90,7 +90,7 @@ def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
     """Opens a model that comes with ptrjax.
 
     Args:
-        task: "tsp" or "cvrp", which have the glimpse decoder; or "tsp_window" or "cvrp_window".
+        task: "tsp", "cvrp", "vrp", "orienteering", "pickup" or "jobshop"; or "tsp_window" or "cvrp_window".
         implementation: the back end of the kernels; see `kernels.Implementation`.
 
     Returns:

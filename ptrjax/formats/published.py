@@ -7,7 +7,10 @@ import numpy as np
 
 _KOOL_VRP = ("depot", "locs", "demand", "capacity")  # in rl4co's words
 # RouteFinder leaves these out, or gives them these values, where a constraint is off.
-_WHEN_OFF = {"demand_backhaul": 0, "open_route": 0, "service_time": 0, "distance_limit": np.inf, "num_depots": 1}
+_WHEN_OFF = {"demand_backhaul": 0, "open_route": 0, "service_time": 0, "distance_limit": np.inf}
+_NEVER_HONOURED = {"num_depots": 1}
+_ARRAYS = {"time_windows": "windows", "service_time": "service"}
+_SCALARS = {"distance_limit": "limit", "max_length": "limit", "open_route": "is_open"}
 _LARGEST_CAPACITY = 10_000  # that is tried, for demands that are shares of a vehicle
 
 
@@ -21,27 +24,35 @@ def kool_records(data: Any) -> Iterator[dict[str, Any]]:
         yield dict(zip(_KOOL_VRP, instance, strict=True)) if isinstance(instance, tuple) else {"items": instance}
 
 
-def in_our_words(example: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """An example of rl4co or RouteFinder, with the fields that the built-in routing tasks read."""
+def in_our_words(example: dict[str, np.ndarray], has_variants: bool = False) -> dict[str, np.ndarray]:
+    """An example of rl4co or RouteFinder, with the fields that the built-in routing tasks read.
+
+    `has_variants` says that the task honours backhauls, open routes, a length limit and time windows.
+    """
     if "locs" not in example or "items" in example:
         return example
-    on = [name for name, off in _WHEN_OFF.items() if np.any(example.get(name, off) != off)]
-    if "time_windows" in example and np.isfinite(example["time_windows"][..., -1]).any():
+    usual = _NEVER_HONOURED | ({"speed": 1, "backhaul_class": 1} if has_variants else _WHEN_OFF)
+    on = [name for name, off in usual.items() if np.any(example.get(name, off) != off)]
+    if not has_variants and "time_windows" in example and np.isfinite(example["time_windows"][..., -1]).any():
         on.append("time_windows")
     if on:
         raise ValueError(f"it has {on[0]}, a constraint that this task cannot honour")
     items = np.vstack([example["depot"], example["locs"]]) if "depot" in example else example["locs"]
+
+    def with_depot(values: np.ndarray) -> np.ndarray:
+        return np.pad(values, (int(len(items) > len(values)), 0))
+
+    found = {"items": items} | {ours: example[name] for name, ours in _ARRAYS.items() if name in example}
+    found |= {ours: np.asarray(example[name].reshape(-1)[0]) for name, ours in _SCALARS.items() if name in example}
+    found |= {"prizes": with_depot(example["prize"])} if "prize" in example else {}
     demands = example.get("demand", example.get("demand_linehaul"))
     if demands is None:
-        return {"items": items}
+        return found
+    loads = np.stack([with_depot(demands), with_depot(example.get("demand_backhaul", 0 * demands))])
     capacity = example.get("capacity", example.get("vehicle_capacity", np.ones(()))).reshape(-1)[0]
-    if (demands % 1).any():
-        demands, capacity = _in_whole_numbers(demands / capacity if capacity <= 1 or demands.max() > 1 else demands)
-    return {
-        "items": items,
-        "demands": np.pad(demands, (int(len(items) > len(demands)), 0)),
-        "capacity": np.asarray(capacity),
-    }
+    if (loads % 1).any():
+        loads, capacity = _in_whole_numbers(loads / capacity if capacity <= 1 or loads.max() > 1 else loads)
+    return found | {"demands": loads[0], "pickups": loads[1], "capacity": np.asarray(capacity)}
 
 
 def _in_whole_numbers(shares: np.ndarray) -> tuple[np.ndarray, int]:

@@ -24,7 +24,7 @@ from ptrjax.training.algorithms import ALGORITHMS, Imitate, find_algorithm
 from ptrjax.training.algorithms.supervised import Supervised
 from ptrjax.training.base import Setup
 
-_OF_DRAWING = ("size", "capacity", "fill", "train_fraction", "variant", "limit")
+_OF_DRAWING = ("size", "machines", "capacity", "fill", "train_fraction", "variant", "limit")
 _OF_TRAINING = ("min_size", "clustered_fraction", "capacity_spread", "varied_fraction", "directed_fraction")
 
 

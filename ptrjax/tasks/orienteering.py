@@ -65,10 +65,12 @@ class Orienteering(plane.PlaneTask):
         return Prizes(points, mask, prizes * mask, jnp.float32(self.limit or usual))
 
     def sample(self, key: Array) -> Prizes:
-        points_key, coin, prize_key, limit_key = jax.random.split(key, 4)
+        points_key, varied_key = jax.random.split(key)
         drawn = self._by_distance(*self.sample_points(points_key, num_extra=1))
-        luck, factor = jax.random.uniform(coin), 0.6 * 2 ** jax.random.uniform(limit_key)
-        random = jax.random.uniform(prize_key, drawn.mask.shape, minval=0.01)
+        if not self.varied_fraction:
+            return drawn
+        shares = jax.random.uniform(varied_key, (2 + len(drawn.mask),))
+        luck, factor, random = shares[0], 0.6 * 2 ** shares[1], 0.01 + shares[2:]
         prizes = jnp.where(luck < self.varied_fraction / 3, 1, random) * (drawn.prizes > 0)
         prizes = jnp.where(luck < self.varied_fraction * 0.8, prizes, drawn.prizes)
         return drawn._replace(prizes=prizes, limit=drawn.limit * jnp.where(luck < self.varied_fraction, factor, 1))

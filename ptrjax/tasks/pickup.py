@@ -40,8 +40,8 @@ class Pickup(plane.PlaneTask):
     """Find the shortest round trip from a depot through `size` stops, with each pickup before its delivery.
 
     Item 0 is the depot. The first half of the stops are pickups, and the second half their deliveries in the same
-    order. If one is left over, it is the last, and has no partner. `size`, `min_size` and `clustered_fraction` are those
-    of `plane.PlaneTask`.
+    order. If one is left over, it is the last, and has no partner. `size`, `min_size` and `clustered_fraction` are
+    those of `plane.PlaneTask`.
     """
 
     rule = routing.OneRoute((Precedence(),))

@@ -11,6 +11,7 @@ from jax import Array
 from ptrjax.tasks import plane
 
 _DAY, _LONGEST_LIMIT, _PICKUP_SHARE, _TEST_COUNT = 4.6, 2.8, 0.2, 1000
+_VARIED_CHANCES = 0.1, 0.15, 0.15, 0.85  # of each switch: a real day is most often plain but for its hours
 
 VARIANTS = {
     f"{'O' * o}VRP{'B' * b}{'L' * limit}{'TW' * tw}" if o or b or limit or tw else "CVRP": (o, b, limit, tw)
@@ -58,25 +59,20 @@ def _fields(draws: _Draws, switches: Any, xp: Any) -> tuple[Any, ...]:
 
 
 def sample(key: Array, points: Array, mask: Array, variant: str | None, varied_fraction: float) -> tuple[Array, ...]:
-    keys, radii = jax.random.split(key, 6), plane.distances(points)[0] * mask
-    switches = VARIANTS[variant] if variant else jax.random.bernoulli(keys[0], shape=(4,))
-    shares, loads = jax.random.uniform(keys[1], (4, len(mask))), jax.random.randint(keys[2], mask.shape, 1, 10) * mask
-    limit, capacity = jax.random.uniform(keys[3]), _capacity(mask.sum() - 1)
-    draws = _usual(radii, loads, shares[3] < _PICKUP_SHARE, shares, limit, capacity)
+    # One draw serves for all, since each call of the generator is slow to compile.
+    for_all, for_each = jnp.split(jax.random.uniform(key, (12 + 7 * len(mask),)), [12])
+    coins, (limit, luck), shares = for_all[:4], for_all[4:6], for_each.reshape(7, -1)
+    radii, loads = plane.distances(points)[0] * mask, (1 + 9 * shares[4]).astype(jnp.int32).clip(max=9) * mask
+    draws, chances = _usual(radii, loads, shares[3] < _PICKUP_SHARE, shares, limit, _capacity(mask.sum() - 1)), 0.5
     if varied_fraction:
-        is_varied = jax.random.bernoulli(keys[4], float(varied_fraction))
-        draws = jax.tree.map(lambda *x: jnp.where(is_varied, *x), _varied(keys[5], draws), draws)
-        if not variant:  # a real day is most often plain but for its hours
-            usual = jax.random.bernoulli(keys[0], jnp.array([0.1, 0.15, 0.15, 0.85]))
-            switches = jnp.where(is_varied, usual, jnp.asarray(switches))
-    return _fields(draws, switches, jnp)
+        varied = _varied(draws, for_all[6:], shares[5:]), jnp.array(_VARIED_CHANCES)
+        draws, chances = jax.tree.map(lambda *x: jnp.where(luck < varied_fraction, *x), varied, (draws, chances))
+    return _fields(draws, VARIANTS[variant] if variant else coins < chances, jnp)
 
 
-def _varied(key: Array, usual: _Draws) -> _Draws:
+def _varied(usual: _Draws, for_all: Array, for_each: Array) -> _Draws:
     """Days of up to 30 crossings of the square, with from about 5 to 50 stops on a route."""
-    for_all, for_each = jax.random.split(key)
-    length, busy, width, spread, free, size = jax.random.uniform(for_all, (6,))
-    own_width, own_free = jax.random.uniform(for_each, (2, len(usual.radii)))
+    (length, busy, width, spread, free, size), (own_width, own_free) = for_all, for_each
     day = jnp.maximum(3 * 10 ** (length**1.5), 2.5 * usual.radii.max())
     service = jnp.full_like(usual.service, day * 0.008 * 10**busy)
     widths = day * 0.04 * 12**width * 3 ** (spread * (2 * own_width - 1))

@@ -14,7 +14,7 @@ from ptrjax import decoding
 from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.mosaic import tiles
 from ptrjax.kernels.selftest import TOLERANCES
-from ptrjax.tasks import CVRP, TSP, ElementwiseRule, Hull, Knapsack, Sequencer
+from ptrjax.tasks import CVRP, TSP, VRP, ElementwiseRule, Hull, Knapsack, Pickup, Sequencer
 from tests.support import kernels_in, with_rule
 from tests.windows import TimeWindows
 
@@ -24,6 +24,8 @@ SMALL = (
     RolloutCase(CVRP(5, capacity=12), 1, 70, sampled=True),
     RolloutCase(TimeWindows(6), 1, 20, sampled=True),
     RolloutCase(time_windows.TimeWindows(5, slack=0.5), 1, 8, sampled=True),
+    RolloutCase(VRP(5), 2, 8, sampled=True),
+    RolloutCase(Pickup(4), 1, 8, sampled=True),
     RolloutCase(Knapsack(5), 1, 8, sampled=True),
     RolloutCase(Sequencer(5, highest_pip=3), 1, 8, sampled=True, multi_start=False),
     RolloutCase(Hull(4), 1, 8, sampled=True, multi_start=False),

@@ -10,7 +10,21 @@ import ptrjax
 from examples.precedence import Jobs
 from examples.time_windows import TimeWindows
 from ptrjax.pointing import datasets
-from ptrjax.tasks import ATSP, BUILT_IN, CVRP, TSP, Hull, Knapsack, Labelled, Sequencer, Sort
+from ptrjax.tasks import (
+    ATSP,
+    BUILT_IN,
+    CVRP,
+    TSP,
+    VRP,
+    Hull,
+    JobShop,
+    Knapsack,
+    Labelled,
+    Orienteering,
+    Pickup,
+    Sequencer,
+    Sort,
+)
 from ptrjax.testing import check_task
 from ptrjax.training import Recipe
 from tests.support import TINY, tiny_model
@@ -29,7 +43,17 @@ def example_of(pairs, task=None):
     """One that the task can read."""
     if isinstance(task, ATSP):
         return {"items": np.array([[(3 * a + b * b) % 11 + 0.1 * a * b for _, b in pairs] for a, _ in pairs])}
+    if isinstance(task, JobShop):
+        return {"items": np.array(pairs) + 1, "machines": np.array([[a % 2, 1 - a % 2] for a, _ in pairs])}
+    if isinstance(task, Pickup):
+        return {"items": np.array(pairs if len(pairs) % 2 else pairs[:-1])}
     demands = np.array([0, *(a for a, _ in pairs[1:])])
+    if isinstance(task, Orienteering):
+        return {"items": np.array(pairs), "prizes": demands, "limit": np.array(20.5)}
+    if isinstance(task, VRP):
+        is_pickup, windows = demands % 3 == 0, np.array([[0, 60], *([2 * b, 2 * b + 13] for _, b in pairs[1:])])
+        loads = {"demands": demands * ~is_pickup, "pickups": demands * is_pickup, "capacity": np.array(9)}
+        return loads | {"items": np.array(pairs), "windows": windows, "service": demands / 4, "limit": np.array(26)}
     return {"items": np.array(pairs), "demands": demands, "capacity": np.array(9), "open_value": np.array(pairs[0][0])}
 
 
