@@ -113,6 +113,8 @@ def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = 
     is_taught = objective is None and task.defines("targets") and not task.has_cost
     if settings.get("decoder") == "window":
         recipe = _window_recipe(task, "supervised" if is_taught else objective)
+    elif settings.get("decoder") == "outlook":
+        recipe = _outlook_recipe(task, "supervised" if is_taught else objective)
     else:
         recipe = _recipe_for(task, "supervised" if is_taught or objective == "imitate" else objective)
     return replace(recipe, baseline="critic") if objective == "ppo" else recipe
@@ -146,8 +148,8 @@ def _(task: Sequencer, objective: str | None) -> Recipe:
     return _recipe_for.dispatch(Task)(task, objective) if objective == "supervised" else SEQUENCING
 
 
-@_recipe_for.register
-def _(task: JobShop, objective: str | None) -> Recipe:
+@_recipe_for.register(JobShop)
+def _outlook_recipe(task: Task, objective: str | None) -> Recipe:
     recipe = OUTLOOK if jax.default_backend() == "cpu" else replace(OUTLOOK, width=64, batch_size=64, chunk_size=None)
     return replace(recipe, objective=objective or "preference")
 

@@ -1,8 +1,8 @@
 """What a network sees of a job shop at each step: about 40 numbers for each job, whatever the shop's size.
 
 An operation's head is its earliest start, and its tail is the time from its start to the schedule's end. There are two
-tails: the job's own work, which is a bound, and an estimate that adds the waits that are still to come. All times are in
-units of the mean duration.
+tails: the job's own work, which is a bound, and an estimate that adds the waits that are still to come. All times are
+in units of the mean duration.
 """
 
 from typing import NamedTuple

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import ptrjax
 from ptrjax import cli
 from ptrjax.pointing.labels import Labels
-from ptrjax.tasks import BUILT_IN, CVRP, TSP, Knapsack, Sort
+from ptrjax.tasks import BUILT_IN, CVRP, TSP, JobShop, Knapsack, Sort
 from ptrjax.testing import check_task
 from ptrjax.training import Recipe, build_net, default_recipe, optimizers
 from ptrjax.training.algorithms import Reinforce, Supervised
@@ -54,6 +54,7 @@ OF_THE_LOSS = {
     "clip": 3.0,
     "objective": "reinforce",
     "num_rollouts": 3,
+    "scored_rollouts": 2,
     "preference_scale": 0.5,
     "temperature": 2.0,
     "entropy_bonus": 0.5,
@@ -143,6 +144,7 @@ OTHER_VALUES = {
     "capacity": 11,
     "capacity_spread": 3.0,
     "fill": 0.25,
+    "machines": 3,
     "directed_fraction": 0.5,
     "varied_fraction": 0.5,
 }
@@ -171,6 +173,8 @@ POINTS = [np.eye(5, 2)]
         (Sort(), "num_rollouts", {"num_rollouts": 4}),
         (Sort(), "temperature", {"temperature": 2.0}),
         (TSP(), "preference_scale", {"preference_scale": 1.0, "objective": "reinforce"}),
+        (TSP(), "scored_rollouts", {"scored_rollouts": 2, "objective": "reinforce"}),
+        (JobShop(), "num_heads", {"num_heads": 2}),
         (TSP(), "baseline_interval", {"baseline_interval": 5}),
         (TSP(), "clip", {"clip": 5.0, "pointer": "dot"}),
         (TSP(), "conditioning", {"conditioning": "shared"}),
