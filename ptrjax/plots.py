@@ -8,6 +8,7 @@ from typing import Literal
 import matplotlib.figure
 import numpy as np
 from jaxtyping import Float, Int
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
@@ -20,6 +21,7 @@ from ptrjax.formats.text import printable
 from ptrjax.tasks import Task
 
 _MOST_LINES, _MOST_NAMES, _MANY_POINTS = 100, 60, 5000
+_LEGEND_ROWS, _LEGEND_INCHES = 30, 2.6  # of one column
 
 
 class Figure(matplotlib.figure.Figure):
@@ -136,30 +138,30 @@ def trips(
     Returns:
         The figure.
     """
-    figure, axes = _map(title, (10.5, 8) if len(points) > _MOST_NAMES else (8.5, 6))
+    is_listed = len(paths) <= _MOST_NAMES
+    num_columns, side = 1 + (is_listed and len(paths) > _LEGEND_ROWS), 8 if len(points) > _MOST_NAMES else 6.5
+    figure, axes = _map(title, (side + _LEGEND_INCHES * num_columns, side))
     colors = _distinct_colors(min(len(paths), _MOST_LINES))
-    keys = _draw_paths(axes, points, paths, colors, depots)
-    entries = [
-        (key, f"{n}: {text}" if depots else text) for n, (key, text) in enumerate(zip(keys, legend, strict=False), 1)
-    ]
-    if len(paths) > _MOST_NAMES:
-        entries = [(Line2D([], [], color="0.4"), f"{len(paths):,} routes")]
+    lines = _draw_paths(axes, points, paths, colors, depots)
+    texts = [f"{number}: {text}" if depots else text for number, text in enumerate(legend, start=1)]
+    keys: list[tuple[Artist, str]] = list(zip(lines, texts, strict=False))
+    if not is_listed:
+        keys = [(Line2D([], [], color="0.4"), f"{len(paths):,} routes")]
     elif len(points) < _MANY_POINTS:
         for number, (path, color) in enumerate(zip(paths, colors, strict=True), start=1):
             _mark_path(axes, points[path], color, number if depots else None)
     starts = list(depots) or [path[0] for path in paths]
-    entries.append((axes.plot(*points[starts].T, "ks", mec="white", ms=9, zorder=5)[0], "depot" if depots else "start"))
-    if len(unvisited := np.setdiff1d(np.arange(len(points)), np.concatenate([starts, *paths]))):
-        entries.append((axes.scatter(*points[unvisited].T, 14, "none", edgecolors="0.55"), "not visited"))
+    keys.append((axes.plot(*points[starts].T, "ks", mec="white", ms=9, zorder=5)[0], "depot" if depots else "start"))
+    if len(left := points[np.setdiff1d(np.arange(len(points)), np.concatenate([starts, *paths]))]):
+        keys.append((axes.scatter(left[:, 0], left[:, 1], 14, "none", edgecolors="0.55"), "not visited"))
+    box = axes.legend(*zip(*keys, strict=True), loc="upper left", bbox_to_anchor=(1, 1), ncols=num_columns, fontsize=8)
+    box.set_frame_on(False)
+    for text in box.get_texts():
+        text.set_parse_math(False)
     for row in range(len(points)) if len(points) <= _MOST_NAMES else depots if len(depots) > 1 else ():
         if labels:
             name = axes.annotate(labels[row][:30], points[row], (5, 5), textcoords="offset points", parse_math=False)
             name.set(fontsize=7, zorder=6, in_layout=False, path_effects=[withStroke(linewidth=2, foreground="white")])
-    handles, texts = zip(*entries, strict=True)
-    box = axes.legend(handles, texts, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(texts) // 36, fontsize=8)
-    box.set_frame_on(False)
-    for text in box.get_texts():
-        text.set_parse_math(False)
     if space == "globe":
         axes.set(xlabel="longitude (degrees)", ylabel="latitude (degrees)")
         axes.set_aspect(1 / max(0.1, np.cos(np.radians(points[:, 1].mean()))), adjustable="datalim")
@@ -190,10 +192,11 @@ def _draw_paths(
 
 
 def _mark_path(axes: Axes, trip: np.ndarray, color: np.ndarray, number: int | None) -> None:
-    """Shows the way that it is driven: its number on its first stop, and an arrow on its longest leg between stops."""
+    """Puts an arrow on its longest leg between stops. Its number goes on its farthest stop, where there is room."""
     if number and len(trip) > 1:
         badge = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "edgecolor": color, "linewidth": 1.3}
-        axes.text(*trip[1], str(number), fontsize=7, ha="center", va="center", bbox=badge, zorder=4)
+        x, y = trip[np.linalg.norm(trip - trip[0], axis=1).argmax()]
+        axes.text(x, y, str(number), fontsize=7, ha="center", va="center", bbox=badge, zorder=4)
         trip = trip[1 : -1 if (trip[0] == trip[-1]).all() else None]
     if (legs := np.diff(trip, axis=0)).any():
         longest = np.linalg.norm(legs, axis=1).argmax()

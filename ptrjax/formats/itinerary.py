@@ -34,6 +34,7 @@ class Itinerary(NamedTuple):
 
     Attributes:
         vehicle: the kind of vehicle that drives it.
+        kind: that kind's index in the fleet.
         depot: the number of the node where it starts.
         visits: the depot, each stop, and the depot again unless the route is open.
         stops: those visits that are not at the depot. A tour has no depot, so its first node is one of them.
@@ -45,6 +46,7 @@ class Itinerary(NamedTuple):
     """
 
     vehicle: Vehicle
+    kind: int
     depot: int
     visits: list[Visit]
     stops: list[Visit]

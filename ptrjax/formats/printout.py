@@ -21,7 +21,7 @@ def describe_day(sheets: Sheets) -> dict[str, Any]:
     day, timetable = sheets.day, []
     for route in sheets.routes:
         stops = [{key: x for key, x in stop._asdict().items() if key != "row"} for stop in route.stops]
-        vehicle = {"vehicle": day.fleet.index(route.vehicle) + 1, "vehicle_name": route.vehicle.name}
+        vehicle = {"vehicle": route.kind + 1, "vehicle_name": route.vehicle.name}
         totals = {key: getattr(route, key) for key in ("depot", "load", "distance", "departure", "end", "duration")}
         timetable.append(vehicle | totals | {"stops": stops})
     costs = {"distance": tidy(math.fsum(route.distance for route in sheets.routes)), "fixed_cost": sheets.fixed_cost}
@@ -30,7 +30,7 @@ def describe_day(sheets: Sheets) -> dict[str, Any]:
 
 
 def _table(sheets: Sheets, route: Itinerary) -> str:
-    rows = []
+    rows: list[dict[str, str]] = []
     for visit, row in sheets.visits(route):
         cells = {key.replace("_", " "): str(cell or "") for key, cell in row.items() if key != "start"}
         if not rows:

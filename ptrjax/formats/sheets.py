@@ -74,8 +74,7 @@ class Sheets:
         return pattern.format(heading, unit) if unit else heading
 
     def vehicle(self, route: Itinerary) -> str:
-        fleet = self.day.fleet
-        return route.vehicle.name or (f"kind {fleet.index(route.vehicle) + 1}" if len(fleet) > 1 else "")
+        return route.vehicle.name or (f"kind {route.kind + 1}" if len(self.day.fleet) > 1 else "")
 
     def summary(self, route: Itinerary) -> Row:
         """A route's totals."""
@@ -117,6 +116,9 @@ class Sheets:
         """A distance with its unit."""
         return f"{self.length(value)} {self.problem.unit}".rstrip()
 
+    def _driven(self, route: Itinerary) -> str:
+        return ("" if self.problem.unit else "distance ") + self.distance(route.distance)
+
     def cost(self) -> str:
         """The cost of the whole answer, and what it is made of."""
         distance = math.fsum(route.distance for route in self.routes)
@@ -133,7 +135,7 @@ class Sheets:
             parts.append(f"load {row['load']}" + (f" of {row['capacity']}" if row["capacity"] else ""))
         if "prize" in row:
             parts.append(f"prize {row['prize']}")
-        parts.append(("" if self.problem.unit else "distance ") + self.distance(route.distance))
+        parts.append(self._driven(route))
         if self.day.is_timed:
             duration = f"{row['duration']} {'h' if self.day.clock else self.day.time_unit}".rstrip()
             parts.append(f"{row['departure']} to {row['end']} ({duration})")
@@ -142,7 +144,7 @@ class Sheets:
 
     def legend(self, route: Itinerary) -> str:
         """A route in a few words, for a map."""
-        parts = printable(self.vehicle(route))[:20], counted(len(route.stops), "stop"), self.distance(route.distance)
+        parts = printable(self.vehicle(route))[:20], counted(len(route.stops), "stop"), self._driven(route)
         return ", ".join(filter(None, parts))
 
     def name(self, row: int) -> str:

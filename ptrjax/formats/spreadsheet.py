@@ -98,19 +98,20 @@ def _fill(
     _put(sheet["A1"], title).font = Font(name="Calibri", size=14, bold=True)
     _put(sheet["A2"], caption)
     for index, column in enumerate(zip(headings, *body, strict=True), start=1):
+        letter = get_column_letter(index)
         alignment = _FIGURES if any(isinstance(value, Amount) for value in column) else _WORDS
         for row, value in enumerate(column, start=_HEADING_ROW):
-            cell = _put(sheet.cell(row, index), value)
+            cell = _put(sheet[f"{letter}{row}"], value)
             cell.alignment, cell.border = alignment, Border(bottom=_RULE)
             if row == _HEADING_ROW:
                 cell.font, cell.fill = _BOLD, _SHADE
         longest = max(len(line) for value in column for line in str(value or "").split("\n"))
-        sheet.column_dimensions[get_column_letter(index)].width = min(_WIDEST, longest + 3)
+        sheet.column_dimensions[letter].width = min(_WIDEST, longest + 3)
     sheet.freeze_panes, sheet.print_title_rows = f"A{_HEADING_ROW + 1}", f"1:{_HEADING_ROW}"
     sheet.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
     sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0  # one page wide, and any number long
     sheet.page_margins = PageMargins(left=0.4, right=0.4, top=0.6, bottom=0.8)
-    sheet.oddFooter.center.text = "&A, page &P of &N"
+    sheet.oddFooter.center.text = "&A, page &P of &N"  # type: ignore[union-attr]
     return sheet
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,6 @@ import numpy as np
 from jaxtyping import Int
 
 from ptrjax.formats import answers
-from ptrjax.formats.day import Vehicle
 from ptrjax.formats.digits import tidy
 from ptrjax.formats.files import write_atomically
 from ptrjax.formats.geojson import format_geojson
@@ -51,8 +49,7 @@ class Solution:
     proposed_cost: float | None = None
 
     def __post_init__(self) -> None:
-        vehicles = () if self.vehicles is None else (self.vehicles,)
-        if reason := fault(self.problem, [path.tolist() for path in self.paths], *vehicles):
+        if reason := fault(self.problem, [path.tolist() for path in self.paths], self.vehicles):
             raise ValueError(f"The answer to {self.name} is not valid: {reason}")
 
     @property
@@ -111,7 +108,7 @@ class Solution:
     @functools.cached_property
     def timetable(self) -> list[Itinerary]:
         """Each route with its vehicle, load, distance and hours, and each of its stops with its times and load."""
-        return itineraries(self.problem, self.trips, self._fleet())
+        return itineraries(self.problem, self.trips, self._kinds())
 
     def _sheets(self) -> Sheets:
         return Sheets(self.problem, self.timetable)
@@ -122,26 +119,20 @@ class Solution:
         total = tidy(self.problem.prizes[tour].sum())
         return int(total) if total.is_integer() else total
 
-    def _fleet(self) -> list[Vehicle]:
-        """Each route's vehicle."""
-        if self.problem.day is None:
-            return [Vehicle(capacity=self.problem.capacity or math.inf, depot=self.problem.start or 0)] * len(
-                self.paths
-            )
-        kinds = [0] * len(self.paths) if self.vehicles is None else self.vehicles
-        return [self.problem.day.fleet[kind] for kind in kinds]
+    def _kinds(self) -> Sequence[int]:
+        return [0] * len(self.paths) if self.vehicles is None else self.vehicles
 
     def _trips(self, paths: list[np.ndarray]) -> list[np.ndarray]:
-        if self.problem.kind == "day":
-            paths = [np.append(vehicle.depot, path) for vehicle, path in zip(self._fleet(), paths, strict=True)]
+        if day := self.problem.day:
+            paths = [np.append(day.fleet[kind].depot, path) for kind, path in zip(self._kinds(), paths, strict=True)]
         elif self.problem.kind == "routes":
             paths = [np.append(self.problem.start or 0, path) for path in paths]
         return paths if self.problem.open_path else [np.append(trip, trip[0]) for trip in paths]
 
     def _cost(self, paths: list[np.ndarray]) -> int | float:
         total = sum(float(self.problem.between(trip[:-1], trip[1:]).sum()) for trip in self._trips(paths))
-        if self.problem.kind == "day":
-            return self._tidy(total + sum(vehicle.fixed_cost for vehicle in self._fleet()))
+        if day := self.problem.day:
+            return self._tidy(total + sum(day.fleet[kind].fixed_cost for kind in self._kinds()))
         return int(total) if self.problem.has_whole_costs() else float(total)
 
     def _tidy(self, cost: float) -> int | float:
@@ -225,7 +216,7 @@ class Solution:
             for_drawing(problem),
             self.trips,
             title,
-            sheets.names if problem.labels or len(depots) > 1 else None,
+            list(map(sheets.name, range(len(problem)))) if problem.labels or len(depots) > 1 else None,
             "none" if problem.coordinates is None else "globe" if is_on_globe(problem) else "plane",
             legend=list(map(sheets.legend, sheets.routes)),
             depots=depots,

@@ -15,15 +15,16 @@ from ptrjax.formats.problem import Problem
 _Times = tuple[float, float, float, float]  # arrival, wait, start, leave
 
 
-def itineraries(problem: Problem, trips: Sequence[np.ndarray], vehicles: Sequence[Vehicle]) -> list[Itinerary]:
-    """Each trip is valid, and lists its rows from its depot to its end."""
+def itineraries(problem: Problem, trips: Sequence[np.ndarray], kinds: Sequence[int]) -> list[Itinerary]:
+    """Each trip is valid, and lists its rows from its depot to its end. `kinds` index the day's fleet."""
     day = problem.day or Day()
     deliveries = np.zeros(len(problem)) if problem.demands is None else problem.demands
     changes = (0 if day.pickups is None else day.pickups) - deliveries
     for pickup, delivery, load in day.pairs:
         changes[pickup], changes[delivery] = load, -load
     found = []
-    for trip, vehicle in zip(trips, vehicles, strict=True):
+    for trip, kind in zip(trips, kinds, strict=True):
+        vehicle = day.fleet[kind] if day.fleet else Vehicle(capacity=problem.capacity or math.inf, depot=int(trip[0]))
         legs = [0.0, *problem.between(trip[:-1], trip[1:]).tolist()]
         loads = _loads(deliveries[trip], changes[trip])
         visits = list(map(Visit, trip.tolist(), problem.node_ids[trip].tolist(), legs, loads))
@@ -33,7 +34,8 @@ def itineraries(problem: Problem, trips: Sequence[np.ndarray], vehicles: Sequenc
             visits = [Visit(*visit[:4], *when) for visit, when in zip(visits, times, strict=True)]
             shift = times[0][-1], times[-1][-1], tidy(times[-1][-1] - times[0][-1])
         stops = visits[int(problem.kind != "tour") : None if problem.open_path else -1]
-        found.append(Itinerary(vehicle, visits[0].node, visits, stops, max(loads), tidy(math.fsum(legs)), *shift))
+        distance = tidy(math.fsum(legs))
+        found.append(Itinerary(vehicle, int(kind), visits[0].node, visits, stops, max(loads), distance, *shift))
     return found
 
 
@@ -62,5 +64,12 @@ def _times(problem: Problem, day: Day, trip: np.ndarray, vehicle: Vehicle) -> li
     for (_, wait, start, _), (_, closes) in zip(drive(soonest), windows, strict=True):
         waited += wait
         slack = min(slack, waited + closes - start)
-    times = [tuple(map(tidy, when)) for when in drive(soonest + max(0.0, min(waited, slack)))]
-    return [(arrival, tidy(start - arrival), start, leave) for arrival, _, start, leave in times]
+    return list(map(_settled, drive(soonest + max(0.0, min(waited, slack))), windows))
+
+
+def _settled(times: _Times, window: Sequence[float]) -> _Times:
+    """Removes the error of floating-point sums, which could put a start just outside its window."""
+    arrival, _, start, leave = map(tidy, times)
+    start = min(max(start, window[0]), window[1])
+    wait = round(max(0.0, start - arrival), 9)
+    return arrival if wait else start, wait, start, max(start, leave)
