@@ -37,6 +37,7 @@ class Table(NamedTuple):
     delimiter: str
     decimal: str
     options: Options
+    is_sheet: bool = False
 
     def numbers(self, rows: list[Row]) -> np.ndarray:
         """Converts rows to an array. Pass all rows at once, since they must agree about the decimal mark."""
@@ -88,7 +89,7 @@ def one_reading[T](
             continue
         for decimal in options.decimal or _decimals(rows):
             try:
-                fits.append((table := Table(rows, delimiter, decimal, options), read(table)))
+                fits.append((table := Table(rows, delimiter, decimal, options, not isinstance(text, str)), read(table)))
             except Question:
                 raise
             except ValueError as error:

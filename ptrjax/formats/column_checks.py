@@ -5,6 +5,7 @@ import re
 from ptrjax.formats.columns import GLOBE, PLANE, Nodes
 from ptrjax.formats.headings import BOUNDS, DELIVERY, DEPOT_FLAG, simplified, unit_of
 from ptrjax.formats.marks import PICKUP
+from ptrjax.formats.measures import measure_of
 from ptrjax.formats.numerals import is_number, to_number
 from ptrjax.formats.options import Options, Question
 
@@ -17,7 +18,7 @@ _CONSTRAINT = re.compile(
     r"|(deliver|visit|arrive|not|open|available)(by|before|after|from|to|until)|until|duration"
     rf"|ready|due|service|open|close|delivery|priority|prize|vehicles?|{DEPOT_FLAG.pattern}|z|zcoord"
     r"|(required)?(skills?|vehicle(type|id)?)|.*backhaul.*|(service|dwell|wait|loading|setup).*(time|min|sec).*"
-    r"|home(depot)|depot(id|name)|precede.*|predecessor|successor"
+    r"|home(depot)|depot(id|name)|(delivery|visit)days?|returns?|collect(ion)?s?|precede.*|predecessor|successor"
 )
 _CLOCK = re.compile(r"(?<![\d:])[0-2]?\d(:[0-5]\d|h[0-5]\d\b|\s?([ap]\.?m|uhr)\b)", re.IGNORECASE)
 _HOURS = re.compile(r"([\d.]{1,5}) ?(?:[-\u2013]|to) ?([\d.]{1,5}) ?h?")
@@ -91,8 +92,9 @@ def _is_constraint(nodes: Nodes, index: int) -> bool:
     times += sum(_is_span(*match.groups()) for match in map(_HOURS.fullmatch, cells) if match)
     word = simplified(nodes.heading(index))
     is_bound = _is_bound(nodes, index) or any(map(PICKUP.fullmatch, cells))
+    is_length = all(map(is_number, cells)) and measure_of(nodes.heading(index)).what == "duration"
     is_pair = any(_is_window(nodes, first) for first in (index - 1, index))
-    return bool(_CONSTRAINT.fullmatch(word)) or 2 * times > len(cells) or is_bound or is_pair
+    return bool(_CONSTRAINT.fullmatch(word)) or 2 * times > len(cells) or is_bound or is_length or is_pair
 
 
 def _is_window(nodes: Nodes, first: int) -> bool:

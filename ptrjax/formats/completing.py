@@ -2,20 +2,19 @@
 
 import dataclasses
 import math
-from typing import Any
 
 import numpy as np
 
 from ptrjax.formats.clocks import to_time
 from ptrjax.formats.day import ANY_DEPOT, Day, Vehicle, check_nodes
 from ptrjax.formats.day_checks import check_timed
-from ptrjax.formats.depots import called_depot
 from ptrjax.formats.distances import DISTANCES
 from ptrjax.formats.drafts import Draft
-from ptrjax.formats.fleets import Fleet, read_fleet
+from ptrjax.formats.fleet_options import vehicles_of
+from ptrjax.formats.fleets import read_fleet
 from ptrjax.formats.matching import travel_times, with_roads
 from ptrjax.formats.measures import KILOMETRES
-from ptrjax.formats.options import Options, Question, flag
+from ptrjax.formats.options import Options, Question
 from ptrjax.formats.problem import Problem
 from ptrjax.formats.roads import Roads
 from ptrjax.formats.text import skipped
@@ -39,6 +38,7 @@ def completed(draft: Draft, options: Options) -> Problem:
     if options.matrix is not None:
         problem, durations = with_roads(problem, options)
     if is_day:
+        problem = dataclasses.replace(problem, needs_capacity=options.fleet is None)
         return _simplest(problem, _day(draft._replace(problem=problem), durations, options), options)
     options.refuse("a problem without hours", "time_unit")
     if durations and not durations.is_cost:
@@ -60,7 +60,7 @@ def _day(draft: Draft, durations: Roads | None, options: Options) -> Day:
     factor = bare_factor(times, options.time_unit, is_minutes, lambda each: _is_doubtful(each, problem, durations))
     day = dataclasses.replace(
         own,
-        fleet=_vehicles(draft, fleet, factor, shift, options),
+        fleet=vehicles_of(draft, fleet, factor, shift, options),
         windows=draft.windows.scaled(factor, blank=(0, np.inf)) if draft.windows else own.windows,
         service=draft.service.scaled(factor, blank=0) if draft.service else own.service,
         pickups=own.pickups if draft.pickups is None else draft.pickups,
@@ -118,59 +118,6 @@ def _pace(problem: Problem, own: Day, durations: Roads | None, options: Options,
             f"For {options.speed:g} km/h, give --speed {1000 * options.speed:g}",
         )
     return (60 if is_minutes else 1) / options.speed
-
-
-def _vehicles(
-    draft: Draft, fleet: Fleet | None, factor: float, shift: Times | None, options: Options
-) -> tuple[Vehicle, ...]:
-    """The fleet under the options. They replace the limits of the problem's own file, and fill the gaps of a fleet."""
-    problem = draft.problem
-    own = problem.day.fleet if problem.day else tuple(Vehicle(depot=row) for row in draft.depots if draft.depots[1:])
-    said = {"count": options.vehicles, "max_distance": options.max_distance}
-    said["max_duration"] = None if shift is None else float(shift.scaled(factor)[0])
-    limits: dict[str, Any] = {name: value for name, value in said.items() if value is not None}
-    if fleet is None:
-        if "count" in limits and len(own) > 1:
-            raise ValueError("there are several depots, so give a --fleet with each one's count, and not --vehicles")
-        return tuple(dataclasses.replace(x, **limits) for x in own or [Vehicle()] * bool(limits))
-    if fleet.load_unit and draft.load_unit and fleet.load_unit != draft.load_unit:
-        raise ValueError(f"the loads are in {draft.load_unit}, but the capacities in {fleet.load_unit}. Convert one")
-    vehicles = _at_depots(fleet.timed(factor), draft.depots or tuple(Day(own).depots), problem)
-    if "count" in limits and len(vehicles) > 1:
-        raise ValueError("--vehicles does not apply to several kinds of vehicle. Give each one's count in the fleet")
-    for name in limits:
-        if all(getattr(vehicle, name) != getattr(Vehicle(), name) for vehicle in vehicles):
-            raise ValueError(f"{flag(name.replace('count', 'vehicles'))} does not apply, since the fleet gives its own")
-    limits = {name: getattr(x, name) for x in own[:1] for name in ("max_distance", "max_duration")} | limits
-    return tuple(
-        dataclasses.replace(
-            x, **{name: limits[name] for name in limits if getattr(x, name) == getattr(Vehicle(), name)}
-        )
-        for x in vehicles
-    )
-
-
-def _at_depots(vehicles: tuple[Vehicle, ...], marked: tuple[int, ...], problem: Problem) -> tuple[Vehicle, ...]:
-    """Checks the fleet's depots against those that the stops mark. A kind with no count and no depot is at each."""
-    if len(marked) > 1:
-        vehicles = tuple(
-            dataclasses.replace(x, depot=row)
-            for x in vehicles
-            for row in (marked if x.depot == ANY_DEPOT and x.count is None else [x.depot])
-        )
-        if any(vehicle.depot == ANY_DEPOT for vehicle in vehicles):
-            raise ValueError("there are several depots, so the fleet needs a column headed depot, filled in each row")
-    if not (used := Day(vehicles).depots) or not all(0 <= row < len(problem) for row in used):
-        return vehicles
-    if marked and (unmarked := [row for row in used if row not in marked]):
-        raise ValueError(f"the fleet starts at {problem.describe(unmarked[0])}, which the stops do not mark as a depot")
-    idle = [] if problem.demands is None else [row for row in called_depot(problem) if not problem.demands[row]]
-    if idle := [row for row in marked or idle if row not in used]:
-        raise ValueError(
-            f"no vehicle starts at {problem.describe(idle[0])}. Remove its row, or give it a vehicle; or, if it is a "
-            "stop, mark the real depots in a column headed depot"
-        )
-    return vehicles
 
 
 def _simplest(problem: Problem, day: Day, options: Options) -> Problem:

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import re
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +51,7 @@ class Fleet(NamedTuple):
     hours: Times | None = None
     shifts: Times | None = None
     load_unit: str | None = None
+    is_table: bool = True
 
     def timed(self, factor: float) -> tuple[Vehicle, ...]:
         """Returns the vehicles, with their times."""
@@ -67,10 +67,10 @@ class Fleet(NamedTuple):
 def read_fleet(source: Any, problem: Problem, options: Options) -> Fleet:
     """Reads the option `fleet`. The problem gives the depots' names and the unit of distance."""
     if not is_table(source):
-        vehicles = list(source) if isinstance(source, list | tuple) and not isinstance(source, Mapping) else [source]
+        vehicles = list(source) if isinstance(source, list | tuple) else [source]
         if not vehicles or not all(isinstance(vehicle, Vehicle) for vehicle in vehicles):
             raise ValueError("a fleet must be a file, a DataFrame or a list of Vehicle")
-        return Fleet(tuple(vehicles))
+        return Fleet(tuple(vehicles), is_table=False)
     table, *more = open_tables(source, "fleet", options)
     if more:
         raise ValueError(f"both {table.place} and {more[0].place} are named for a fleet. Rename one")
@@ -118,6 +118,11 @@ def _columns(table: Table) -> Nodes:
             first = nodes.heading(nodes.roles[role][0])
             raise Question(f"{first!r} and {nodes.heading(index)!r} give the same limit", "Head one of them notes")
         nodes.roles.setdefault(role, []).append(index)
+    limits = [index for role, indices in nodes.roles.items() if role not in ("name", "notes") for index in indices]
+    if limits and (bare := [row for row in nodes.rows if not any(map(row.cell, limits))]):
+        raise ValueError(
+            f"line {bare[0].line} says nothing of its vehicle. Remove it, or give a count such as unlimited"
+        )
     return nodes
 
 

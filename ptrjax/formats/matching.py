@@ -12,7 +12,8 @@ from ptrjax.formats.names import key_of
 from ptrjax.formats.numerals import LARGEST, counts, whole_numbers
 from ptrjax.formats.options import Options, Question
 from ptrjax.formats.problem import Problem, check_size
-from ptrjax.formats.roads import Roads, labelled, read_roads
+from ptrjax.formats.road_sources import labelled, read_roads
+from ptrjax.formats.roads import Roads
 from ptrjax.formats.text import reading, skipped
 from ptrjax.formats.times import Times
 
@@ -103,19 +104,23 @@ def _rows(roads: Roads, problem: Problem) -> np.ndarray:
     found = [[index.get(key_of(cell), -1) for cell in column] for column in columns]
     most = max((len(set(rows) - {-1}) for rows in found), default=0)
     best = sorted({tuple(rows) for rows in found if len(set(rows) - {-1}) == most}, key=lambda rows: -1 in rows)
+    used = set(best[0] if best else ())
     if most and -1 not in best[0]:
         if len(best) > 1 and -1 not in best[1]:
             raise ValueError("its names fit two columns of the stops. Leave out one, with --column ignore=HEADING")
-        if spare := [name for row, name in enumerate(roads.names or ()) if row not in set(best[0])]:
+        if spare := [name for row, name in enumerate(roads.names or ()) if row not in used]:
             skipped(f"these places of {roads.place}, which are not among the stops: {', '.join(spare)[:200]}")
         return np.array(best[0])
     # Labels 0, 1, 2 are places in an order, unless the stops' own numbers are in another.
     is_counted = counts(sorted(keys, key=lambda key: key.zfill(9))) and bool((np.diff(numbers) > 0).all())
     is_nameless = not problem.labels and roads.form == "square" and not most and not whole_numbers(keys)
     if keys and not (is_counted or is_nameless):
+        hint = "" if most or not problem.columns else ". If a column has its names, give --column name=HEADING"
         stop = problem.describe(best[0].index(-1) if best else 0)
-        spare = [name for row, name in enumerate(roads.names or ()) if not best or row not in set(best[0])]
-        raise ValueError(f"it has no row for {stop}" + (f", and its {spare[0][:40]!r} is no stop" if spare else ""))
+        spare = [name for row, name in enumerate(roads.names or ()) if row not in used]
+        raise ValueError(
+            f"it has no row for {stop}" + (f", and its {spare[0][:40]!r} is no stop" if spare else "") + hint
+        )
     if size != len(problem):
         raise ValueError(f"it is matched by order, but has {size:,} rows for {len(problem):,} stops, depots included")
     return np.argsort(list(map(int, keys))) if keys and is_counted else np.arange(size)

@@ -28,6 +28,11 @@ def nodes_draft(table: Table, nodes: Nodes, name: str) -> Draft:
     options = table.options
     check_size(len(nodes.rows))
     refuse_totals(nodes.rows[-1])
+    if table.is_sheet:  # where a cell beyond the header is a remark, and not the sign of a stray delimiter
+        width = max(len(row.cells) for row in nodes.rows)
+        nodes = nodes._replace(
+            headings=[*nodes.headings, *(f"column {x + 1}" for x in range(len(nodes.headings), width))]
+        )
     _check_widths(nodes, table.delimiter)
     nodes = marks.with_roles_by_cells(nodes, options)
     if set(DAY_ROLES).intersection(nodes.roles) - {"depot", "type"}:

@@ -68,6 +68,7 @@ class Problem:
         budget: the greatest length of that trip.
         unit: the unit of the costs, where the input shows it: "km", "m", "mi", "h", "min" or "s". Otherwise "".
         is_workbook: whether it was read from an Excel workbook.
+        needs_capacity: whether its day was read without a fleet, so that loads need a capacity.
 
     Examples:
         >>> import ptrjax
@@ -96,6 +97,7 @@ class Problem:
     budget: float | None = None
     unit: str = ""
     is_workbook: bool = False
+    needs_capacity: bool = False
 
     def __post_init__(self) -> None:
         check_size(len(self), self.matrix is not None)

@@ -10,7 +10,7 @@ from ptrjax.formats.completing import completed
 from ptrjax.formats.drafts import Draft
 from ptrjax.formats.options import Options
 from ptrjax.formats.problem import Problem, is_frame
-from ptrjax.formats.roads import Labelled, labelled
+from ptrjax.formats.road_sources import Labelled, labelled
 from ptrjax.formats.shops import Shop, is_shop, parse_shop
 from ptrjax.formats.solomon import is_solomon, parse_solomon
 from ptrjax.formats.sources import frame_text

@@ -9,6 +9,8 @@ import numpy as np
 from ptrjax.formats.day import ANY_DEPOT, Day, Vehicle, check_stops
 from ptrjax.formats.day_checks import check_timed
 from ptrjax.formats.depots import find_depot
+from ptrjax.formats.numerals import is_number
+from ptrjax.formats.options import Question
 from ptrjax.formats.text import skipped
 
 if TYPE_CHECKING:
@@ -104,12 +106,13 @@ def _day[P: Problem](problem: P, day: Day, fleet: tuple[Vehicle, ...]) -> P:
     is_loaded = loads.any() or any(load for *_, load in day.pairs)
     if problem.demands is None and not is_loaded:
         _refuse_capacity(problem)
+    if is_loaded and (problem.needs_capacity or not fleet):
+        _ask_capacity(problem)
     if not fleet:
         # Where only a speed or service times are given, the answer stays one tour.
-        count = None if is_loaded or day.windows is not None else 1
-        fleet = (Vehicle(count, _ask_capacity(problem) if is_loaded else problem.capacity or math.inf),)
-    elif problem.start is None or fleet != day.fleet or not day.depots:  # and so not when it is stated again
-        _warn_if_unused(fleet, is_loaded)
+        fleet = (Vehicle(None if is_loaded or day.windows is not None else 1, problem.capacity or math.inf),)
+    if problem.demands is None and not is_loaded and any(vehicle.capacity < math.inf for vehicle in fleet):
+        _check_without_loads(problem)
     loads[[row for *rows, _ in day.pairs for row in rows]] += 1
     depots = Day(fleet).depots or [find_depot(problem, loads) if problem.start is None else problem.start]
     if len(depots) > 1 and any(vehicle.depot == ANY_DEPOT for vehicle in fleet):
@@ -126,9 +129,12 @@ def _day[P: Problem](problem: P, day: Day, fleet: tuple[Vehicle, ...]) -> P:
     return dataclasses.replace(problem, demands=demands, start=depots[0], day=dataclasses.replace(day, fleet=fleet))
 
 
-def _warn_if_unused(fleet: tuple[Vehicle, ...], is_loaded: bool) -> None:
-    has_capacity = any(vehicle.capacity < math.inf for vehicle in fleet)
-    if is_loaded and not has_capacity:
-        skipped("the limit on loads, since no vehicle has a capacity")
-    if has_capacity and not is_loaded:
-        skipped("the vehicles' capacities, since no stop has a load. Name its column with --column demand=HEADING")
+def _check_without_loads(problem: "Problem") -> None:
+    """Where vehicles have capacities but the stops no loads, asks about a column that may hold them."""
+    for column in problem.columns:
+        if column.is_unused and all(is_number(cell.strip()) for cell in column.cells if cell.strip()):
+            raise Question(
+                f"the vehicles have capacities, but the stops have no demands, unless in {column.heading!r}",
+                f"Give --column demand={column.heading!r} or --column ignore={column.heading!r}",
+            )
+    skipped("the vehicles' capacities, since no stop has a load")

@@ -78,8 +78,8 @@ def _parser(source: Any, sheet: Any, is_stale: bool) -> Any:
 def _text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
         return f"{value:.15g}".replace(".", decimal)  # Excel shows 15 digits, and what follows is rounding error
-    if isinstance(value, datetime.datetime) and value.year <= 1904:  # a time past 24:00, in a format that wraps
-        value = value - max(_DAY_ZERO, datetime.datetime(value.year, 1, 1) if value.year == 1904 else _DAY_ZERO)
+    if isinstance(value, datetime.datetime) and value.year in (1900, 1904):  # past 24:00, in a format that wraps
+        value -= _DAY_ZERO if value.year == 1900 else datetime.datetime(1904, 1, 1)
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(_DAY_ZERO, value) - _DAY_ZERO
     if isinstance(value, datetime.timedelta):

@@ -181,7 +181,7 @@ def test_a_workbook_with_a_fleet_and_roads(book):
         [None, "Name", "Demand", "Time window", None, "Service"],
         [None, None, None, "From", "To", None],
         [None, "Depot", None, time(6), later],
-        [None, "St Ives", 0.1 + 0.2, time(8, 30), "5:15 PM", time(0, 10)],
+        [None, "St Ives", 0.1 + 0.2, time(8, 30), "5:15 PM", time(0, 10), "ring twice"],
         [None, "Mill", "5", None, datetime.datetime(2027, 3, 1, 12), "90 s"],
     ]
 

@@ -1,0 +1,134 @@
+"""Reads roads from a table: a square, or rows of from, to and cost."""
+
+import dataclasses
+import json
+import re
+
+import numpy as np
+
+from ptrjax.formats.cells import MOST_TITLE_ROWS, Row, Table, one_reading
+from ptrjax.formats.clocks import CLOCK, to_time
+from ptrjax.formats.headings import simplified
+from ptrjax.formats.matrices import find_square, likely_fault, shape_fault, square_costs
+from ptrjax.formats.measures import Measure, measure_of
+from ptrjax.formats.names import key_of
+from ptrjax.formats.numerals import is_number
+from ptrjax.formats.osrm import read_osrm
+from ptrjax.formats.problem import check_size
+from ptrjax.formats.roads import Roads
+from ptrjax.formats.sources import Source
+from ptrjax.formats.text import assumed, reading, skipped
+
+MAX_ROADS = 2**20  # rows of a list, as in a sheet
+_NODE = "(stop|node|place|location|city|customer)?(id|name|index|no)?"
+_FROM, _TO = (
+    re.compile(rf"(from|origin|source|src|start|von){_NODE}"),
+    re.compile(rf"(to|destination|dest|dst|target|end|nach){_NODE}"),
+)
+
+
+def read_table(source: Source) -> list[Roads]:
+    with reading(source.place):
+        if isinstance(source.content, str) and source.content.lstrip()[:1] in ("{", "["):
+            return read_osrm(json.loads(source.content), source.place)
+        options = dataclasses.replace(source.options, layout="matrix")
+        found, notes = one_reading(source.content, options, lambda table: _read(table, source), _same, MAX_ROADS)
+    if notes:
+        skipped(f"these columns of {source.place}, which do not affect the answer: {', '.join(notes)[:200]}")
+    return [_both_ways(roads) for roads in found]
+
+
+def _same(a: tuple[list[Roads], list[str]], b: tuple[list[Roads], list[str]]) -> bool:
+    return all(np.array_equal(x.values, y.values, equal_nan=True) for x, y in zip(a[0], b[0], strict=False))
+
+
+def _in_minutes(rows: list[Row]) -> tuple[list[Row], bool]:
+    """Writes cells such as 0:12:30 as minutes, and says whether there were any."""
+    if not any(map(CLOCK.fullmatch, (cell for row in rows[-3:] for cell in row.cells))):
+        return rows, False
+    return [
+        Row(row.line, [f"{to_time(x).value:.6f}" if CLOCK.fullmatch(x) else x for x in row.cells]) for row in rows
+    ], True
+
+
+def _read(table: Table, source: Source) -> tuple[list[Roads], list[str]]:
+    for top, row in enumerate(table.rows[:MOST_TITLE_ROWS]):
+        ends = [[x for x, cell in enumerate(row.cells) if end.fullmatch(simplified(cell))] for end in (_FROM, _TO)]
+        if all(ends) and len(row.cells) < 20:
+            return _listed(table, source, row.cells, table.rows[top + 1 :], ends[0][0], ends[1][0])
+    rows, is_clock = _in_minutes(table.rows)
+    plain = table._replace(rows=rows, decimal=".") if is_clock else table
+    if square := find_square(plain):
+        above = [
+            row.cells[0] for row in table.rows if row.line < square.rows[0].line and square.labels[:1] != row.cells[:1]
+        ]
+        measure = _merged([*map(measure_of, above[::-1]), measure_of(source.name)])
+        values = square_costs(plain, square, "nan")
+        measure = Measure("duration", "min") if is_clock else measure
+        return [Roads(source.place, values, square.labels or None, measure, "square")], []
+    if len(table.rows) > 1 and all(len(row.cells) == 3 for row in table.rows) and is_number(table.rows[1].cells[2]):
+        has_header = not is_number(table.rows[0].cells[2])
+        header = table.rows[0].cells if has_header else ["from", "to", "cost"]
+        return _listed(table, source, header, table.rows[has_header:], 0, 1)
+    raise ValueError(likely_fault(table) or f"{shape_fault(table)}; nor has it columns headed from and to")
+
+
+def _merged(measures: list[Measure]) -> Measure:
+    """The first label that says what is measured, with the unit of the first that agrees and has one."""
+    what = next((measure.what for measure in measures if measure.what), "")
+    return Measure(what, next((measure.unit for measure in measures if measure.what == what and measure.unit), ""))
+
+
+def _listed(
+    table: Table, source: Source, header: list[str], rows: list[Row], start: int, end: int
+) -> tuple[list[Roads], list[str]]:
+    """Reads rows of from, to and one or two costs."""
+    rest = [x for x in range(len(header)) if x not in (start, end)]
+    costs = [x for x in rest if measure_of(header[x]).what] or rest
+    # A bare "cost" may be either, so the name of the file may still say which.
+    measures = [
+        Measure() if simplified(header[x]) == header[x].lower() == "cost" else measure_of(header[x]) for x in costs
+    ]
+    if not rows or not costs or len({measure.what or "distance" for measure in measures}) < len(costs):
+        raise ValueError(
+            "a list of roads needs rows of from, to, and one column headed distance or duration, or one of each"
+        )
+    if wide := [row for row in rows if len(row.cells) > len(header)]:
+        raise ValueError(f"line {wide[0].line} has {len(wide[0].cells)} columns, not {len(header)}")
+    names, sources, targets = _ends(rows, start, end)
+    found = []
+    for index, measure in zip(costs, measures, strict=True):
+        cells, is_clock = _in_minutes([Row(row.line, [row.cell(index) or "nan"]) for row in rows])
+        reader = table._replace(decimal=".") if is_clock else table
+        numbers = reader.numbers(cells)[:, 0]
+        values = np.full((len(names), len(names)), np.nan)
+        values[sources, targets] = numbers
+        if len(clash := np.flatnonzero((values[sources, targets] != numbers) & ~np.isnan(numbers))):
+            row = rows[clash[0]]
+            road = f"from {row.cell(start)[:40]!r} to {row.cell(end)[:40]!r}"
+            raise ValueError(f"line {row.line}: the road {road} is listed twice, with different costs")
+        measure = _merged([measure, measure_of(source.name)] if len(costs) == 1 else [measure])
+        found.append(Roads(source.place, values, names, Measure("duration", "min") if is_clock else measure, "list"))
+    return found, [header[x] for x in rest if x not in costs and header[x]]
+
+
+def _ends(rows: list[Row], start: int, end: int) -> tuple[list[str], list[int], list[int]]:
+    """The names in a list of roads, and the index among them of each road's start and end."""
+    written = dict.fromkeys(row.cell(column) for row in rows for column in (start, end))
+    if "" in written:
+        line = next(row.line for row in rows if not (row.cell(start) and row.cell(end)))
+        raise ValueError(f"line {line} lacks the start or the end of its road")
+    keys: dict[str, int] = {}
+    index = {name: keys.setdefault(key_of(name), len(keys)) for name in written}
+    check_size(len(keys), is_matrix=True)
+    names = list({place: name for name, place in index.items()}.values())
+    return names, [index[row.cell(start)] for row in rows], [index[row.cell(end)] for row in rows]
+
+
+def _both_ways(roads: Roads) -> Roads:
+    """A list that gives no road in both directions means each for both."""
+    is_given = ~np.isnan(roads.values) & ~np.eye(len(roads.values), dtype=bool)
+    if roads.form != "list" or (is_given & is_given.T).any():
+        return roads
+    assumed(f"the same cost both ways, since {roads.place} lists each road once")
+    return roads._replace(values=np.where(is_given, roads.values, roads.values.T))
