@@ -101,7 +101,7 @@ class OptionalStops(OneRoute):
         return self.allows(state, item)
 
 
-class Vehicle(NamedTuple):
+class _Vehicle(NamedTuple):
     """The state of `Routes`: that of each constraint now, and as a route begins; and whether one has just ended."""
 
     now: tuple[Any, ...]
@@ -113,19 +113,19 @@ class Vehicle(NamedTuple):
 class Routes(OneRoute):
     """As many routes as it takes to serve every stop. Choosing the depot ends one, and restarts the constraints."""
 
-    def initial(self, instance: Instance) -> Vehicle:
+    def initial(self, instance: Instance) -> _Vehicle:
         fresh = super().initial(instance)
-        return Vehicle(fresh, fresh, jnp.bool_(True))
+        return _Vehicle(fresh, fresh, jnp.bool_(True))
 
-    def allows(self, state: Vehicle, item: Item) -> Array:
+    def allows(self, state: _Vehicle, item: Item) -> Array:
         return super().allows(state.now, item) | ((item.number == DEPOT) & ~state.at_depot)
 
-    def update(self, state: Vehicle, item: Item) -> Vehicle:
+    def update(self, state: _Vehicle, item: Item) -> _Vehicle:
         home = item.number == DEPOT
         now = jax.tree.map(functools.partial(jnp.where, home), state.fresh, super().update(state.now, item))
-        return Vehicle(now, state.fresh, home)
+        return _Vehicle(now, state.fresh, home)
 
-    def observe(self, state: Vehicle) -> tuple[Array, ...]:
+    def observe(self, state: _Vehicle) -> tuple[Array, ...]:
         return super().observe(state.now)
 
     def max_steps(self, num_items: int) -> int:
