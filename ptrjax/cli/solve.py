@@ -144,7 +144,9 @@ def solve(
                 for target in targets:
                     variant.check_destination(problem, target)
                 check_plot(job.plot, file, *targets)
-                jobs.append(job)
+                if variant.can_fail:  # and would take a batch with it
+                    yield from (jobs, [job])
+                jobs = [] if variant.can_fail else [*jobs, job]
             if seconds is not None or sum(len(job.problem) for job in jobs) >= _NODES_AT_ONCE:
                 yield jobs
                 jobs = []

@@ -14,8 +14,6 @@ from ptrjax.decoding.search import Search, affordable_starts, run_search
 from ptrjax.devices import hosts
 from ptrjax.devices.memory import decoding_chunk
 from ptrjax.devices.sharding import largest_divisor
-from ptrjax.formats.plane import in_plane
-from ptrjax.formats.problem import Problem
 from ptrjax.nets import Policy
 from ptrjax.tasks import Task
 from ptrjax.tasks.examples import padded
@@ -53,11 +51,12 @@ class Scene(NamedTuple):
 
 
 def propose_in_views(
-    model: Model, instances: Sequence[Instance], deadline: float | None, seed: int, alone: bool
+    model: Model, instances: Sequence[Instance], deadline: float | None, seed: int, alone: bool, samples: bool = True
 ) -> list[list[np.ndarray]]:
     """Paths for each instance. All are padded to one size.
 
-    The first round is greedy. Given a deadline it may end early, or go on to sample. Alone, it tries more starts.
+    The first round is greedy. Given a deadline it may end early, or go on with `samples`.
+    Alone, it tries more starts.
     """
     slots = len(instances[0].mask)
     jobs = [(index, view) for index in range(len(instances)) for view in range(_VIEWS)]
@@ -83,23 +82,23 @@ def propose_in_views(
             for (index, _), choices, cost in zip(some, *best, strict=True):
                 found[index] += [choices[choices >= 0]] if cost < np.inf else []
             durations.append(time.monotonic() - started)
-        if not deadline:
+        if not (deadline and samples):
             return found
         sampled = True
 
 
-def scene_of(problem: Problem, rows: np.ndarray, slots: int, shrinking: float = 1) -> Scene:
-    """The nodes at `rows`, in that order. Their costs are `shrinking` times as long as the points suggest."""
-    points = in_plane(problem)[rows]
+def scene_from(points: np.ndarray, costs: np.ndarray, slots: int, shrinking: float = 1) -> Scene:
+    """The costs come out `shrinking` times as long as the points suggest. A missing road's may be infinite."""
     points = points - points.min(0)
     points /= points.max() or 1
-    costs = problem.costs(rows)
-    some = slice(None, None, 1 + len(rows) // 200)
+    some = slice(None, None, 1 + len(points) // 200)
     straight, true = np.linalg.norm(points[some, None] - points[some], axis=-1), costs[some, some]
-    scale = np.median(straight[true > 0] / true[true > 0]) if true.any() else 1
-    scale *= shrinking
-    shown = np.pad(np.minimum(costs * scale, _FARTHEST).astype(np.float32), (0, slots - len(rows)))
-    return Scene(padded(points, slots), padded(rows >= 0, slots), shown, float(scale))
+    is_road = (true > 0) & (true < np.inf)
+    scale = shrinking * (
+        (np.median(straight[is_road] / true[is_road]) or 1 / true[is_road].max()) if is_road.any() else 1
+    )
+    shown = np.pad(np.minimum(costs * scale, _FARTHEST).astype(np.float32), (0, slots - len(points)))
+    return Scene(padded(points, slots), padded(np.ones(len(points), bool), slots), shown, float(scale))
 
 
 def _layout(num_starts: int, slots: int, num_jobs: int) -> tuple[int, int]:

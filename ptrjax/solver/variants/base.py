@@ -30,10 +30,12 @@ class Variant[P: Named, A](abc.ABC):
 
     Attributes:
         task: the name of the built-in task whose networks propose for it.
+        can_fail: whether the search may well find no answer. The command then solves each file on its own.
         problem: the problem, as the user stated it.
     """
 
     task: ClassVar[str]
+    can_fail: ClassVar[bool] = False
 
     def __init__(self, problem: P) -> None:
         self.problem = problem

@@ -17,7 +17,7 @@ from ptrjax.nets import Policy, WindowPolicy
 from ptrjax.solver.progress import Progress
 from ptrjax.solver.solution import Solution
 from ptrjax.solver.variants.base import Variant
-from ptrjax.solver.views import Model, Scene, propose_in_views, scene_of
+from ptrjax.solver.views import Model, Scene, propose_in_views, scene_from
 from ptrjax.tasks import Graph, Task
 
 _SMALL_BEFORE_POLISH, _SMALL_ALONE = 104, 56  # nodes
@@ -65,12 +65,14 @@ class Plain[A](Variant[Problem, A]):
                 )
             return [[order[path]] for order, path in zip(rows, paths, strict=True)]
         slots, size = bucket(len(problems[0])), model.task.settings()["size"]
-        # The bias counts in gaps between neighbours. Far above the trained size, long ways look longer than any it saw.
-        instances = [
-            cls.instance(problem, order, scene_of(problem, order, slots, min(1, size / len(order)) ** _SHRINKING))
-            for problem, order in zip(problems, rows, strict=True)
-        ]
-        found = propose_in_views(model, instances, deadline, seed, alone)
+
+        def instance(problem: Problem, order: np.ndarray) -> Instance:
+            # The bias counts in gaps between neighbours. Far above the trained size, long ways look too long.
+            shrinking = min(1, size / len(order)) ** _SHRINKING
+            scene = scene_from(in_plane(problem)[order], problem.costs(order), slots, shrinking)
+            return cls.instance(problem, order, scene)
+
+        found = propose_in_views(model, list(map(instance, problems, rows)), deadline, seed, alone)
         return [[order[path] for path in paths] for order, paths in zip(rows, found, strict=True)]
 
     @classmethod

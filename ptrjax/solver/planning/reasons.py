@@ -1,0 +1,167 @@
+"""Why stops cannot be served: what each asks of a vehicle on a route of its own, and proofs from that."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ptrjax.formats.day import Vehicle
+from ptrjax.formats.digits import Scale
+from ptrjax.formats.problem import Problem
+from ptrjax.solver.planning.facts import Facts, Job
+from ptrjax.solver.planning.units import shortest_ways
+
+_ROUNDING = 1 + 1e-12
+_MOST_REASONS, _MOST_NAMES = 4, 12  # in one message
+_MOST_PAIRS = 30  # whose shortest ways are sought; it bounds the time of a refusal
+# In the order of `_needs`. A stop gets the reason of the vehicle that comes furthest down this list.
+_OBSTACLES = (
+    "no vehicle can leave its depot while that is open",
+    "no road leads there{back}",
+    "its load is {need:.12g}, and the largest vehicle that can go there takes {limit:.12g}",
+    "it closes at {limit}, and the earliest arrival is {need}",
+    "its delivery closes at {limit}, and the earliest arrival is {need}",
+    "a route there ends at {need} at the earliest, and must end by {limit}",
+    "a route there takes at least {need}, and the longest shift is {limit}",
+    "a route there is at least {need:.12g} long, and the limit is {limit:.12g}",
+)
+_OF_TIME = range(3, 7)
+
+
+class NoPlan(ValueError):
+    """No plan serves every stop, or none was found.
+
+    Attributes:
+        stops: the reason for each stop that is not served, by its number. The message may list only some.
+    """
+
+    def __init__(self, message: str, stops: Mapping[int, str] | None = None) -> None:
+        super().__init__(message)
+        self.stops = dict(stops or {})
+
+    @classmethod
+    def of(cls, problem: Problem, reasons: Mapping[Job, str], verdict: str, remedy: str = "") -> "NoPlan":
+        """The error that lists these jobs. `verdict` has a place for their number."""
+        alike: dict[str, list[str]] = {}
+        for job, reason in reasons.items():
+            alike.setdefault(reason, []).append(" to ".join(map(problem.describe, job)))
+        parts = [f"{_listed(names)}: {reason}" for reason, names in list(alike.items())[:_MOST_REASONS]]
+        if others := [name for names in list(alike.values())[_MOST_REASONS:] for name in names]:
+            parts.append(f"also {_listed(others)}")
+        stops = {int(problem.node_ids[row]): reason for job, reason in reasons.items() for row in job}
+        count = f"{len(stops):,} stop{'s' * (len(stops) > 1)}"
+        return cls(f"{problem.name}: {verdict.format(count)}: {'; '.join(parts)}{remedy and '. '}{remedy}", stops)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + f" and {len(names) - _MOST_NAMES:,} more" * (len(names) > _MOST_NAMES)
+
+
+class _Ways(NamedTuple):
+    """[J] each: the cost from a depot to each job, from its first stop to its last, and from there back."""
+
+    out: np.ndarray
+    inner: np.ndarray
+    back: np.ndarray
+
+
+def fits_alone(facts: Facts) -> np.ndarray:
+    """[kinds, J]: whether a kind of vehicle can serve a job by driving straight there and back."""
+    first, last = facts.firsts, facts.lasts
+
+    def fits(vehicle: Vehicle) -> np.ndarray:
+        depot = vehicle.depot
+        ways = (_Ways(x[depot, first], x[first, last], x[last, depot]) for x in (facts.distances, facts.durations))
+        need, limit = _needs(facts, vehicle, *ways)
+        return (need <= limit).all(0)
+
+    return np.array(list(map(fits, facts.fleet)))
+
+
+def check_servable(facts: Facts) -> None:
+    """Raises `NoPlan` if a quick proof shows that there is none."""
+    if not facts.jobs:
+        return
+    if reasons := _proven(facts, np.flatnonzero(~fits_alone(facts).any(0))):
+        raise NoPlan.of(facts.problem, reasons, "{} cannot be served")
+    fleet = [(x, x.count or math.inf) for x in facts.fleet if facts.can_leave(x)]
+    room = sum(count * vehicle.capacity for vehicle, count in fleet)
+    for name, loads in ("deliveries", facts.deliveries), ("pickups", facts.pickups):
+        if (total := math.fsum(loads)) > room * _ROUNDING:
+            raise NoPlan(
+                f"{facts.problem.name}: the fleet is too small to serve every stop. "
+                f"The {name} add up to {total:.12g}, and all vehicles together take {room:.12g}"
+            )
+    hours = sum(count * shift for x, count in fleet if (shift := min(x.max_duration, x.latest - x.earliest)))
+    if (total := math.fsum(facts.service)) > hours * _ROUNDING:
+        raise NoPlan(
+            f"{facts.problem.name}: the fleet is too small to serve every stop. Service alone takes "
+            f"{_time(facts, total, hours)}, and all shifts together last {_time(facts, hours, total)}"
+        )
+
+
+def _proven(facts: Facts, suspects: np.ndarray) -> dict[Job, str]:
+    """The suspects that no vehicle can serve even by the shortest ways, which may lead through other stops."""
+    if not len(suspects):
+        return {}
+    first, last = facts.firsts, facts.lasts
+    matrices, inner = (facts.distances, facts.durations), np.zeros((2, len(first)))
+    for job in suspects[suspects >= len(facts.singles)][:_MOST_PAIRS]:
+        inner[:, job] = [shortest_ways(costs, [first[job]])[last[job]] for costs in matrices]
+
+    @functools.cache
+    def ways(depot: int) -> list[_Ways]:
+        return [
+            _Ways(shortest_ways(costs, [depot])[first], between, shortest_ways(costs.T, [depot])[last])
+            for costs, between in zip(map(facts.without_depots, matrices, [depot] * 2), inner, strict=True)
+        ]
+
+    needs, limits = np.stack([np.array(_needs(facts, x, *ways(x.depot)))[..., suspects] for x in facts.fleet], 1)
+    broken = needs > limits  # [kinds, obstacles, suspects]
+    reasons = {}
+    for index in np.flatnonzero(broken.any(1).all(0)):
+        stages = broken[..., index].argmax(1)
+        stage = int(stages.max())
+        rivals = np.flatnonzero(stages == stage)
+        kind = rivals[(needs[rivals, stage, index] - limits[rivals, stage, index]).argmin()]
+        need, limit = needs[kind, stage, index], limits[kind, stage, index] / _ROUNDING
+        if stage in _OF_TIME:
+            need, limit = _time(facts, need, limit), _time(facts, limit, need)
+        back = "" if facts.is_open else " and back"
+        reasons[facts.jobs[suspects[index]]] = _OBSTACLES[stage].format(need=need, limit=limit, back=back)
+    return reasons
+
+
+def _needs(facts: Facts, vehicle: Vehicle, lengths: _Ways, times: _Ways) -> tuple[np.ndarray, np.ndarray]:
+    """[obstacles, J] twice: what each job needs of the vehicle, and the most that is allowed."""
+    first, last, length = facts.firsts, facts.lasts, np.sum(lengths, 0)
+    out, inner, back = np.where(length < np.inf, times, 0)
+    inner = inner + facts.service[first] * (first != last)
+    back = back + facts.service[last]
+    arrival = vehicle.earliest + out
+    second_arrival = np.maximum(arrival, facts.opens[first]) + inner
+    end = np.maximum(second_arrival, facts.opens[last]) + back
+    last_start = np.minimum(facts.closes[first], facts.closes[last] - inner) - out
+    shift = np.maximum(out + inner + back, end - np.minimum(last_start, facts.closes[vehicle.depot]))
+    pairs = [
+        (not facts.can_leave(vehicle), 0),
+        (length == np.inf, 0),
+        (facts.loads[first], vehicle.capacity),
+        (arrival, facts.closes[first]),
+        (second_arrival, facts.closes[last]),
+        (end, vehicle.latest),
+        (shift, vehicle.max_duration),
+        (length, vehicle.max_distance),
+    ]
+    need, limit = (np.array(np.broadcast_arrays(*side, first)[:-1], float) for side in zip(*pairs, strict=True))
+    return need, limit * _ROUNDING
+
+
+def _time(facts: Facts, value: float, other: float) -> str:
+    """A time with enough digits to tell it from the other."""
+    assert facts.problem.day is not None
+    if not facts.problem.day.clock:
+        return f"{value:.{6 if abs(value - other) > 1e-5 * value else 12}g}"
+    return Scale(digits=int(abs(value - other) < 1), is_clock=True).text(value)
