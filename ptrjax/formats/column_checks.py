@@ -18,7 +18,8 @@ _CONSTRAINT = re.compile(
     r"|(deliver|visit|arrive|not|open|available)(by|before|after|from|to|until)|until|duration"
     rf"|ready|due|service|open|close|delivery|priority|prize|vehicles?|{DEPOT_FLAG.pattern}|z|zcoord"
     r"|(required)?(skills?|vehicle(type|id)?)|.*backhaul.*|(service|dwell|wait|loading|setup).*(time|min|sec).*"
-    r"|home(depot)|depot(id|name)|(delivery|visit)days?|returns?|collect(ion)?s?|precede.*|predecessor|successor"
+    r"|home(depot)|depot(id|name)|(delivery|visit)days?|returns?|collect(ion)?s?"
+    r"|.*(preced|wait).*|predecessor|successor|must.*"
 )
 _CLOCK = re.compile(r"(?<![\d:])[0-2]?\d(:[0-5]\d|h[0-5]\d\b|\s?([ap]\.?m|uhr)\b)", re.IGNORECASE)
 _HOURS = re.compile(r"([\d.]{1,5}) ?(?:[-\u2013]|to) ?([\d.]{1,5}) ?h?")

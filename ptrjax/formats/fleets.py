@@ -5,8 +5,6 @@ import math
 import re
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ptrjax.formats.cells import MOST_TITLE_ROWS, Row, Table, one_reading, refuse_totals
 from ptrjax.formats.clocks import is_window
 from ptrjax.formats.columns import Nodes
@@ -164,6 +162,6 @@ def _check_counts(fleet: Fleet, heading: str | None) -> None:
     """Asks if the table seems to list single vehicles, of each of which a plan would use any number."""
     kinds = {dataclasses.replace(vehicle, name="") for vehicle in fleet.timed(1)}
     counts = [vehicle.count for vehicle in fleet.vehicles]
-    is_numbered = simplified(heading or "") == "number" and np.array_equal(counts, np.arange(1, len(counts) + 1))
+    is_numbered = simplified(heading or "") == "number" and counts == list(range(1, len(counts) + 1))
     if (heading is None and len(kinds) < len(counts)) or (is_numbered and len(counts) > 2):
         raise Question("its rows may be single vehicles or kinds of vehicle", "Say how many in a column headed count")

@@ -55,6 +55,8 @@ def simplified(heading: str) -> str:
 
 def role_of(heading: str) -> str | None:
     word = simplified(heading)
+    if word.isdecimal():  # as in each cell of a large matrix
+        return None
     found = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, word)), None)
     return "place" if word in PLACES else found
 

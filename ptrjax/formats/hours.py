@@ -3,10 +3,13 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from ptrjax.formats.clocks import DAY, NO_TIME, Time, to_time, to_window
 from ptrjax.formats.columns import Nodes
 from ptrjax.formats.measures import time_unit
-from ptrjax.formats.times import Kind, Times, with_unit
+from ptrjax.formats.options import Question
+from ptrjax.formats.times import Kind, Times, check_decimal_hours, with_unit
 
 _LONGEST_SERVICE = 300  # minutes; beyond it, 10:00 more likely means ten minutes
 
@@ -17,6 +20,8 @@ def _parsed[T](nodes: Nodes, role: str, parse: Callable[[str], T], hint: str) ->
     for row, cell in zip(nodes.rows, nodes.column(index), strict=True):
         try:
             known[cell] = known[cell] if cell in known else parse(cell)
+        except Question:
+            raise
         except ValueError as error:
             heading = nodes.heading(index)
             raise ValueError(
@@ -55,14 +60,21 @@ def read_hours(nodes: Nodes, decimal: str, hint: str = "") -> Times | None:
     if not (source := _source(nodes, "window", "opens", "closes")):
         return None
 
+    def in_unit(time: Time, unit: str) -> Time:
+        if unit == "h" and time.is_bare:
+            if time.value > 48:  # "opening hours" need not be counted in hours
+                return time
+            check_decimal_hours(np.array([time.value]), source)
+        return with_unit(time, unit)
+
     def side(role: str) -> list[Time]:
         if role not in nodes.roles:
             return [NO_TIME] * len(nodes.rows)
         unit = _unit(nodes, role)
-        return _parsed(nodes, role, lambda cell: with_unit(to_time(cell, decimal), unit), hint)
+        return _parsed(nodes, role, lambda cell: in_unit(to_time(cell, decimal), unit), hint)
 
     def both(cell: str) -> tuple[Time, Time]:
-        opens, closes = (with_unit(time, _unit(nodes, "window")) for time in to_window(cell, decimal))
+        opens, closes = (in_unit(time, _unit(nodes, "window")) for time in to_window(cell, decimal))
         return opens, closes
 
     if "window" not in nodes.roles:

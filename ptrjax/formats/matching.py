@@ -136,5 +136,5 @@ def _check_waypoints(roads: Roads, problem: Problem) -> None:
         if (others := between(roads.points[row, :2], problem.coordinates)).min() < away[row] / 10:
             raise ValueError(
                 f"its point {row + 1} is at {problem.describe(int(others.argmin()))}, and not at "
-                f"{problem.describe(row)}. Ask OSRM for the stops in the order of their rows"
+                f"{problem.describe(int(row))}. Ask OSRM for the stops in the order of their rows"
             )

@@ -65,6 +65,12 @@ def with_unit(time: Time, unit: str) -> Time:
     return Time(time.value * MINUTES[unit], is_clock=unit == "h") if time.is_bare and unit else time
 
 
+def check_decimal_hours(hours: np.ndarray, source: str) -> None:
+    """Asks about times of day such as 8.30, which many write for 8:30."""
+    if len(odd := hours[np.isin((hours % 1).round(6), (0.15, 0.3, 0.45))]):
+        raise Question(f"{odd[0]:.2f} in {source} may be a clock time or decimal hours", "Write it as in 8:30")
+
+
 def bare_factor(times: Sequence[Times], unit: str | None, is_minutes: bool, doubt: Callable[[Times], bool]) -> float:
     """Returns what to multiply bare numbers by.
 
@@ -82,6 +88,9 @@ def bare_factor(times: Sequence[Times], unit: str | None, is_minutes: bool, doub
     unsaid = [each for each in times if each.bare.size]
     if unit and not unsaid:
         raise ValueError("--time-unit does not apply, since no time is a bare number")
+    for each in unsaid:
+        if unit == "h" and each.kind == "hours":
+            check_decimal_hours(each.bare, each.source)
     if unit or not is_minutes:
         return MINUTES[unit or "min"]
     for each in filter(doubt, unsaid):

@@ -220,6 +220,8 @@ def test_one_capacity_and_nothing_else_is_no_day(read):
         (LOADS, {"fleet": "count,break\n2,30"}, "'break' is not read"),
         (LOADS, {"fleet": "name,capacity\nvan 1,5\nvan 2,5"}, "single vehicles"),
         (LOADS, {"fleet": "name,count\nvan,2\nPrinted on Monday"}, "line 3 says nothing"),
+        (stops("opening hours", "", "8.30-12.00", ""), {"speed": 9}, "clock time or decimal hours"),
+        (stops("opens", "", "8.30", ""), {"speed": 9, "time_unit": "h"}, "clock time or decimal hours"),
         (LOADS, {"vehicles": 2}, "give a capacity"),
         (LOADS.replace("demand", "crates"), {"fleet": "capacity\n5"}, "--column demand='crates'"),
         (stops("Time on site (min)", "", "5", "9"), {}, "may state a constraint"),
