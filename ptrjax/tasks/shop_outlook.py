@@ -146,7 +146,7 @@ def describe(
         (weights * table.duration).sum(1),
         0.3 * jnp.where(after, table.work - table.duration - slack, -9).max(1),
     ]
-    return jnp.stack([jnp.where(allowed, _squashed(x), 0) for x in values], -1)
+    return jnp.where(allowed[:, None], _squashed(jnp.stack(jnp.broadcast_arrays(*values), -1)), 0)
 
 
 def _most(x: Array, where: Array) -> Array:
