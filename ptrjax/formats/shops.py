@@ -117,7 +117,7 @@ def parse_shop(text: str, name: str) -> Shop:
             "it can be read as points or as a job shop with one machine",
             "Give --layout points; on one machine, any order of the jobs is as good as another",
         )
-    jobs = []
+    jobs: list[np.ndarray] = []
     for line, words in rows:
         if len(jobs) == count:
             raise ValueError(f"line {line} comes after the last of the job shop's {count} jobs")

@@ -30,7 +30,7 @@ def draw(axes: "Axes", machines: np.ndarray, starts: np.ndarray, durations: np.n
     axes.set(xlim=(0, makespan), ylim=(count - 0.5, -0.5), xlabel="time", ylabel="machine", aspect="auto")
     axes.yaxis.set_major_locator(ticker.MaxNLocator(30, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
-    width, height = axes.bbox.size * 72 / axes.figure.dpi
+    width, height = np.array(axes.bbox.size) * 72 / axes.figure.dpi
     if _THICKNESS * height / count >= _FONT:
         for job, row, start, length, colour in zip(jobs, rows, left, lengths, colours, strict=True):
             if length / makespan * width >= _DIGIT * len(str(job)):

@@ -83,7 +83,7 @@ class JobShop(Task):
         return choices
 
     def sized_for(self, examples: Sequence[Example]) -> Self:
-        widths = [x["items"].shape[1] for x in examples if np.ndim(x.get("items")) == 2]
+        widths = [x["items"].shape[1] for x in examples if np.ndim(x.get("items", ())) == 2]
         return dataclasses.replace(self, machines=max(widths, default=self.machines))
 
     for_data = sized_for

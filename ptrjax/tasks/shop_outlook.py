@@ -133,8 +133,8 @@ def describe(
         rival = jnp.where(start + own.work - operation.work <= first + 1e-3, other, first)
         ahead = jnp.maximum(load - operation.behind - operation.duration, 0)
         wait = before.tail - before.duration - operation.tail
-        seen = [1, operation.duration - 1, ready - arrival, queue, 0.3 * spare, wait, (top - operation.tail) / 2]
-        seen += [ready + ahead - arrival, jnp.maximum(rival, ready) - arrival]
+        seen = [jnp.ones_like(end), operation.duration - 1, ready - arrival, queue, 0.3 * spare, wait]
+        seen += [(top - operation.tail) / 2, ready + ahead - arrival, jnp.maximum(rival, ready) - arrival]
         values += [jnp.where(operation.place > 0, x, 0) for x in seen]
         arrival, before = jnp.maximum(arrival, ready) + operation.duration, operation
 

@@ -88,4 +88,6 @@ class ActiveSchedule(Rule):
     def outlook(self, instance: Jobs, walk: Walk) -> Outlook:
         machine, start, _ = next_operations(instance, walk.state)
         allowed = self.allowed(instance, walk)
-        return Outlook(machine >= 0, shop_outlook.describe(instance.survey, *walk.state, machine, start, allowed))
+        done, job_ready, machine_ready = walk.state
+        values = shop_outlook.describe(instance.survey, done, job_ready, machine_ready, machine, start, allowed)
+        return Outlook(machine >= 0, values)

@@ -125,7 +125,7 @@ def _critical_path(s: Search) -> int:
     while x != size:
         s.scratch[0, count] = x
         count += 1
-        a, b = np.int64(s.on_job[1, x]), np.int64(s.on_machine[1, x])
+        a, b = s.on_job[1, x], s.on_machine[1, x]
         x = a if tails[a] > tails[b] or (tails[a] == tails[b] and below(s.random, 2)) else b
     return count
 
@@ -174,7 +174,7 @@ def _estimate(s: Search, moved: int, passed: int, side: int) -> tuple[int, bool]
     ahead, behind = s.lengths[side], s.lengths[1 - side]
     x, end, longest, is_tabu = moved, behind[s.on_machine[1 - side, moved]], 0, False
     while x != passed:
-        x = np.int64(s.on_machine[side, x])
+        x = s.on_machine[side, x]
         end = max(end, behind[s.on_job[1 - side, x]]) + s.durations[x]
         longest = max(longest, end + ahead[s.on_job[side, x]])
         is_tabu |= (s.tabu[x, s.jobs[moved]] if side else s.tabu[moved, s.jobs[x]]) > s.counts[STEP]
@@ -188,7 +188,7 @@ def _move(s: Search, moved: int, passed: int, side: int) -> None:
     onward, back = s.on_machine[side], s.on_machine[1 - side]
     x, until = moved, s.counts[STEP] + _SHORTEST_TENURE + below(s.random, _TENURE_SPREAD)
     while x != passed:
-        x = np.int64(onward[x])
+        x = onward[x]
         s.tabu[(moved, s.jobs[x]) if side else (x, s.jobs[moved])] = until
     onward[back[moved]], back[onward[moved]] = onward[moved], back[moved]
     onward[moved], back[moved] = onward[passed], passed
@@ -200,7 +200,7 @@ def _move(s: Search, moved: int, passed: int, side: int) -> None:
     start, stop, direction = s.ranks[moved], s.ranks[passed], 2 * side - 1
     free = start
     for i in range(abs(stop - start) + 1):
-        x = np.int64(s.order[start + i * direction])
+        x = s.order[start + i * direction]
         if x == moved or is_carried[s.on_job[1 - side, x]] or is_carried[back[x]]:
             carried[count], is_carried[x] = x, 1
             count += 1
