@@ -11,7 +11,7 @@ import numpy as np
 from ptrjax.api.runs import load, pretrained
 from ptrjax.api.stating import stated
 from ptrjax.formats import Problem
-from ptrjax.formats.options import Columns, Decimal, Layout, Options, TimeUnit, Zeros
+from ptrjax.formats.options import Columns, Decimal, HiddenRows, Layout, Options, TimeUnit, Zeros
 from ptrjax.formats.problem import is_frame
 from ptrjax.formats.shops import Shop
 from ptrjax.formats.text import PathLike
@@ -49,6 +49,7 @@ def solve(
     zeros: Zeros | None = None,
     metric: str | None = None,
     sheet: str | None = None,
+    hidden_rows: HiddenRows | None = None,
     time_unit: TimeUnit | None = None,
 ) -> Any:
     """Finds a short tour, vehicle routes, a plan for a day of deliveries, a trip for prizes, or a shop's schedule.
@@ -65,11 +66,12 @@ def solve(
         capacity: what one vehicle can carry. It replaces a file's own capacity.
         start: the first node or the depot, by its name or its number. An array's rows are numbered from 1.
         open_path: do not return to the start.
-        matrix: the road distances or travel times between the stops, as a file or a list of files.
-        fleet: a table with a row for each kind of vehicle.
-        speed: turns distances into travel times.
+        matrix: road distances or travel times between the stops: a file, a DataFrame, an array or OSRM's reply; a list
+            of two of these; or a dict of them by unit, such as {"km": ..., "minutes": ...}.
+        fleet: the kinds of vehicle: a file or a DataFrame with a row for each, or a list of `Vehicle`.
+        speed: turns distances into travel times. Where times have a unit, it is in distance units an hour.
         vehicles: how many vehicles there are.
-        max_duration: the longest shift, with waiting and service.
+        max_duration: the longest shift, with waiting and service, such as "8h".
         max_distance: the longest route, or the longest trip for prizes.
         seconds: search each problem for this long. Without it the amount of search is fixed, and so is the answer.
         polish: improve the network's answer by local search.
@@ -88,6 +90,7 @@ def solve(
         zeros: whether a cost of 0, or a latitude and longitude of 0, is real or stands for what is missing.
         metric: the rule for distances between coordinates, such as "EXACT_2D", in place of a file's own.
         sheet: the workbook's sheet that lists the stops.
+        hidden_rows: whether a workbook's hidden or filtered rows are read or skipped.
         time_unit: the unit of times that are written as bare numbers.
 
     Returns:
@@ -126,6 +129,7 @@ def solve(
         max_duration=max_duration,
         max_distance=max_distance,
         sheet=sheet,
+        hidden_rows=hidden_rows,
         time_unit=time_unit,
     )
     is_batch = _is_batch(problem)

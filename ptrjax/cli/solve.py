@@ -29,7 +29,7 @@ def solve(
     open_path: Annotated[bool, Option("--open", help="Do not return to the start.")] = False,
     matrix: Annotated[
         list[str] | None,
-        Option(metavar="[UNIT=]FILE", help="Road distances or travel times between the stops. Repeat it for both."),
+        Option(metavar="[LABEL=]FILE", help="Road distances or travel times between the stops. Repeat it for both."),
     ] = None,
     fleet: Annotated[Path | None, Option(metavar="FILE", help="A table with a row for each kind of vehicle.")] = None,
     speed: Annotated[float | None, Option(metavar="V", help="Turns distances into travel times.")] = None,
@@ -71,6 +71,7 @@ def solve(
         str | None, Option(metavar="RULE", help="For distances, such as EXACT_2D, in place of a file's own.")
     ] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet that lists the stops.")] = None,
+    hidden_rows: Annotated[Literal["read", "skip"] | None, Option(help="Of a workbook.")] = None,
     time_unit: Annotated[Literal["h", "min", "s"] | None, Option(help="Of times that are bare numbers.")] = None,
     implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,
@@ -97,6 +98,7 @@ def solve(
         max_duration=max_duration,
         max_distance=max_distance,
         sheet=sheet,
+        hidden_rows=hidden_rows,
         time_unit=time_unit,
     )
     outs = out or []
@@ -138,7 +140,7 @@ def solve(
             with going_on():
                 check_solvable(problem, run)
                 variant = variant_of(problem)
-                suffix = ".csv" if name.suffix.lower() in (".csv", ".tsv") else variant.usual_suffix(problem)
+                suffix = variant.usual_suffix(problem, name)
                 targets = list(dict.fromkeys(place(target, name.stem + suffix) for target in outs))
                 job = _Job(problem, targets, place(plot, f"{name.stem}.png") if plot else None)
                 for target in targets:

@@ -21,6 +21,8 @@ from ptrjax.solver.local_search.compiling import compiled
 LINE = "x,y\n0,0\n3,0\n5,0"
 SHOPS = "name,x,y,demand\nClosed,5,5,0\nA,0,3,3\nB,0,4,4\nDepot,0,0,0"
 ROADS = ",a,b,c,d\na,0,4,0,8\nb,4,0,6,9\nc,0,6,0,5\nd,8,9,5,0"
+STOPS = "name,x,y,demand\nDepot,0,0,0\nA,3,4,1\nB,-3,4,1"
+HOURS = "name,x,y,opens,closes\nDepot,0,0,0,99\nA,3,4,5,5\nB,-3,4,5,11"
 # The input; the command's option; the function's; a field of the answer, and its value.
 EFFECTS = [
     (SHOPS.replace("5,5", "0,1"), "--capacity=7", {"capacity": 7}, "cost", 8),
@@ -37,6 +39,20 @@ EFFECTS = [
     (ROADS, "--zeros=missing", {"zeros": "missing"}, "cost", 23),
     (ROADS, "--zeros=real", {"zeros": "real"}, "cost", 18),
     ("x,y\n0,0\n3,4", "--metric=MAN_2D", {"metric": "MAN_2D"}, "cost", 14),
+    (HOURS, "--speed=1", {"speed": 1}, "cost", 16),
+    (HOURS.replace("11", "10"), "--speed=1", {"speed": 1}, "cost", 20),
+    (HOURS.replace("11", "10"), "--speed=1 --time-unit=h", {"speed": 1, "time_unit": "h"}, "cost", 20),
+    (HOURS, "--speed=1 --max-duration=15", {"speed": 1, "max_duration": 15}, "cost", 20),
+    (STOPS, "--capacity=2 --max-distance=15", {"capacity": 2, "max_distance": 15}, "cost", 20),
+    (STOPS, "--fleet=vans.csv", {"fleet": "vans.csv"}, "cost", 23),
+    (STOPS, "--capacity=2 --matrix=roads.csv", {"capacity": 2, "matrix": "roads.csv"}, "cost", 4),
+    (
+        STOPS,
+        "--capacity=2 --matrix=roads.csv --vehicles=1",
+        {"capacity": 2, "matrix": "roads.csv", "vehicles": 1},
+        "cost",
+        11,
+    ),
 ]
 
 
@@ -55,16 +71,49 @@ def command(tmp_path, monkeypatch):
 
 def test_every_option_is_accounted_for():
     tested = {name for _, _, options, _, _ in EFFECTS for name in options}
-    tested |= {"seconds", "polish", "seed", "model", "implementation"}
+    tested |= {"seconds", "polish", "seed", "model", "implementation", "sheet", "hidden_rows"}
     assert set(inspect.signature(ptrjax.solve).parameters) == tested | {"problem", "demands", "latlon"}
     of_command = tested - {"columns"} | {"files", "column", "out", "plot", "as_json"}
     assert set(inspect.signature(cli.solve.solve).parameters) == of_command
 
 
 @pytest.mark.parametrize(("content", "flags", "options", "field", "value"), EFFECTS)
-def test_an_option_has_its_effect_in_both(command, content, flags, options, field, value):
+def test_an_option_has_its_effect_in_both(command, tmp_path, content, flags, options, field, value):
+    (tmp_path / "vans.csv").write_text("count,capacity,fixed cost\n2,2,7")
+    (tmp_path / "roads.csv").write_text(",Depot,A,B\nDepot,0,1,1\nA,1,0,9\nB,1,9,0")
     assert json.loads(command(content, f"{flags} --json").stdout)[field] == value
     assert ptrjax.solve("a.csv", **options).to_dict()[field] == value
+
+
+def test_the_options_of_a_workbook_take_effect(command, tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for name, far in ("monday", 5), ("tuesday", 9):
+        sheet = book.create_sheet(name)
+        for row in ("x", "y"), (0, 0), (3, 0), (far, 0):
+            sheet.append(row)
+    book["tuesday"].row_dimensions[4].hidden = True
+    book.save(tmp_path / "b.xlsx")
+    for rule, cost in ("read", 18), ("skip", 6):
+        result = CliRunner().invoke(cli.app, ["solve", "b.xlsx", "--sheet=tuesday", f"--hidden-rows={rule}", "--json"])
+        assert (
+            json.loads(result.stdout)["cost"] == cost == ptrjax.solve("b.xlsx", sheet="tuesday", hidden_rows=rule).cost
+        )
+
+
+def test_one_command_writes_each_output_and_a_day_without_a_plan_stops_no_other(command, tmp_path):
+    (tmp_path / "full.csv").write_text("name,x,y,demand\nDepot,0,0,0\nA,1,0,2\nB,2,0,2\nC,3,0,2")
+    result = command(STOPS, "full.csv --capacity=3 --vehicles=2 --json")
+    assert (result.exit_code, json.loads(result.stdout)["cost"]) == (1, 16)
+    assert result.stderr.startswith("Error: full: no plan was found")
+    assert command(STOPS, "--capacity=3 --vehicles=2 --out=b.xlsx --out=b.csv").exit_code == 0
+    assert {"b.xlsx", "b.csv"} < {file.name for file in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize("flag", ["--open", "--start=1", "--capacity=3", "--vehicles=2", "--speed=1"])
+def test_a_job_shop_refuses_the_options_of_routes(command, tmp_path, flag):
+    (tmp_path / "b.txt").write_text("2 2\n0 3 1 2\n1 4 0 1\n")
+    result = CliRunner().invoke(cli.app, ["solve", "b.txt", flag])
+    assert f"{flag.partition('=')[0]} does not apply to a job" in result.stderr
 
 
 def test_the_options_of_the_search_take_effect(command):
@@ -130,7 +179,7 @@ def test_what_cannot_take_effect_is_refused(problem, options, message):
         ptrjax.solve(problem, **options)
 
 
-@pytest.mark.parametrize("flags", ["--out=b.xlsx", "--out=b.csv.gz", "--out=", "--plot=b.txt", "--column=x"])
+@pytest.mark.parametrize("flags", ["--out=b.xls", "--out=b.csv.gz", "--out=", "--plot=b.txt", "--column=x"])
 def test_the_command_refuses_what_it_cannot_do(command, tmp_path, flags):
     result = command(LINE, flags)
     assert result.exit_code == 1

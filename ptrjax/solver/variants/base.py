@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from ptrjax.formats.text import PathLike
@@ -97,9 +98,10 @@ class Variant[P: Named, A](abc.ABC):
         """What the user gets. It raises a ValueError that names the violation if `answer` is not valid."""
 
     @classmethod
-    def usual_suffix(cls, problem: Any) -> str:
-        """The suffix of an answer's file, where the user names only a folder."""
-        return ".csv" if problem.columns and not problem.is_workbook else solution.usual_suffix(problem)
+    def usual_suffix(cls, problem: Any, source: PathLike = "") -> str:
+        """The suffix of the answer to a problem from the file `source`, where the user names only a folder."""
+        is_table = Path(source).suffix.lower() in (".csv", ".tsv") or (problem.columns and not problem.is_workbook)
+        return ".csv" if is_table else solution.usual_suffix(problem)
 
     @classmethod
     def check_destination(cls, problem: Any, path: PathLike) -> None:
