@@ -8,6 +8,7 @@ import itertools
 import time
 from collections.abc import Sequence
 
+import numpy as np
 import pyvrp
 
 from ptrjax.solver.local_search.annealing import Cooling, Effort, Map
@@ -20,7 +21,8 @@ _SHORT_RUN, _SHORTEST_RUN = 0.025, 60  # rounds, for each pair of stops and in a
 _STAGES = 3  # after the short runs
 _HOTTEST, _COLDEST = 0.8, 0.2  # in mean legs
 _NEAR = 6.0  # mean legs. The routes of a plan are pooled if it is within this of its run's cheapest.
-_LAST_SHARE = 0.06  # of a time budget, for the last recombination
+_ROUNDS_PER_CHOICE, _WIDTHS = 8, (300, 800)  # a longer search recombines more routes
+_RECOMBINING_SHARE = 0.12  # of a time budget, at most, each time. Half of that is kept back for the last.
 _AMPLE = 100  # rounds for each stop. With fewer, a lane would not get back what heat undoes, so it runs colder.
 
 
@@ -31,10 +33,11 @@ def polish(model: DayModel, plans: Sequence[Plan], effort: Effort, count: int, r
     prices = first_prices(model.data, best, 3 * leg)
     lanes = [Lane(model.data, model.neighbours, prices, each.seed) for each in effort.lanes(count)]
     pools = [Pool(model, _NEAR * leg) for _ in lanes]
-    if deadline is not None:
-        effort = effort._replace(deadline=deadline - _LAST_SHARE * (deadline - time.monotonic()))
+    allowance = 0 if deadline is None else _RECOMBINING_SHARE * (deadline - time.monotonic())
+    effort = effort._replace(deadline=deadline and deadline - allowance / 2)
     rounds = effort.expected_rounds(per_second=1 / (3e-4 + 5e-7 * size))
     num_runs = int(_EXPLORING_SHARE * rounds / max(_SHORT_RUN * size**2, _SHORTEST_RUN))
+    width = int(np.clip(rounds / _ROUNDS_PER_CHOICE, *_WIDTHS))
     heat = leg * min(1, (rounds + 1) / size / _AMPLE) ** (0.5 * (not num_runs))
     cooling = Cooling(_HOTTEST * heat, _COLDEST * heat)
 
@@ -50,6 +53,7 @@ def polish(model: DayModel, plans: Sequence[Plan], effort: Effort, count: int, r
     for stage in effort.stages(shares):
         list(run(anneal, range(count), firsts or [[best]] * count, stage.lanes(count)))
         best, firsts = min([best, *(lane.best for lane in lanes if lane.best)], key=model.cost), []
-        if not effort.is_cancelled() and (plan := recombine(model, pools, best, deadline)):
+        until = deadline and min(deadline, time.monotonic() + allowance)
+        if not effort.is_cancelled() and (plan := recombine(model, pools, best, width, until)):
             best = min(best, model.solution(plan), key=model.cost)
     return best

@@ -11,8 +11,8 @@ from scipy import optimize, sparse
 from ptrjax.solver.planning.model import DayModel, Plan, Trip
 
 _MOST_ROUTES = 3000  # in the linear relaxation
-_MOST_CHOICES = 800  # in the integer problem
-_MOST_NODES = 20
+_MOST_NODES = 10  # of the branch and bound
+_SCALE = 1000  # the cost of the best plan, as HiGHS sees it
 
 
 class Pool:
@@ -23,16 +23,15 @@ class Pool:
         self.routes: dict[Any, tuple[float, int, Trip]] = {}
 
     def begin_run(self) -> None:
-        """Also forgets the routes that could no longer take part, so that a long search keeps to its memory."""
         self._least = math.inf
-        if len(self.routes) > 4 * _MOST_ROUTES:
-            self.routes = dict(sorted(self.routes.items(), key=lambda item: item[1])[: 2 * _MOST_ROUTES])
 
     def add(self, plan: pyvrp.Solution, cost: float) -> None:
         """Takes the routes of a plan whose cost is within the margin of the least in this run."""
         self._least = min(self._least, cost)
         if cost > self._least + self._margin:
             return
+        if len(self.routes) > 6 * _MOST_ROUTES:  # a long search keeps only those that could still take part
+            self.routes = dict(sorted(self.routes.items(), key=lambda item: item[1])[: 2 * _MOST_ROUTES])
         for route in plan.routes():
             # Reading a route's stops takes far longer than these, which all but always tell it from any other.
             key = route.distance(), route.duration(), route.vehicle_type(), route[1].idx
@@ -43,8 +42,13 @@ class Pool:
                 self.routes[key] = cost, self.model.cost(route), self.model.trip(route)
 
 
-def recombine(model: DayModel, pools: list[Pool], best: pyvrp.Solution, deadline: float | None) -> Plan | None:
-    """A plan that is no dearer than `best`, if one is found. Without a deadline, only counts limit the work."""
+def recombine(
+    model: DayModel, pools: list[Pool], best: pyvrp.Solution, width: int, deadline: float | None
+) -> Plan | None:
+    """A plan that is no dearer than `best`, if one is found among the `width` most promising routes.
+
+    Without a deadline, only counts limit the work, so the answer repeats.
+    """
     own = [(0.0, model.cost(x), model.trip(x)) for x in best.routes()]
     cheapest: dict[Any, tuple[int, Trip]] = {}
     for _, cost, trip in own + sorted(entry for pool in pools for entry in pool.routes.values()):
@@ -54,7 +58,7 @@ def recombine(model: DayModel, pools: list[Pool], best: pyvrp.Solution, deadline
             break
     whole_costs, trips = zip(*cheapest.values(), strict=True)
     bound = sum(cost for _, cost, _ in own)
-    costs = np.array(whole_costs) * (1000 / max(bound, 1))
+    costs = np.array(whole_costs) * (_SCALE / max(bound, 1))
     visits = _incidence([trip.rows for trip in trips], len(model.distances))[[job[0] for job in model.facts.jobs]]
     uses = _incidence([(model.kinds.index(trip.vehicle),) for trip in trips], len(model.kinds))
     counts = model.counts
@@ -65,11 +69,11 @@ def recombine(model: DayModel, pools: list[Pool], best: pyvrp.Solution, deadline
     relaxed = optimize.linprog(
         costs, uses, counts, visits, np.ones(visits.shape[0]), options=limits() | {"presolve": False}
     )
-    if not relaxed.success or relaxed.fun > 1000 - 1e-6:
+    if not relaxed.success or relaxed.fun > _SCALE - 1e-6:
         return None
     # A route whose reduced cost is above the gap is in no better plan.
     reduced = np.where(np.arange(len(trips)) < len(own), -1, relaxed.lower.marginals)
-    kept = reduced.argsort(kind="stable")[: min(_MOST_CHOICES + len(own), (reduced <= 1000 - relaxed.fun).sum())]
+    kept = reduced.argsort(kind="stable")[: min(width + len(own), (reduced <= _SCALE - relaxed.fun).sum())]
     found = optimize.milp(
         costs[kept],
         integrality=1,

@@ -112,4 +112,4 @@ class Days(Variant[Problem, Draft]):
 
 def usual_rounds(size: int) -> int:
     """The rounds of each lane, without a deadline."""
-    return round(min(max(3 * size**2, 300), 1200 * math.sqrt(size)))
+    return round(min(max(3 * size**2, 300), 1000 * math.sqrt(size)))
