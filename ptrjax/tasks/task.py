@@ -131,6 +131,14 @@ class Task(TaskConfig):
         return self.has_cost
 
     @property
+    def forces_starts(self) -> bool:
+        """Whether training, like search, gives each rollout another first move. By default it is `multi_start`.
+
+        Set it to false if some first moves are far worse than others, which would hide what the later moves are worth.
+        """
+        return self.multi_start
+
+    @property
     def has_cost(self) -> bool:
         """Whether the task defines `cost` or `rewards`."""
         return self.defines("cost") or self.defines("rewards")

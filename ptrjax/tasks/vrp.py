@@ -71,6 +71,7 @@ class VRP(plane.PlaneTask):
 
     variant: str | None = None
     varied_fraction: float = 0.0
+    forces_starts = False
     rule = MaybeOpen((Capacity(), Capacity("pickups"), Backhauls(), TimeWindows(), LengthLimit()))
 
     def __post_init__(self) -> None:

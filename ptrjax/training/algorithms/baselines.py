@@ -76,7 +76,7 @@ class GreedyRollout(Baseline):
 
     def _greedy(self, params: Params, instances: Instance, count: int, discount: float | None) -> Array:
         policy = decoding.bind(self.net, params, self.task, instances)
-        paths = sample_paths(self.task, policy, count if self.task.multi_start else 1)
+        paths = sample_paths(self.task, policy, count if self.task.forces_starts else 1)
         return costs_to_go(self.task, policy.walker, paths, discount)
 
     def value(self, state: Any, instances: Instance, costs: Array) -> Array:

@@ -29,5 +29,5 @@ class Imitate(Supervised):
     def expert_steps(self, model: BoundPolicy, instances: Instance) -> tuple[Position, Array]:
         paths = follow(model.walker, instances[1][:, None])
         # Every first move of a multi-start task is tried, so the network need not learn one.
-        choices = paths.choices.at[:, :, 0].set(NONE) if self.task.multi_start else paths.choices
+        choices = paths.choices.at[:, :, 0].set(NONE) if self.task.forces_starts else paths.choices
         return paths.positions, pack_mask(jax.nn.one_hot(choices, model.walker.mask.shape[1], dtype=bool))

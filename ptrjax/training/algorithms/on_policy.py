@@ -104,7 +104,7 @@ class OnPolicy(PolicyAlgorithm):
     ) -> tuple[Array, Metrics]:
         paths, costs, advantages = experience
         # The first move of a multi-start rollout was not the network's.
-        targets = paths.choices.at[:, :, 0].set(NONE) if self.task.multi_start else paths.choices
+        targets = paths.choices.at[:, :, 0].set(NONE) if self.task.forces_starts else paths.choices
         positions, targets, choices, sampled, advantages = jax.tree.map(
             lambda x: x[:, :, : self.num_steps],
             (paths.positions, targets, paths.choices, jnp.where(targets >= 0, paths.log_probs, 0), advantages),

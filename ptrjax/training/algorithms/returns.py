@@ -14,7 +14,7 @@ def sample_paths(
     task: Task, policy: BoundPolicy, count: int, keys: Array | None = None, temperature: float = 1.0
 ) -> decoding.Paths:
     """`count` paths for each instance, from different starts if the task has several. Without keys they are greedy."""
-    starts = policy.walker.starts(count)[..., None] if task.multi_start else None
+    starts = policy.walker.starts(count)[..., None] if task.forces_starts else None
     return decoding.roll_out(policy, count, key=keys, forced=starts, temperature=temperature)
 
 
