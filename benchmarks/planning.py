@@ -36,7 +36,7 @@ _PRIZE_WEIGHT = 100  # a unit of prize, in mean legs
 
 
 def plain_data(problem: ptrjax.Problem) -> tuple[pyvrp.ProblemData, int]:
-    """The problem as a user of PyVRP would state it, in the coarsest exact unit down to a thousandth; and that scale."""
+    """The problem as PyVRP's users state it, in the coarsest exact unit down to a thousandth; and that scale."""
     costs, rows, facts = problem.costs(), np.arange(len(problem)), Facts(problem)
     if facts.pairs or facts.pickups.any() or problem.open_path or problem.no_road:
         raise ValueError("PyVRP is not compared on pickups, open routes or missing roads")

@@ -31,7 +31,7 @@ def windows(**by_row):
 
 
 def random_day(seed, stops, is_exact=False):
-    """Each constraint is there by chance. If `is_exact`, a day with pickups has no stop that carries nothing home."""
+    """Each constraint is there by chance. If `is_exact`, a day does not have both pickups and pairs."""
     random = np.random.default_rng(seed)
 
     def maybe(value, otherwise=None, chance=0.4):
@@ -184,6 +184,13 @@ def test_what_the_search_leaves_out_is_not_called_impossible(problem, message, p
     with pytest.raises(NoPlan, match=message) as error:
         solver.search([problem], by_insertion, polish=polish)
     assert "cannot" not in str(error.value)
+
+
+@pytest.mark.parametrize("demands", [[0, 0, 0, 0], [0, 1, 0, 0]])
+def test_a_stop_without_a_load_may_follow_a_pickup_if_no_delivery_can(demands):
+    hours = windows(a=(0, 10), b=(20, 20), c=(30, 30))
+    problem = on_line(Vehicle(1, 5), demands=demands, pickups=[0, 0, 1, 0], windows=hours)
+    assert solver.search([problem], by_insertion)[0].routes == [[2, 3, 4]]
 
 
 def test_a_stop_that_only_a_detour_reaches_is_served_and_one_without_a_road_is_named():

@@ -14,6 +14,7 @@ from ptrjax.solver.local_search.annealing import Cooling, Effort
 from ptrjax.solver.planning.model import DayModel
 
 _MOST_REMOVED = 25
+_USUAL_ROUTE = 200  # stops
 _ROUNDS_PER_PRICE = 20
 _FEASIBLE_SHARE, _PRICE_STEP = 0.5, 1.6
 _LARGEST_PENALTY = 2.0**59  # for each kind of violation, so that their sum fits PyVRP's integers
@@ -53,6 +54,17 @@ def mean_leg(model: DayModel, plan: pyvrp.Solution) -> float:
     """The unit of temperatures. Routes that take a forbidden arc do not count."""
     routes = [route for route in plan.routes() if route.distance() < model.forbidden]
     return sum(x.distance() for x in routes) / max(sum(len(x) - 1 for x in routes), 1) or model.longest_road / 10
+
+
+def slowness(model: DayModel, plan: pyvrp.Solution) -> float:
+    """How much longer a round takes than usual. Moves are slow in a very long route, and those of pairs most of all."""
+    longest = max(map(len, plan.routes()), default=0)
+    return max(1, longest * (1 + 20 * len(model.facts.pairs) / len(model.distances)) / _USUAL_ROUTE)
+
+
+def usual_rounds(size: int) -> int:
+    """The rounds of each lane, without a deadline."""
+    return round(min(max(3 * size**2, 300), 1000 * math.sqrt(size)))
 
 
 def first_prices(data: pyvrp.ProblemData, plan: pyvrp.Solution, worth: float) -> np.ndarray:

@@ -86,6 +86,9 @@ class DayModel:
     def cost(driven: pyvrp.Route | pyvrp.Solution) -> int:
         return driven.distance() + driven.fixed_vehicle_cost()
 
+    def plan_cost(self, plan: Plan) -> int:
+        return sum(self.cost(self.route(trip)) for trip in plan)
+
     def route(self, trip: Trip) -> pyvrp.Route:
         activities = [self._activities[row] for row in trip.rows]
         return pyvrp.Route(self.data, activities, self.kinds.index(trip.vehicle))
@@ -155,8 +158,8 @@ class DayModel:
 
 
 def _barred(facts: Facts) -> np.ndarray:
-    """Missing roads, and the arcs from a pickup to any other kind of stop, since PyVRP has no order for backhauls."""
-    is_early = facts.pickups == 0
+    """Missing roads, and arcs from a pickup to a stop that a delivery may follow: PyVRP has no order for backhauls."""
+    is_early = (facts.pickups == 0) & (facts.opens <= facts.closes.max(initial=-1, where=facts.deliveries > 0))
     is_early[facts.depots] = False
     return (facts.distances == np.inf) | np.outer(facts.pickups > 0, is_early)
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyvrp
 
 from ptrjax.solver.local_search.annealing import Cooling, Effort, Map
-from ptrjax.solver.planning.lanes import Lane, first_prices, mean_leg
+from ptrjax.solver.planning.lanes import Lane, first_prices, mean_leg, slowness
 from ptrjax.solver.planning.model import DayModel, Plan
 from ptrjax.solver.planning.recombining import Pool, recombine
 
@@ -23,6 +23,7 @@ _HOTTEST, _COLDEST = 0.8, 0.2  # in mean legs
 _NEAR = 6.0  # mean legs. The routes of a plan are pooled if it is within this of its run's cheapest.
 _ROUNDS_PER_CHOICE, _WIDTHS = 8, (300, 800)  # a longer search recombines more routes
 _RECOMBINING_SHARE = 0.12  # of a time budget, at most, each time. Half of that is kept back for the last.
+_ROUND_SECONDS = 3e-4  # on a small day. It only shapes a timed search.
 _AMPLE = 100  # rounds for each stop. With fewer, a lane would not get back what heat undoes, so it runs colder.
 
 
@@ -35,7 +36,7 @@ def polish(model: DayModel, plans: Sequence[Plan], effort: Effort, count: int, r
     pools = [Pool(model, _NEAR * leg) for _ in lanes]
     allowance = 0 if deadline is None else _RECOMBINING_SHARE * (deadline - time.monotonic())
     effort = effort._replace(deadline=deadline and deadline - allowance / 2)
-    rounds = effort.expected_rounds(per_second=1 / (3e-4 + 5e-7 * size))
+    rounds = effort.expected_rounds(per_second=1 / (_ROUND_SECONDS * (1 + size / 600) * slowness(model, best)))
     num_runs = int(_EXPLORING_SHARE * rounds / max(_SHORT_RUN * size**2, _SHORTEST_RUN))
     width = int(np.clip(rounds / _ROUNDS_PER_CHOICE, *_WIDTHS))
     heat = leg * min(1, (rounds + 1) / size / _AMPLE) ** (0.5 * (not num_runs))
@@ -50,10 +51,13 @@ def polish(model: DayModel, plans: Sequence[Plan], effort: Effort, count: int, r
     shares = [exploring] * bool(num_runs) + [(1 - exploring) / _STAGES] * _STAGES
     turns = itertools.cycle(starts)
     firsts = list(zip(*(list(itertools.islice(turns, count)) for _ in range(num_runs)), strict=True))
-    for stage in effort.stages(shares):
+    recombined = None
+    for number, stage in enumerate(effort.stages(shares), start=1):
         list(run(anneal, range(count), firsts or [[best]] * count, stage.lanes(count)))
         best, firsts = min([best, *(lane.best for lane in lanes if lane.best)], key=model.cost), []
-        until = deadline and min(deadline, time.monotonic() + allowance)
-        if not effort.is_cancelled() and (plan := recombine(model, pools, best, width, until)):
+        if effort.is_cancelled() or (best is recombined and number < len(shares)):
+            continue
+        if plan := recombine(model, pools, best, width, deadline and min(deadline, time.monotonic() + allowance)):
             best = min(best, model.solution(plan), key=model.cost)
+        recombined = best
     return best

@@ -1,7 +1,6 @@
 """A real day: the `vrp` network proposes, and PyVRP polishes. `solver.planning` does the work."""
 
 import importlib
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,7 +11,9 @@ from ptrjax.nets import Policy
 from ptrjax.solver.local_search.annealing import Effort, Map
 from ptrjax.solver.planning import proposing, repairing
 from ptrjax.solver.planning.facts import Facts
+from ptrjax.solver.planning.lanes import slowness, usual_rounds
 from ptrjax.solver.planning.model import DayModel, Plan
+from ptrjax.solver.planning.parts import Router
 from ptrjax.solver.planning.reasons import check_servable
 from ptrjax.solver.solution import Solution
 from ptrjax.solver.variants.base import Variant
@@ -54,13 +55,18 @@ class Days(Variant[Problem, Draft]):
 
     @classmethod
     def uses_seed(cls, net: Policy) -> bool:
-        return False
+        return True
 
     @classmethod
     def propose(
         cls, model: Model, problems: Sequence[Problem], deadline: float | None, seed: int, alone: bool
     ) -> list[list[list[Plan]]]:
-        return [[proposing.propose(model, cls(problem).model, deadline, seed, alone)] for problem in problems]
+        def plans(problem: Problem) -> list[Plan]:
+            router = Router(model.net, model.params, cls(problem).model)
+            found = proposing.first_plans(router, deadline)
+            return [proposing.routed_again(router, found[0], deadline, seed)] if alone else found
+
+        return [[plans(problem)] for problem in problems]
 
     @classmethod
     def load_polish(cls) -> None:
@@ -80,14 +86,14 @@ class Days(Variant[Problem, Draft]):
         model, plan = self.model, starts[0].plan
         if not plan:
             return starts[0]
-        effort = effort._replace(rounds=usual_rounds(len(self.problem)))
+        effort = effort._replace(rounds=round(usual_rounds(len(self.problem)) / slowness(model, model.solution(plan))))
         if starts[0].is_broken:
             rescue = next(effort._replace(report=None).stages([_RESCUE_SHARE]))
             plan = repairing.rescued(model, model.solution(plan), rescue, len(starts), run)
             if not (whole := repairing.completed(model, plan)).is_feasible():
                 remedy = "More vehicles or longer hours may help, or a longer search with --seconds"
                 raise repairing.left_out(
-                    model, plan, "no plan was found for every stop. The best leaves out {}", remedy
+                    model, plan, "no plan was found that serves every stop. The best leaves out {}", remedy
                 )
             plan = model.plan(whole)
         best = polish(model, [plan, *starts[0].others], effort, len(starts), run)
@@ -108,8 +114,3 @@ class Days(Variant[Problem, Draft]):
     def _solution(self, plan: Plan) -> Solution:
         paths = [np.array(trip.rows) for trip in plan]
         return Solution(self.problem, paths, vehicles=[trip.vehicle for trip in plan])
-
-
-def usual_rounds(size: int) -> int:
-    """The rounds of each lane, without a deadline."""
-    return round(min(max(3 * size**2, 300), 1000 * math.sqrt(size)))

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
+import pyvrp
 
 from ptrjax.devices.memory import bucket
 from ptrjax.formats.day import Day, Vehicle
@@ -12,12 +13,11 @@ from ptrjax.formats.problem import Problem
 from ptrjax.nets import Policy
 from ptrjax.solver.local_search.annealing import Cooling, Effort, Map
 from ptrjax.solver.planning.facts import Facts
-from ptrjax.solver.planning.lanes import Lane
+from ptrjax.solver.planning.lanes import Lane, slowness, usual_rounds
 from ptrjax.solver.planning.model import DayModel, Trip
 from ptrjax.solver.planning.repairing import trimmed
 from ptrjax.solver.solution import Solution
 from ptrjax.solver.variants.base import Variant
-from ptrjax.solver.variants.days import usual_rounds
 from ptrjax.solver.views import Model, propose_in_views, scene_from
 from ptrjax.tasks import orienteering
 from ptrjax.tasks.examples import padded
@@ -72,11 +72,15 @@ class Prizes(Variant[Problem, Stops]):
         prizes = np.ceil(prizes / prizes.sum() * _PRIZE_TICKS * longest)
         data, mean = model.with_prizes(prizes), prizes[prizes > 0].mean()
         prices = np.array([1, mean * max(len(starts[0]), 1) / longest])
-        effort = effort._replace(rounds=round(_ROUNDS_SHARE * usual_rounds(len(prizes))))
+
+        def as_solution(rows: Stops) -> pyvrp.Solution:
+            return model.solution([Trip(0, rows)] * bool(rows), data)
+
+        rounds = _ROUNDS_SHARE * usual_rounds(len(prizes)) / slowness(model, as_solution(starts[0]))
+        effort = effort._replace(rounds=round(rounds))
 
         def search(rows: Stops, own: Effort) -> Stops:
-            lane = Lane(data, model.neighbours, prices, own.seed)
-            start = model.solution([Trip(0, rows)] * bool(rows), data)
+            lane, start = Lane(data, model.neighbours, prices, own.seed), as_solution(rows)
             for stage in own.stages([1 / _STAGES] * _STAGES):
                 lane.run(start, stage, Cooling(_HOTTEST * mean, _COLDEST * mean))
             return next((trip.rows for trip in model.plan(lane.best or start)), ())
