@@ -42,11 +42,12 @@ def evaluator(prices: np.ndarray) -> pyvrp.CostEvaluator:
 def highest_prices(data: pyvrp.ProblemData) -> np.ndarray:
     """The prices at which even the worst plan's penalties cannot overflow."""
     clients, shipments = data.clients(), data.shipments()
-    stops = [*clients, *(end for pair in shipments for end in (pair.pickup, pair.delivery))]
+    stops: list[Any] = [*clients, *(end for pair in shipments for end in (pair.pickup, pair.delivery))]
     loads = [sum(map(sum, [*(x.delivery + x.pickup for x in clients), *(x.amount for x in shipments)]))]
+    longest_arc, longest_time = (int(np.max(x)) for x in (data.distance_matrix(0), data.duration_matrix(0)))
     latest = max(x.tw_early for x in (*stops, *data.vehicle_types()))
-    lateness = sum(2 * latest + x.service_duration for x in stops) + 2 * len(stops) * data.duration_matrix(0).max()
-    worst = [*loads[: data.num_load_dimensions], lateness, 2 * len(stops) * data.distance_matrix(0).max()]
+    lateness = sum(2 * latest + x.service_duration for x in stops) + 2 * len(stops) * longest_time
+    worst = [*loads[: data.num_load_dimensions], lateness, 2 * len(stops) * longest_arc]
     return _LARGEST_PENALTY / (1 + np.array(worst, float))
 
 
@@ -64,7 +65,7 @@ def slowness(model: DayModel, plan: pyvrp.Solution) -> float:
 
 def usual_rounds(size: int) -> int:
     """The rounds of each lane, without a deadline."""
-    return round(min(max(3 * size**2, 300), 1000 * math.sqrt(size)))
+    return round(min(max(3 * size**2, 300), 800 * math.sqrt(size)))
 
 
 def first_prices(data: pyvrp.ProblemData, plan: pyvrp.Solution, worth: float) -> np.ndarray:

@@ -126,17 +126,13 @@ class DayModel:
             pyvrp.Client(row, load(row, facts.deliveries), load(row, facts.pickups), *hours[row], 0, *worth(row))
             for row in facts.singles
         ]
-        shipments = [
-            pyvrp.Shipment(
-                first,
-                last,
-                *(hours[row][part] for row in (first, last) for part in (1, 2, 0)),
-                load(first, facts.carried),
-                *worth(first),
-            )
-            for first, last in facts.pairs
-        ]
-        return {"clients": clients, "shipments": shipments}
+
+        def shipment(first: int, last: int) -> pyvrp.Shipment:
+            ends = [hours[row][part] for row in (first, last) for part in (1, 2, 0)]  # opens, closes, service
+            arguments: list[Any] = [first, last, *ends, load(first, facts.carried), *worth(first)]
+            return pyvrp.Shipment(*arguments)
+
+        return {"clients": clients, "shipments": [shipment(*pair) for pair in facts.pairs]}
 
     def _vehicle_type(self, kind: int, count: int) -> pyvrp.VehicleType:
         facts, vehicle = self.facts, self.facts.fleet[kind]

@@ -53,7 +53,7 @@ def polish(model: DayModel, plans: Sequence[Plan], effort: Effort, count: int, r
     firsts = list(zip(*(list(itertools.islice(turns, count)) for _ in range(num_runs)), strict=True))
     recombined = None
     for number, stage in enumerate(effort.stages(shares), start=1):
-        list(run(anneal, range(count), firsts or [[best]] * count, stage.lanes(count)))
+        list(run(anneal, range(count), firsts or [(best,)] * count, stage.lanes(count)))
         best, firsts = min([best, *(lane.best for lane in lanes if lane.best)], key=model.cost), []
         if effort.is_cancelled() or (best is recombined and number < len(shares)):
             continue

@@ -77,7 +77,7 @@ def _pieces(router: Router, plan: Plan, fits: np.ndarray, random: np.random.Gene
     places = router.points[[random.choice(trip.rows) for trip in plan]]
     pending = random.permutation(len(plan)).tolist()
     while pending:
-        first, group, room = pending[0], [], _PIECE_JOBS
+        first, group, room = pending[0], list[int](), _PIECE_JOBS
         distances = np.linalg.norm(places[pending] - places[first], axis=1)
         for index in np.take(pending, distances.argsort(kind="stable")).tolist():
             if len(jobs[index]) <= room and fits[plan[first].vehicle, jobs[index]].all():

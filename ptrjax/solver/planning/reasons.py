@@ -127,10 +127,9 @@ def _proven(facts: Facts, suspects: np.ndarray) -> dict[Job, str]:
         rivals = np.flatnonzero(stages == stage)
         kind = rivals[(needs[rivals, stage, index] - limits[rivals, stage, index]).argmin()]
         need, limit = needs[kind, stage, index], limits[kind, stage, index] / _ROUNDING
-        if stage in _OF_TIME:
-            need, limit = _time(facts, need, limit), _time(facts, limit, need)
+        shown = (_time(facts, need, limit), _time(facts, limit, need)) if stage in _OF_TIME else (need, limit)
         back = "" if facts.is_open else " and back"
-        reasons[facts.jobs[suspects[index]]] = _OBSTACLES[stage].format(need=need, limit=limit, back=back)
+        reasons[facts.jobs[suspects[index]]] = _OBSTACLES[stage].format(need=shown[0], limit=shown[1], back=back)
     return reasons
 
 

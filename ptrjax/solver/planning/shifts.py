@@ -33,6 +33,7 @@ class Shift(Constraint):
         return jnp.maximum(after["busy"], after["clock"] - after["leaves"]) + item.values["way_home"] <= state["shift"]
 
     def update(self, state: dict[str, Array], item: Item) -> dict[str, Array]:
+        assert item.cost is not None
         busy, values = state["busy"] + item.cost, item.values
         return state | {
             "clock": jnp.maximum(state["clock"] + item.cost, values["opens"]) + values["service"],
