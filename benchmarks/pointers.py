@@ -71,8 +71,8 @@ def cases(setup):
                 if choice == "glimpse":  # the GPU's kernel takes no head of 48
                     changes |= setup.pick({}, {}, {"width": 64})
                 yield from both(f"sort, {part} {choice}", sort, dataclasses.replace(published, **changes), 512)
-    for name, kind in BUILT_IN.items():
-        task = kind(**setup.pick({"size": 4}, {}))
+    for name in setup.pick(("hull", "jobshop"), BUILT_IN):  # the tests of each task train and decode the others
+        task = BUILT_IN[name](**setup.pick({"size": 4}, {}))
         yield from both(f"{name} by default", task, default_recipe(task), 200, ["training"] * (name == "hull"))
     for kind in () if setup.tiny else (TSP, CVRP):
         window = default_recipe(kind(), {"decoder": "window", "objective": "self_improve"})

@@ -18,7 +18,9 @@ from .devices.machine import use_all_cores as use_all_cores
 from .formats import Problem as Problem
 from .pointing.predictions import Prediction as Prediction
 from .pointing.run import Run as Run
+from .solver import NoPlan as NoPlan
 from .solver import Solution as Solution
+from .solver.schedule import Schedule as Schedule
 from .summarization.summarizer import Summarizer as Summarizer
 from .summarization.summarizer import Summary as Summary
 

@@ -16,6 +16,8 @@ OUTCOMES = {
     "README.md": "sorted(solution.tour) == list(range(1, 31)) and solution.cost < 6",
     "docs/architecture.md": "abs(jax.numpy.exp(log_probs).sum(-1) - 1).max() < 1e-5",
     "docs/constraints.md": "max(map(len, routes)) == 4 and sum(map(len, routes)) == 20",
+    "docs/day.md": "problem.kind == 'day' and problem.day.windows[1].tolist() == [5, 10]",
+    "docs/jobshop.md": "schedule.cost == 9 and figure.axes",
     "docs/kernels.md": "(log_prob < 0).all() and (entropy > 0).all() and (entropy < jax.numpy.log(100)).all()",
     "docs/solving.md": "[len(x.tour) for x in batch] == [20, 9] and max(map(len, routes)) == 4",
     "docs/training.md": "run.evaluate()['sorted_fraction_seen'] > 0.7 and figure.axes "

@@ -145,6 +145,8 @@ OTHER_VALUES = {
     "capacity_spread": 3.0,
     "fill": 0.25,
     "machines": 3,
+    "variant": "OVRP",
+    "limit": 1.5,
     "directed_fraction": 0.5,
     "varied_fraction": 0.5,
 }

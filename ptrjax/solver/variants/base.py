@@ -2,7 +2,6 @@
 
 import abc
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from ptrjax.formats.text import PathLike
@@ -100,8 +99,7 @@ class Variant[P: Named, A](abc.ABC):
     @classmethod
     def usual_suffix(cls, problem: Any, source: PathLike = "") -> str:
         """The suffix of the answer to a problem from the file `source`, where the user names only a folder."""
-        is_table = Path(source).suffix.lower() in (".csv", ".tsv") or (problem.columns and not problem.is_workbook)
-        return ".csv" if is_table else solution.usual_suffix(problem)
+        return solution.usual_suffix(problem, source)
 
     @classmethod
     def check_destination(cls, problem: Any, path: PathLike) -> None:
