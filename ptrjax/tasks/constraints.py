@@ -125,10 +125,10 @@ class TimeWindows(Constraint):
         return {"opens": opens, "latest": jnp.where(opens <= latest, latest, -jnp.inf), "service": instance.service}
 
     def allows(self, state: dict[str, Array], item: Item) -> Array:
-        return state["clock"] + item.cost <= item.values["latest"]
+        return state["clock"] + jnp.asarray(item.cost) <= item.values["latest"]
 
     def update(self, state: dict[str, Array], item: Item) -> dict[str, Array]:
-        start = jnp.maximum(state["clock"] + item.cost, item.values["opens"])
+        start = jnp.maximum(state["clock"] + jnp.asarray(item.cost), item.values["opens"])
         return state | {"clock": start + item.values["service"]}
 
     def observe(self, state: dict[str, Array]) -> tuple[Array, ...]:
@@ -159,10 +159,10 @@ class LengthLimit(Constraint):
         return {"way_home": way_home}
 
     def allows(self, state: Array, item: Item) -> Array:
-        return item.values["way_home"] + item.cost <= state
+        return item.values["way_home"] + jnp.asarray(item.cost) <= state
 
     def update(self, state: Array, item: Item) -> Array:
-        return state - item.cost
+        return state - jnp.asarray(item.cost)
 
     def observe(self, state: Array) -> tuple[Array, ...]:
         return jnp.minimum(state, _FAR), jnp.minimum(state, 1.5)

@@ -113,6 +113,6 @@ class Orienteering(plane.PlaneTask):
 
     def draw(self, axes: "Axes", instance: Prizes, choices: np.ndarray) -> None:
         points, prizes = (np.asarray(x)[np.asarray(instance.mask)] for x in (instance.points, instance.prizes))
-        axes.scatter(*points.T, s=4 + 80 * prizes / (prizes.max() or 1), color="silver")
+        axes.scatter(points[:, 0], points[:, 1], s=4 + 80 * prizes / (prizes.max() or 1), color="silver")
         plane.draw_round_trip(axes, instance.points, [DEPOT, *self.output(instance, choices)])
         axes.plot(*points[DEPOT], "ks")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -84,7 +84,7 @@ class Pickup(plane.PlaneTask):
         points, mask, unit = plane.read_points(example, slots)
         if mask.sum() % 2 == 0:
             raise ValueError(f"it has {mask.sum()} items, but a depot and pairs of stops make an odd number")
-        return Requests(points, mask, np.asarray(_in_halves(mask)), unit=unit)  # type: ignore[arg-type]
+        return Requests(points, mask, _in_halves(mask), unit=unit)
 
     def draw(self, axes: "Axes", instance: Requests, choices: np.ndarray) -> None:
         points, after = np.asarray(instance.points), np.asarray(instance.after)
@@ -95,6 +95,7 @@ class Pickup(plane.PlaneTask):
             axes.plot(*where.T, style, markersize=5)
 
 
-def _in_halves(mask: Array) -> Array:
+def _in_halves(mask: Any) -> Any:
+    """Each delivery's pickup, for a mask of NumPy's or of JAX's."""
     half, numbers = (mask.sum(dtype="int32") - 1) // 2, np.arange(len(mask), dtype=np.int32)
     return ((numbers > half) & (numbers <= 2 * half)) * (numbers - half - NONE) + NONE

@@ -52,7 +52,7 @@ class _TourRule(_WithTwins, RoundTrip):
     pass
 
 
-class _RoutesRule(_WithTwins, CapacityRule):  # type: ignore[misc]
+class _RoutesRule(_WithTwins, CapacityRule):
     pass
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
+import ptrjax
 from ptrjax import decoding
 from ptrjax.tasks import VRP, Orienteering, Pickup, constraints, routing
 from ptrjax.tasks.vrp_data import VARIANTS
@@ -109,6 +110,17 @@ def test_the_heuristic_s_answers_are_valid_and_can_be_drawn(task):
     assert all(task.is_valid(row(instances, i), paths[i]) for i in range(200))
     task.draw(axes := Figure().subplots(), row(instances, 0), paths[0])
     assert sum(len(line.get_xdata()) for line in axes.lines) > (paths[0] >= 0).sum()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["vrp", "orienteering", "pickup"])
+def test_the_package_s_weights_beat_the_heuristic_by_a_tenth(name):
+    run = ptrjax.load(name, size=50)
+    instances = run.task.test_set(16)
+    best = decoding.best_path(run.net, run.params, run.task, instances, num_starts=16)
+    assert all(run.task.is_valid(row(instances, i), np.asarray(best.choices[i])) for i in range(16))
+    simple = jax.jit(jax.vmap(lambda x: run.task.cost(x, run.task.heuristic(x))))(instances).mean()
+    assert best.cost.mean() < simple - 0.1 * abs(simple)
 
 
 @pytest.mark.parametrize(

@@ -115,9 +115,12 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
         (TSP(6, fixed_start=True), {"objective": "supervised"}, "cost", 2.5, 2.36),
         (ATSP(8), {}, "cost", 1.65, 1.55),
         (Knapsack(12), {"baseline": "none", "discount": 0.0}, "reward", 4.5, 4.55),
+        (VRP(8), {}, "cost", 4.2, 3.7),
+        (Orienteering(10, limit=2.0), {}, "reward", 3.43, 3.5),
+        (Pickup(8), {}, "cost", 3.45, 3.2),
         (Jobs(6), {"baseline": "rollout"}, "cost", 4.1, 3.9),
     ],
-    ids=["sort", "sequencer", "hull", "tsp", "atsp", "knapsack", "jobs"],
+    ids=["sort", "sequencer", "hull", "tsp", "atsp", "knapsack", "vrp", "orienteering", "pickup", "jobs"],
 )
 @pytest.mark.slow
 def test_a_short_run_learns(task, method, metric, untrained, trained):

@@ -43,7 +43,7 @@ class NoPlan(ValueError):
 
     @classmethod
     def of(cls, problem: Problem, reasons: Mapping[Job, str], verdict: str, remedy: str = "") -> "NoPlan":
-        """The error that lists these jobs. `verdict` has a place for their number."""
+        """Lists the `reasons` of a `problem`'s jobs between a `verdict`, which counts them, and a `remedy`."""
         alike: dict[str, list[str]] = {}
         for job, reason in reasons.items():
             alike.setdefault(reason, []).append(" to ".join(map(problem.describe, job)))
