@@ -7,7 +7,7 @@ from ptrjax.formats.headings import BOUNDS, DELIVERY, DEPOT_FLAG, simplified, un
 from ptrjax.formats.marks import PICKUP
 from ptrjax.formats.measures import measure_of
 from ptrjax.formats.numerals import is_number, to_number
-from ptrjax.formats.options import Options, Question
+from ptrjax.formats.options import DAY_ROLES, Options, Question
 
 _MAY_REPEAT = ("id", "name", "place", "ignore")
 _AMOUNT = re.compile(r".*(weight|volume|pallet).*|kg|mass")
@@ -22,6 +22,8 @@ _CONSTRAINT = re.compile(
     r"|.*(preced|wait).*|predecessor|successor|must.*"
 )
 _CLOCK = re.compile(r"(?<![\d:])[0-2]?\d(:[0-5]\d|h[0-5]\d\b|\s?([ap]\.?m|uhr)\b)", re.IGNORECASE)
+_PART_OF_DAY = re.compile(r"[ap]\.?m\.?|morning|afternoon|evening|(vor|nach)mittags?", re.IGNORECASE)
+_DATE = re.compile(r"(delivery|visit|route|planned|scheduled|liefer)?(date|day|datum)|weekday|dayofweek|wochentag")
 _HOURS = re.compile(r"([\d.]{1,5}) ?(?:[-\u2013]|to) ?([\d.]{1,5}) ?h?")
 
 
@@ -61,6 +63,8 @@ def _offer_hours(nodes: Nodes, constraints: list[int]) -> str:
     """Guesses roles for the columns that are asked about, if they hold times."""
     timed = [x for x in constraints if any(_CLOCK.search(cell) or _HOURS.fullmatch(cell) for cell in nodes.column(x))]
     timed = timed or [x for x in constraints if _is_window(nodes, x) or _is_window(nodes, x - 1) or _is_bound(nodes, x)]
+    if not timed and (lengths := [x for x in constraints if _is_length(nodes, x)]):
+        return f"If it is the time that a stop takes, give --column service={nodes.heading(lengths[0])!r}. "
     if not timed:
         return "If it has a role, give --column ROLE=HEADING. "
     roles = ("opens", "closes") if len(timed) > 1 else ("window",)
@@ -77,9 +81,10 @@ def _possible_loads(nodes: Nodes) -> dict[str, int]:
     """Guesses roles for unused numeric columns: demand if the numbers vary, and capacity if they do not."""
     found: dict[str, int] = {}
     for index in nodes.unused():
-        cells = set(nodes.column(index)) - {""}
-        if all(map(is_number, cells)) and not _CONSTRAINT.fullmatch(simplified(nodes.heading(index))):
-            found.setdefault("demand" if len(cells) > 1 else "capacity", index)
+        cells, word = set(nodes.column(index)) - {""}, simplified(nodes.heading(index))
+        if all(map(is_number, cells)) and not (_CONSTRAINT.fullmatch(word) or _is_length(nodes, index)):
+            is_amount = _AMOUNT.fullmatch(word) and not re.search("max|limit", word)
+            found.setdefault("demand" if len(cells) > 1 or is_amount else "capacity", index)
     return {role: index for role, index in found.items() if role not in nodes.roles}
 
 
@@ -93,9 +98,22 @@ def _is_constraint(nodes: Nodes, index: int) -> bool:
     times += sum(_is_span(*match.groups()) for match in map(_HOURS.fullmatch, cells) if match)
     word = simplified(nodes.heading(index))
     is_bound = _is_bound(nodes, index) or any(map(PICKUP.fullmatch, cells))
-    is_length = all(map(is_number, cells)) and measure_of(nodes.heading(index)).what == "duration"
+    is_timed = 2 * times > len(cells) or _is_length(nodes, index) or _splits_day(nodes, word, cells)
     is_pair = any(_is_window(nodes, first) for first in (index - 1, index))
-    return bool(_CONSTRAINT.fullmatch(word)) or 2 * times > len(cells) or is_bound or is_length or is_pair
+    return bool(_CONSTRAINT.fullmatch(word)) or is_timed or is_bound or is_pair
+
+
+def _is_length(nodes: Nodes, index: int) -> bool:
+    is_named = measure_of(nodes.heading(index)).what == "duration"
+    return is_named and all(is_number(cell) for cell in nodes.column(index) if cell)
+
+
+def _splits_day(nodes: Nodes, word: str, cells: list[str]) -> bool:
+    """Whether the cells give parts of the day or several dates. In a plain tour's table they are only remarks."""
+    if not {"demand", *DAY_ROLES} & set(nodes.roles):
+        return False
+    dates = {re.sub(r"[ T]\d\d?:.*", "", cell).lower() for cell in cells} if _DATE.fullmatch(word) else set()
+    return len(dates) > 1 or 2 * sum(bool(_PART_OF_DAY.fullmatch(cell)) for cell in cells) >= max(len(cells), 1)
 
 
 def _is_window(nodes: Nodes, first: int) -> bool:

@@ -39,6 +39,7 @@ _ROLES = {
 }
 _NUMBERS = ("count", "capacity", "max_distance", "fixed_cost")
 _NO_LIMIT = ("", "-", "any", "none", "unlimited", "∞")
+_LEAST_LABEL = 20  # from here on, a "number" is as likely to be painted on one vehicle as to count them
 _KNOWN = "count, capacity, depot, hours, start, end, shift, longest route, fixed cost, name"
 
 
@@ -162,6 +163,12 @@ def _check_counts(fleet: Fleet, heading: str | None) -> None:
     """Asks if the table seems to list single vehicles, of each of which a plan would use any number."""
     kinds = {dataclasses.replace(vehicle, name="") for vehicle in fleet.timed(1)}
     counts = [vehicle.count for vehicle in fleet.vehicles]
-    is_numbered = simplified(heading or "") == "number" and counts == list(range(1, len(counts) + 1))
-    if (heading is None and len(kinds) < len(counts)) or (is_numbered and len(counts) > 2):
+    numbers = sorted({count for count in counts if count})
+    is_numbered = simplified(heading or "") == "number" and len(numbers) == len(counts)
+    if is_numbered and (numbers[-1] >= _LEAST_LABEL or 1 < len(numbers) == numbers[-1] - numbers[0] + 1):
+        raise Question(
+            f"the column {heading!r} may count the vehicles or name single vehicles",
+            "Head it count; or head it name, and say how many in a column headed count",
+        )
+    if heading is None and len(kinds) < len(counts):
         raise Question("its rows may be single vehicles or kinds of vehicle", "Say how many in a column headed count")

@@ -19,7 +19,7 @@ _ROLES = {
     rf"|(due|close|closing)(time|at|by)?|closesat|duedate|(end|to)time|time(end|to)|opento|{_VISIT}(before|by|until))"
     + _TIMED,
     "service": rf"(service(time|duration)?|(stop|dwell|unload(ing)?|handling|visit)(time|duration|min|minutes)"
-    rf"|duration|servicezeit|standzeit){_TIMED}",
+    rf"|dwell|duration|servicezeit|standzeit){_TIMED}",
     "pickup": rf"(pickups?|backhauls?|abholung|abholmenge){_LOAD}|(demand|quantity|qty|load)(pickup|backhaul)"
     rf"|(returns?|collect(ion)?)(demand|quantity|qty|load|weight|kg)",
     "pair": r"pair(id|no|nr|number)?",
@@ -46,6 +46,7 @@ _UNIT = re.compile(
     r"|(?:demand|quantity|qty|load|capacity)[\s_/-]*(?:in[\s_])?(?!capacity|demand|pickup|backhaul|linehaul|deliver)"
     r"([^\W_]{2,}|t|g|l)$"
 )
+_TIME_UNIT = re.compile(r"[(\[] ?(in )?(minutes?|mins?|seconds?|secs?|hours?|hrs?|h|h?h:mm)\.? ?[)\]]")
 _SAME_UNITS = {"kilogram": "kg", "kilo": "kg", "tonne": "t", "litre": "l", "liter": "l", "m³": "m3"}
 
 
@@ -58,6 +59,8 @@ def role_of(heading: str) -> str | None:
     if word.isdecimal():  # as in each cell of a large matrix
         return None
     found = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, word)), None)
+    if word in PLACES and _TIME_UNIT.search(heading.lower()):  # "Stop (min)" names no place
+        return "service" if word == "stop" else None
     return "place" if word in PLACES else found
 
 

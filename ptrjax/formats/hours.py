@@ -1,6 +1,7 @@
 """Reads a table's columns of times: windows, service times and shifts."""
 
 import math
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,8 @@ from ptrjax.formats.options import Question
 from ptrjax.formats.times import Kind, Times, check_decimal_hours, with_unit
 
 _LONGEST_SERVICE = 300  # minutes; beyond it, 10:00 more likely means ten minutes
+_MORNING = 7 * 60
+_HALF_DAY_UNSAID = re.compile(r"(?!.*(\d ?[ap]|uhr))\D*[1-6]:\d\d.*", re.IGNORECASE)  # 1:00, but not 01:00 or 1:00 AM
 
 
 def _parsed[T](nodes: Nodes, role: str, parse: Callable[[str], T], hint: str) -> list[T]:
@@ -86,7 +89,24 @@ def read_hours(nodes: Nodes, decimal: str, hint: str = "") -> Times | None:
     else:
         windows = _parsed(nodes, "window", both, hint)
     times = [time for row, window in zip(nodes.rows, windows, strict=True) for time in _in_order(*window, row.line)]
+    _check_night(nodes, times)
     return Times.of("hours", source, times)
+
+
+def _check_night(nodes: Nodes, times: list[Time]) -> None:
+    """Asks about hours such as 1:00-3:00 among those of the daytime, since they may mean the afternoon."""
+    pairs = list(zip(times[::2], times[1::2], strict=True))
+    if not any((opens if opens.is_clock else closes).value >= _MORNING for opens, closes in pairs):
+        return
+    for row, (opens, closes), *cells in zip(
+        nodes.rows, pairs, *map(nodes.cells, ("window", "opens", "closes")), strict=True
+    ):
+        is_night = closes.value < _MORNING or (opens.value < 5 * 60 and not closes.value > 9 * 60)
+        if is_night and _HALF_DAY_UNSAID.fullmatch(text := "-".join(filter(None, cells))):
+            raise Question(
+                f"line {row.line}: {text[:40]!r} may be at night or in the afternoon",
+                "Write 1 PM as 13:00, and 1 AM as 01:00",
+            )
 
 
 def _in_order(opens: Time, closes: Time, line: int) -> tuple[Time, Time]:

@@ -9,9 +9,11 @@ from ptrjax.formats import headings
 from ptrjax.formats.columns import Nodes
 from ptrjax.formats.names import BASE
 from ptrjax.formats.numerals import is_number
-from ptrjax.formats.options import DAY_ROLES, Options
+from ptrjax.formats.options import DAY_ROLES, Options, Question
 
 PICKUP = re.compile(r"pick[- _]?ups?|collect(ion)?|backhaul|abholung", re.IGNORECASE)
+_MAYBE_PICKUP = re.compile(r"(returns?|ret|retoure?n?|p[/.]?u|pick|coll|empties|take[- ]?back|rücknahme)\b.*", re.I)
+_DELIVERY = re.compile(r".*(deliver|drop|linehaul|liefer|unload).*|d|del|d/?o", re.IGNORECASE)
 _YES = re.compile(r"1([.,]0+)?|x|y|yes|ja|oui|t|true|wahr|vrai|✓", re.IGNORECASE)
 _NO = re.compile(r"|0([.,]0+)?|-|no?|non|nein|f|false|falsch|faux", re.IGNORECASE)
 
@@ -44,7 +46,25 @@ def with_roles_by_cells(nodes: Nodes, options: Options) -> Nodes:
     for first, second in headings.BOUNDS:
         if first in clocked and second in clocked and not {"opens", "closes", "window"} & set(roles):
             roles["opens"], roles["closes"] = [clocked[first]], [clocked[second]]
+    _check_types(nodes)
     return nodes
+
+
+def _check_types(nodes: Nodes) -> None:
+    """Asks about a load whose type may mean a pickup, since it would pass for a delivery."""
+    unread = [x for x in nodes.unused() if headings.TYPE.fullmatch(headings.simplified(nodes.heading(x)))]
+    for index in nodes.roles.get("type", []) + unread:
+        cells = nodes.column(index)
+        picks_up, has_deliveries = _are_pickups(cells), any(map(_DELIVERY.fullmatch, set(cells)))
+        has_sides = has_deliveries and any(picks_up)
+        for row, cell, load, is_pickup in zip(nodes.rows, cells, nodes.cells("demand"), picks_up, strict=True):
+            if not cell or is_pickup or not re.search("[1-9]", load) or _DELIVERY.fullmatch(cell) or _is_depot(cell):
+                continue
+            if has_sides or _MAYBE_PICKUP.fullmatch(cell) or (has_deliveries and cell.lower() == "p"):
+                raise Question(
+                    f"line {row.line}: {cell[:40]!r} may be a pickup or a delivery",
+                    f"Write pickup or delivery; or, to deliver all, give --column ignore={nodes.heading(index)!r}",
+                )
 
 
 def _is_depot(cell: str) -> bool:
@@ -96,10 +116,26 @@ def marked_depots(nodes: Nodes, loads: np.ndarray) -> tuple[int, ...]:
     if "depot" not in nodes.roles:
         typed = tuple(row for row, cell in enumerate(nodes.cells("type")) if _is_depot(cell) and not loads[row])
         has_more = any(role in nodes.roles for role in ("demand", *DAY_ROLES) if role != "type")
-        return typed if has_more and len(typed) > 1 else ()
+        if not has_more or len(typed) < 2:
+            return ()
+        _check_depot_types(nodes, typed, has_loads=bool(loads.any()))
+        return typed
     if not _is_flag(cells := nodes.cells("depot")):
         heading = nodes.heading(nodes.roles["depot"][0])
         raise ValueError(
             f"the column {heading!r} must mark each depot with 1, x or yes, and leave the stops blank or 0"
         )
     return tuple(row for row, cell in enumerate(cells) if not _NO.fullmatch(cell))
+
+
+def _check_depot_types(nodes: Nodes, typed: tuple[int, ...], has_loads: bool) -> None:
+    """Asks about a warehouse or a hub that may be a customer: beside another type of depot, or without loads."""
+    cells = nodes.cells("type")
+    words = {row: cells[row].lower().rstrip("0123456789 ") for row in typed}
+    others = [row for row, word in words.items() if not re.search("d[eé]p[oô]t", word)]
+    if others and (len(set(words.values())) > 1 or not has_loads):
+        raise Question(
+            f"line {nodes.rows[others[-1]].line}: {cells[others[-1]]!r} may be a depot or a stop",
+            "Give each depot the type depot, and no stop the type warehouse, hub or base; or, for one depot, give "
+            f"--start and --column ignore={nodes.heading(nodes.roles['type'][0])!r}",
+        )

@@ -13,7 +13,10 @@ def print_day(sheets: Sheets) -> dict[str, str]:
     routes = {f"route {n}": f"{sheets.caption(x)}\n{_table(sheets, x)}\n" for n, x in enumerate(sheets.routes, start=1)}
     stops = counted(sum(len(route.stops) for route in sheets.routes), "stop")
     total = f"{counted(len(routes), 'route')}, {stops}, cost {sheets.cost()}"
-    return {"name": sheets.problem.name, "cost": sheets.cost(), **routes, "total": total}
+    used = {route.visits[0].row for route in sheets.routes}
+    idle = [sheets.name(row) for row in sheets.depots if row not in used]
+    unused = {"unused": f"no route leaves from {', '.join(idle)}"} if idle and used else {}
+    return {"name": sheets.problem.name, "cost": sheets.cost(), **routes, **unused, "total": total}
 
 
 def describe_day(sheets: Sheets) -> dict[str, Any]:

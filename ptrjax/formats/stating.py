@@ -43,7 +43,8 @@ def stated[P: Problem](given: P, capacity: float | None, start: int | None, open
 
 def _refuse_capacity(problem: "Problem") -> None:
     if problem.capacity is not None:
-        hint = ". Name their column with --column demand=HEADING"
+        numeric = _unused_numbers(problem)
+        hint = f". Name their column with --column demand={repr(numeric[0]) if len(numeric) == 1 else 'HEADING'}"
         raise ValueError("there is a capacity, but the nodes have no demands" + (hint if problem.columns else ""))
 
 
@@ -131,10 +132,15 @@ def _day[P: Problem](problem: P, day: Day, fleet: tuple[Vehicle, ...]) -> P:
 
 def _check_without_loads(problem: "Problem") -> None:
     """Where vehicles have capacities but the stops no loads, asks about a column that may hold them."""
-    for column in problem.columns:
-        if column.is_unused and all(is_number(cell.strip()) for cell in column.cells if cell.strip()):
-            raise Question(
-                f"the vehicles have capacities, but the stops have no demands, unless in {column.heading!r}",
-                f"Give --column demand={column.heading!r} or --column ignore={column.heading!r}",
-            )
+    if numeric := _unused_numbers(problem):
+        raise Question(
+            f"the vehicles have capacities, but the stops have no demands, unless in {numeric[0]!r}",
+            f"Give --column demand={numeric[0]!r} or --column ignore={numeric[0]!r}",
+        )
     skipped("the vehicles' capacities, since no stop has a load")
+
+
+def _unused_numbers(problem: "Problem") -> list[str]:
+    """The headings of the columns of numbers that have no role."""
+    unused = [column for column in problem.columns if column.is_unused]
+    return [x.heading for x in unused if all(is_number(cell.strip()) for cell in x.cells if cell.strip())]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from ptrjax.formats import columns
 from ptrjax.formats.cells import MOST_TITLE_ROWS, Table
-from ptrjax.formats.headings import simplified
+from ptrjax.formats.headings import BOUNDS, role_of, simplified
 from ptrjax.formats.matrices import find_square
 from ptrjax.formats.measures import words_of
 from ptrjax.formats.names import folded
@@ -118,6 +118,7 @@ class Workbook:
         """Asks about a sheet that would be passed over, but may hold roads or constraints."""
         rest = []
         for title in titles:
+            has_hours = False
             with contextlib.suppress(Question):  # a formula there, or a doubt about its header, is of no concern
                 if not self.sheet(title).rows:
                     continue
@@ -125,13 +126,22 @@ class Workbook:
                 if square and len(square.rows) > max(2, len(self.sheet(stops).rows) - MOST_TITLE_ROWS):
                     rest.append((title, f"If it holds the roads, give --matrix {title!r}. "))
                     continue
-            is_telling = any(map(_CONSTRAINTS.fullmatch, words_of(title)))
+                has_hours = any(_heads_hours(row.cells) for row in self.sheet(title).rows[:MOST_TITLE_ROWS])
+            is_telling = has_hours or any(map(_CONSTRAINTS.fullmatch, words_of(title)))
             rest.append((title, "Constraints go in the columns of the stops and of the fleet. " * is_telling))
         for title, remedy in rest:
             if remedy:
                 raise Question(f"the sheet {title!r} is not read", f"{remedy}To do without it, give --sheet {stops!r}")
         if rest:
             skipped(f"these sheets, which do not affect the answer: {', '.join(title for title, _ in rest)[:200]}")
+
+
+def _heads_hours(cells: list[str]) -> bool:
+    """Whether a row has headings of hours, as a sheet of drivers may."""
+    words = {simplified(cell).removeprefix("shift").removeprefix("work") for cell in cells}
+    return any(words.issuperset(pair) for pair in BOUNDS) or any(
+        role_of(cell) in ("opens", "closes", "window") for cell in cells
+    )
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

@@ -22,6 +22,7 @@ Proposer = Callable[[Sequence[Any], float | None, int], list[list[Any]]]
 
 _LANES = 2  # searches of one problem. Without a deadline it is fixed, so that the answer does not depend on the cores.
 _NETWORK_SHARE = 0.25  # of a time budget, when polish follows
+_LEAST_POLISH = 0.5  # of a time budget, even if compiling has used it all
 _PAIRS_AT_ONCE = 2**22  # bounds the memory that a group's cost matrices take
 
 
@@ -72,15 +73,17 @@ def _solve_group(
 ) -> Iterator[Any]:
     started, variant = time.monotonic(), variant_of(problems[0])
     finishers = list(map(variant, problems))
-    if pools:
-        pools.lanes.submit(variant.load_polish)
+    loading = pools.lanes.submit(variant.load_polish) if pools else None
     proposed = propose(problems, seconds and started + seconds * (_NETWORK_SHARE if pools else 1), effort.seed)
     ranked = [sorted(each.candidates(paths), key=each.cost) for each, paths in zip(finishers, proposed, strict=True)]
     if not all(ranked):
         raise ValueError("The model found no valid answer; its parameters may not be finite")
     answers = [candidates[0] for candidates in ranked]
     if pools:
-        lanes, deadline = (_LANES, None) if seconds is None else (num_cores(), started + seconds)
+        lanes, deadline = _LANES, None
+        if seconds is not None and loading:
+            loading.result()
+            lanes, deadline = num_cores(), max(started + seconds, time.monotonic() + seconds * _LEAST_POLISH)
         starts = [[candidates[lane % len(candidates)] for lane in range(lanes)] for candidates in ranked]
         with contextlib.closing(Progress("Polishing", len(problems))) as progress:
             effort = effort._replace(deadline=deadline, report=progress.advance)

@@ -225,6 +225,21 @@ def test_one_capacity_and_nothing_else_is_no_day(read):
         (LOADS, {"vehicles": 2}, "give a capacity"),
         (LOADS.replace("demand", "crates"), {"fleet": "capacity\n5"}, "--column demand='crates'"),
         (stops("Time on site (min)", "", "5", "9"), {}, "may state a constraint"),
+        (stops("type,closes", "Depot,", "Shop,9:00", "Warehouse,"), {"speed": 9}, "'Warehouse' may be a depot or"),
+        (stops("type,demand", ",", "Pickup,4", "Return,4"), {}, "'Return' may be a pickup"),
+        (stops("type,demand", "depot,", "Delivery,4", "PU,4"), {}, "'PU' may be a pickup"),
+        (stops("type,demand", "depot,", "Delivery,4", "P,4"), {}, "'P' may be a pickup"),
+        (LOADS, {"fleet": "number,capacity\n101,5\n102,5"}, "may count the vehicles"),
+        (stops("window", "", "9:00-12:00", "1:00-3:00"), {"speed": 9}, "at night or in the afternoon"),
+        (stops("opens,closes", ",", "9:00,12:00", "2:00,4:30"), {"speed": 9}, "at night or in the afternoon"),
+        (stops("demand,slot", ",", "1,AM", "1,PM"), {}, "'slot' is not read"),
+        (stops("demand,date", ",", "1,2027-01-08", "1,2027-01-09"), {}, "'date' is not read"),
+        (
+            stops("Load time", "", "45", "45"),
+            {},
+            "constraint. If it is the time that a stop takes, give --column service=",
+        ),
+        (stops("Weight (kg)", "", "400", "400"), {"capacity": 800}, "--column demand='Weight (kg)'"),
         (LOADS, {"fleet": "2,5"}, "needs a header"),
         (LOADS, {"fleet": "count,capacity\n2,5", "capacity": 9}, "--capacity does not apply"),
         (LOADS, {"fleet": "count,capacity\n2,5", "vehicles": 9}, "--vehicles does not apply"),
@@ -239,6 +254,21 @@ def test_one_capacity_and_nothing_else_is_no_day(read):
 def test_faults_are_named(read, text, options, message):
     with pytest.raises(ValueError, match=re.escape(message)):
         read(text, **options)
+
+
+@pytest.mark.parametrize("heading", ["Stop (min)", "dwell"])
+def test_other_headings_of_service_times(read, heading):
+    assert read(stops(heading, "", "45", "30"), speed=30).day.service.tolist() == [0, 45, 30]
+
+
+@pytest.mark.parametrize("cell", ["01:00-03:00", "1:00-3:00 AM"])
+def test_hours_that_say_night_are_at_night(read, cell):
+    assert read(stops("window", "", "9:00-12:00", cell), speed=30).day.windows[2].tolist() == [60, 180]
+
+
+def test_dates_and_types_that_constrain_nothing_are_passed_over(read):
+    assert read(stops("date,type", ",", "2027-01-08,P", "2027-01-09,Return")).kind == "tour"
+    assert read(stops("demand,date,type", ",,", "1,2027-01-08,P", "1,2027-01-08,Q"), capacity=5).kind == "routes"
 
 
 def test_arrays_state_a_day():

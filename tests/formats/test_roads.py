@@ -212,6 +212,11 @@ def test_hidden_rows_ask(book):
     assert [len(read_problem(file, hidden_rows=choice)) for choice in ("read", "skip")] == [3, 2]
 
 
+def test_a_sheet_of_drivers_hours_asks(book):
+    with pytest.raises(ValueError, match="'Drivers' is not read"):
+        read_problem(book({"stops": "x,y\n0,0\n3,4", "Drivers": "Driver,Start,End\nAnn,8:00,12:00"}))
+
+
 def test_sheets_that_are_unclear_ask(book):
     file = book({"Mon": "x,y\n0,0", "Tue": "x,y\n0,0\n3,4"})
     with pytest.raises(ValueError, match="--sheet"):

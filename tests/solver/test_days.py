@@ -160,6 +160,8 @@ def test_the_check_finds_each_fault(problem, paths, message):
         (on_line(windows=windows(a=(0, 25)), pairs=[(2, 1, 0)]), "node 3 to node 2: its delivery closes", [2, 3]),
         (on_line(Vehicle(latest=50)), "ends at 60 at the earliest, and must end by 50", [4]),
         (on_line(Vehicle(max_duration=45), service=[0, 0, 6, 0]), "at least 46, and the longest shift is 45", [3, 4]),
+        (on_line(Vehicle(max_duration=60), service=[0, 0, 0, 9.001], time_unit="min"), "69 min, .* is 60 min", [4]),
+        (dataclasses.replace(on_line(Vehicle(max_distance=59)), unit="m"), "60 m long, and the limit is 59 m", [4]),
         (on_line(Vehicle(max_distance=59)), "at least 60 long, and the limit is 59", [4]),
         (on_line(Vehicle(earliest=99), windows=windows(depot=(0, 90))), "no vehicle can leave", [2, 3, 4]),
         (on_line(Vehicle(2, 5), demands=[0, 4, 4, 3]), "add up to 11, and all vehicles together take 10", []),

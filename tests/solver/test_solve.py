@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 import ptrjax
 from ptrjax import Problem, Solution, solver
+from ptrjax.solver import pipeline
+from ptrjax.solver.variants.tours import Tours
 from ptrjax.tasks import Sort
 
 RANDOM = np.random.default_rng(0)
@@ -207,3 +209,18 @@ def test_bad_problems_are_refused(problem, options, message):
 def test_a_model_of_another_task_is_refused():
     with pytest.raises(ValueError, match="trained on Sort"):
         ptrjax.solve(POINTS, model=dataclasses.replace(ptrjax.pretrained("tsp"), task=Sort()))
+
+
+@pytest.mark.parametrize(("proposing", "deadline"), [(2, 10), (30, 35)])
+def test_the_polish_gets_time_even_after_slow_compiling(monkeypatch, proposing, deadline):
+    now, deadlines = [0], []
+
+    def propose(*_):
+        now[0] += proposing
+        return [[np.arange(len(POINTS))]]
+
+    monkeypatch.setattr(pipeline, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
+    monkeypatch.setattr(Tours, "load_polish", lambda: None)
+    monkeypatch.setattr(Tours, "polish", lambda _, starts, effort, run: deadlines.append(effort.deadline) or starts[0])
+    pipeline.search([Problem.from_array(POINTS).stated()], propose, seconds=10)
+    assert deadlines == [deadline]

@@ -29,6 +29,12 @@ def test_a_vehicle_leaves_as_late_as_cuts_waiting_and_keeps_the_windows():
     assert [stop[1:] for stop in route.stops] == [(2, 10, 4, 40, 0, 40, 45), (3, 20, 0, 65, 35, 100, 107)]
 
 
+def test_a_depot_without_a_route_is_shown():
+    day = Day((Vehicle(depot=0), Vehicle(depot=2)))
+    problem = Problem.from_array([[0, 0], [1, 0], [9, 0]], day=day).stated()
+    assert Solution(problem, [np.array([1])], vehicles=[0]).readable()["unused"] == "no route leaves from node 3"
+
+
 def test_it_leaves_no_later_than_helps():
     (route,) = along_a_road([0, 10], windows=[[20, 500], [50, 400]], vehicle=Vehicle(earliest=25)).timetable
     assert (route.departure, route.stops[0].wait) == (40, 0)

@@ -25,9 +25,11 @@ _OBSTACLES = (
     "its delivery closes at {limit}, and the earliest arrival is {need}",
     "a route there ends at {need} at the earliest, and must end by {limit}",
     "a route there takes at least {need}, and the longest shift is {limit}",
-    "a route there is at least {need:.12g} long, and the limit is {limit:.12g}",
+    "a route there is at least {need} long, and the limit is {limit}",
 )
-_OF_TIME = range(3, 7)
+_SHIFT, _LENGTH = 6, 7
+_OF_TIME = range(3, _LENGTH)
+_LONG_DRIVE = 12 * 60  # minutes to one stop; beyond it, a wrong unit is likely
 
 
 class NoPlan(ValueError):
@@ -85,7 +87,7 @@ def check_servable(facts: Facts) -> None:
     if not facts.jobs:
         return
     if reasons := _proven(facts, np.flatnonzero(~fits_alone(facts).any(0))):
-        raise NoPlan.of(facts.problem, reasons, "{} cannot be served")
+        raise NoPlan.of(facts.problem, reasons, "{} cannot be served", _unit_hint(facts, reasons))
     fleet = [(x, x.count or math.inf) for x in facts.fleet if facts.can_leave(x)]
     room = sum(count * vehicle.capacity for vehicle, count in fleet)
     for name, loads in ("deliveries", facts.deliveries), ("pickups", facts.pickups):
@@ -98,7 +100,7 @@ def check_servable(facts: Facts) -> None:
     if (total := math.fsum(facts.service)) > hours * _ROUNDING:
         raise NoPlan(
             f"{facts.problem.name}: the fleet is too small to serve every stop. Service alone takes "
-            f"{_time(facts, total, hours)}, and all shifts together last {_time(facts, hours, total)}"
+            f"{_span(facts, total, hours)}, and all shifts together last {_span(facts, hours, total)}"
         )
 
 
@@ -127,7 +129,8 @@ def _proven(facts: Facts, suspects: np.ndarray) -> dict[Job, str]:
         rivals = np.flatnonzero(stages == stage)
         kind = rivals[(needs[rivals, stage, index] - limits[rivals, stage, index]).argmin()]
         need, limit = needs[kind, stage, index], limits[kind, stage, index] / _ROUNDING
-        shown = (_time(facts, need, limit), _time(facts, limit, need)) if stage in _OF_TIME else (need, limit)
+        show = {_SHIFT: _span, _LENGTH: _length}.get(stage, _time if stage in _OF_TIME else None)
+        shown = (show(facts, need, limit), show(facts, limit, need)) if show else (need, limit)
         back = "" if facts.is_open else " and back"
         reasons[facts.jobs[suspects[index]]] = _OBSTACLES[stage].format(need=shown[0], limit=shown[1], back=back)
     return reasons
@@ -162,5 +165,31 @@ def _time(facts: Facts, value: float, other: float) -> str:
     """A time with enough digits to tell it from the other."""
     assert facts.problem.day is not None
     if not facts.problem.day.clock:
-        return f"{value:.{6 if abs(value - other) > 1e-5 * value else 12}g}"
+        return _amount(value, other, facts.problem.day.time_unit)
     return Scale(digits=int(abs(value - other) < 1), is_clock=True).text(value)
+
+
+def _span(facts: Facts, value: float, other: float) -> str:
+    assert facts.problem.day is not None
+    return _time(facts, value, other) + " h" * facts.problem.day.clock
+
+
+def _length(facts: Facts, value: float, other: float) -> str:
+    return _amount(value, other, facts.problem.unit)
+
+
+def _amount(value: float, other: float, unit: str) -> str:
+    """A number with three digits, or as many more as tell it from the other."""
+    least = max(0, 2 - math.floor(math.log10(min(value, 1e3) or 1)))
+    digits = next((n for n in range(least, 15) if round(value, n) != round(other, n)), 15)
+    return f"{round(value, digits):.14g} {unit}".rstrip()
+
+
+def _unit_hint(facts: Facts, reasons: Mapping[Job, str]) -> str:
+    """Points to the matrix's unit if the drive to a stop is too long to be true."""
+    assert facts.problem.day is not None
+    drives = facts.durations[np.ix_([x.depot for x in facts.fleet], [job[0] for job in reasons])].min(0)
+    is_long = ((drives > _LONG_DRIVE) & (drives < np.inf)).any()
+    if not (is_long and facts.problem.matrix is not None and facts.problem.day.time_unit == "min"):
+        return ""
+    return "The drive alone takes over 12 hours, so check the matrix's unit; give it as in --matrix m=FILE"
