@@ -31,13 +31,24 @@ def makes_labels(task: Task, recipe: Recipe, dataset: Dataset | None) -> bool:
     return (recipe.decoder, recipe.objective) == ("window", "imitate") and dataset is None and task.has_graph
 
 
+def label_count(task: Task, recipe: Recipe) -> int:
+    """How many instances to solve. Raises if they would not fit in memory."""
+    by_budget = recipe.steps // _STEPS_PER_LABEL if recipe.steps else (recipe.minutes or 0) * _LABELS_PER_MINUTE
+    count = recipe.labels or max(1, int(by_budget))
+    each = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(jax.eval_shape(task.sample, jax.random.key(0))))
+    if count * each > _MOST_BYTES:
+        raise ValueError(
+            f"{count:,} labels would take over 8 GB; at this size, give labels={_MOST_BYTES // each} or less"
+        )
+    return count
+
+
 class Labels:
     """Solved instances. They depend only on the task and the recipe, so a resumed run makes the same ones."""
 
     def __init__(self, task: Task, recipe: Recipe) -> None:
         check_rule(task)
-        by_budget = recipe.steps // _STEPS_PER_LABEL if recipe.steps else (recipe.minutes or 0) * _LABELS_PER_MINUTE
-        count = recipe.labels or max(1, int(by_budget))
+        count = label_count(task, recipe)
         graphs = _drawn(task, count, recipe.seed)
         pool = ThreadPoolExecutor(num_cores())
         try:
@@ -69,11 +80,6 @@ def _drawn(task: Task, count: int, seed: int) -> list[Graph]:
     def sample(numbers: jax.Array) -> object:
         return jax.vmap(lambda x: task.sample(jax.random.fold_in(jax.random.key(seed), x)))(numbers)
 
-    each = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(jax.eval_shape(task.sample, jax.random.key(0))))
-    if count * each > _MOST_BYTES:
-        raise ValueError(
-            f"{count:,} labels would take over 8 GB; at this size, give labels={_MOST_BYTES // each} or less"
-        )
     graphs = []
     for start in range(0, count, _DRAWN_AT_ONCE):
         batch = jax.device_get(sample(start + np.arange(_DRAWN_AT_ONCE)))

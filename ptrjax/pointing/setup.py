@@ -14,7 +14,7 @@ from ptrjax.pointing import datasets
 from ptrjax.pointing.datasets import Dataset
 from ptrjax.pointing.evaluation import affordable, first, measure
 from ptrjax.pointing.holdout import TrainedOn
-from ptrjax.pointing.labels import Labels, makes_labels
+from ptrjax.pointing.labels import Labels, label_count, makes_labels
 from ptrjax.pointing.solutions import given_paths
 from ptrjax.pointing.validation import selection_by, validation_set
 from ptrjax.recipes.pointing import Recipe
@@ -40,6 +40,9 @@ def pointer_setup(
 
     `own` and `validation` take the place of the recipe's objective and validation set.
     """
+    has_labels = makes_labels(task, recipe, dataset)
+    if has_labels:
+        label_count(task, recipe)  # a refusal must not wait for the test set, which can take minutes to draw
     data: Any
     if dataset is None:
         data, tested = (), task.test_set()
@@ -57,7 +60,7 @@ def pointer_setup(
         tested = jax.device_get(validation_set(task, given, some, dataset.examples if dataset else None, train_hashes))
         prefix, selection = "val", selection_by(recipe, tested)
 
-    labels = Labels(task, recipe) if makes_labels(task, recipe, dataset) else None
+    labels = Labels(task, recipe) if has_labels else None
     if labels:
         algorithm: PolicyAlgorithm = Supervised(net, labels.task, recipe, labels.slots, None, labels.example)
     else:
