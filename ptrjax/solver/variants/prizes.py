@@ -24,9 +24,9 @@ from ptrjax.tasks.examples import padded
 
 _MOST_SEEN = 512  # nodes. Of more, the network sees those with the most prize for their distance.
 _PRIZE_TICKS = 1e5  # all prizes together are worth this many times the longest trip, so length only breaks ties
-_STAGES = 4
+_STAGES = 8
 _HOTTEST, _COLDEST = 0.7, 0.1  # in mean prizes
-_ROUNDS_SHARE = 0.5  # of a day's
+_ROUNDS_SHARE = 1.5  # of a day's
 
 Stops = tuple[int, ...]  # rows, without the start
 
@@ -81,8 +81,11 @@ class Prizes(Variant[Problem, Stops]):
 
         def search(rows: Stops, own: Effort) -> Stops:
             lane, start = Lane(data, model.neighbours, prices, own.seed), as_solution(rows)
-            for stage in own.stages([1 / _STAGES] * _STAGES):
-                lane.run(start, stage, Cooling(_HOTTEST * mean, _COLDEST * mean))
+            random = np.random.default_rng(own.seed)
+            for number, stage in enumerate(own.stages([1 / _STAGES] * _STAGES)):
+                # A search seldom leaves the region that it starts in, so every other one starts from a random place.
+                alone = trimmed(model, Trip(0, (int(random.choice(np.flatnonzero(prizes))),))).rows
+                lane.run(as_solution(alone) if number % 2 else start, stage, Cooling(_HOTTEST * mean, _COLDEST * mean))
             return next((trip.rows for trip in model.plan(lane.best or start)), ())
 
         return min(starts[0], *run(search, starts, effort.lanes(len(starts))), key=self.cost)
