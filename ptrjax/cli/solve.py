@@ -161,9 +161,9 @@ def solve(
     for jobs in batches():
         with going_on():
             for job, solution in zip(jobs, solve_all([job.problem for job in jobs], model=run), strict=True):
-                show(solution.to_dict() if as_json else solution.readable(), as_json)
-                with going_on():
+                with going_on():  # first, so that a closed pipe loses no file
                     _write(solution, job)
+                show(solution.to_dict() if as_json else solution.readable(), as_json)
     raise Exit(int(bool(failures)))
 
 
