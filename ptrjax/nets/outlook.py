@@ -11,8 +11,7 @@ from jaxtyping import Array, Float
 from ptrjax.base import Features, Position
 from ptrjax.kernels import Implementation, TargetOutput
 from ptrjax.nets.layers import Dense, mean_of_real
-from ptrjax.nets.policy import Policy
-from ptrjax.nets.scores import DenseScores
+from ptrjax.nets.policy import Policy, score_at_once
 
 
 class OutlookPolicy(Policy):
@@ -55,9 +54,7 @@ class OutlookPolicy(Policy):
         return self.layers(values, allowed).reshape(position.allowed.shape), None
 
     def score(self, memory: Any, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
-        flat, goals = jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), (positions, targets))
-        found = DenseScores(self.step(memory, None, flat)[0], flat.allowed).target(goals, temperature)
-        return jax.tree.map(lambda x: x.reshape(targets.shape[:3]), found)
+        return score_at_once(self, memory, positions, targets, temperature)
 
 
 class _Layers(nn.Module):

@@ -105,6 +105,13 @@ class Policy(nn.Module):
         return self.step(memory, carry, jax.tree.map(lambda x: x[:, :, 0], positions))
 
 
+def score_at_once(policy: Policy, memory: Any, positions: Position, targets: Array, temperature: float) -> TargetOutput:
+    """`Policy.score` as one call of `step`, for a policy without a carry or a clip."""
+    flat, goals = jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), (positions, targets))
+    found = DenseScores(policy.step(memory, None, flat)[0], flat.allowed).target(goals, temperature)
+    return jax.tree.map(lambda x: x.reshape(targets.shape[:3]), found)
+
+
 def declares(module: nn.Module, name: str) -> bool:
     """Whether the module's own class opts in to a fast path. It is not inherited, since a subclass may differ."""
     return bool(vars(type(module)).get(name))

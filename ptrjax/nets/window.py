@@ -12,8 +12,7 @@ from jaxtyping import Array, Float
 from ptrjax.base import Features, Position
 from ptrjax.kernels import Implementation, TargetOutput, masked_attention
 from ptrjax.nets.layers import Dense
-from ptrjax.nets.policy import Policy
-from ptrjax.nets.scores import DenseScores
+from ptrjax.nets.policy import Policy, score_at_once
 from ptrjax.nets.window_view import View, log_distance, view_from
 
 _NEARNESS = 2.0  # times the log of its distance is taken from an item's score, so that a new network goes to near ones
@@ -83,9 +82,7 @@ class WindowPolicy(Policy):
         return scores.reshape(position.allowed.shape), None
 
     def score(self, memory: Any, positions: Position, targets: Array, temperature: float = 1.0) -> TargetOutput:
-        flat, goals = jax.tree.map(lambda x: jax.lax.collapse(x, 1, 3), (positions, targets))
-        found = DenseScores(self.step(memory, None, flat)[0], flat.allowed).target(goals, temperature)
-        return jax.tree.map(lambda x: x.reshape(targets.shape[:3]), found)
+        return score_at_once(self, memory, positions, targets, temperature)
 
 
 class _Transformer(nn.Module):

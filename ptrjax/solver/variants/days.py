@@ -50,8 +50,8 @@ class Days(Variant[Problem, Draft]):
     @classmethod
     def check_model(cls, problem: Problem, net: Policy, task: Task) -> None:
         super().check_model(problem, net, task)
-        if type(task) is not VRP or not task.multi_start:
-            raise ValueError("solve adds rules to vrp itself, so it needs a model of that task, without fixed_start")
+        if type(task) is not VRP:
+            raise ValueError("solve adds rules to vrp itself, so it needs a model of that task")
 
     @classmethod
     def uses_seed(cls, net: Policy) -> bool:
