@@ -15,6 +15,10 @@ class Pair(NamedTuple):
         split: "train", "val" or "test", if the data says which.
         project: the method's project or package. A split that ptrjax makes keeps projects whole if it can.
         file: the source file's name, if it is known.
+        name: the method's name as the code spells it, if it is known.
+        owner: the name of its class, or else of its module, if it is known.
+        language: "java" or "python", if it is known.
+        text: the code as it is written, if the data has it.
     """
 
     id: str
@@ -24,6 +28,10 @@ class Pair(NamedTuple):
     split: str | None = None
     project: str = ""
     file: str = ""
+    name: str = ""
+    owner: str = ""
+    language: str = ""
+    text: str = ""
 
 
 class Lazy:
