@@ -1,6 +1,6 @@
 """Corpora of source code and its summaries: reading them, splitting them, encoding them as word ids, and BLEU."""
 
-from ptrjax.corpus.bleu import bleu_scores
+from ptrjax.corpus.bleu import bleu_scores, smoothed_bleus
 from ptrjax.corpus.java import read_java
 from ptrjax.corpus.lines import format_predictions, read_summaries
 from ptrjax.corpus.pairs import Pair
@@ -19,4 +19,5 @@ __all__ = [
     "read_java",
     "read_pairs",
     "read_summaries",
+    "smoothed_bleus",
 ]
