@@ -1,8 +1,9 @@
-"""Corpora of source code and its summaries: reading them, splitting them, encoding them as word ids, and BLEU."""
+"""Corpora of source code and its summaries: reading them, splitting them, encoding them as word ids, and scores."""
 
 from ptrjax.corpus.bleu import bleu_scores, smoothed_bleus
 from ptrjax.corpus.java import read_java
 from ptrjax.corpus.lines import format_predictions, read_summaries
+from ptrjax.corpus.metrics import summary_scores
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.sources import read_pairs
 from ptrjax.corpus.splits import Corpus, load_corpus
@@ -20,4 +21,5 @@ __all__ = [
     "read_pairs",
     "read_summaries",
     "smoothed_bleus",
+    "summary_scores",
 ]

@@ -4,10 +4,9 @@ import collections
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from ptrjax.corpus.words import without_markers
 
@@ -16,7 +15,7 @@ VARIANTS = {
     "bleu_standard": "unsmoothed corpus BLEU-4 up to </s>, with <UNK> as an error",
     "bleu_smoothed": "CodeXGLUE's: the mean of each method's smoothed BLEU-4, up to </s>, with <UNK> as an error",
 }
-_ORDERS = 4
+_ORDERS = (1, 2, 3, 4)
 _TOKEN = re.compile(r"[^\W_]+|\S")  # what CodeXGLUE's two passes come to: each mark, even "_", is a token
 _MISSED = "\ufffd"  # one token and one character, which stands for a predicted <UNK>
 
@@ -38,20 +37,32 @@ def bleu_scores(predictions: Sequence[str], references: Sequence[str]) -> dict[s
         >>> round(scores["bleu_1"]), round(scores["bleu"])
         (80, 67)
     """
+    from sacrebleu.metrics import BLEU  # slow to import
+
+    predicted, wanted = zip(*plain_pairs(predictions, references), strict=True)
+    standard = BLEU(tokenize="none", smooth_method="none", force=True).corpus_score(predicted, [wanted])
+    return funcom_scores(funcom_counts(predictions, references).sum(0)) | {"bleu_standard": standard.score}
+
+
+def funcom_counts(predictions: Sequence[str], references: Sequence[str]) -> Int[np.ndarray, "methods 10"]:
+    """For each method: the two lengths, then the matches of each order, then the n-grams of each order."""
     _check_texts(predictions, references)
-    kept = [
-        [" ".join(x for x in text.split() if "<" not in x) for text in texts] for texts in (predictions, references)
-    ]
-    funcom = _corpus_bleu(*kept)
-    # Funcom's figure is NLTK's, in which a prediction that is too short for an n-gram still counts as one miss.
-    lengths = [len(text.split()) for text in kept[0]]
-    precisions = [hits / sum(max(1, length - order) for length in lengths) for order, hits in enumerate(funcom.counts)]
-    cut = [without_markers(text.partition("</s>")[0]).replace("<UNK>", "<missed>") for text in predictions]
-    return {
-        "bleu": 100 * funcom.bp * math.prod(precisions) ** 0.25,
-        **{f"bleu_{order}": 100 * funcom.bp * precision for order, precision in enumerate(precisions, start=1)},
-        "bleu_standard": _corpus_bleu(cut, list(map(without_markers, references))).score,
-    }
+    rows = []
+    for texts in zip(predictions, references, strict=True):
+        predicted, wanted = ([word for word in text.split() if "<" not in word] for text in texts)
+        # Funcom's figure is NLTK's, in which a prediction that is too short for an n-gram still counts as one miss.
+        guesses = [max(1, len(predicted) - order + 1) for order in _ORDERS]
+        rows.append([len(predicted), len(wanted), *(_matches(predicted, wanted, x) for x in _ORDERS), *guesses])
+    return np.array(rows)
+
+
+def funcom_scores(sums: np.ndarray) -> dict[str, float]:
+    """`bleu` and its single orders, from the sum of some rows of `funcom_counts`."""
+    length, wanted = sums[:2].tolist()
+    brevity = math.exp(min(0, 1 - wanted / length)) if length else 0.0
+    precisions = np.divide(*np.split(sums[2:], 2)).tolist()
+    orders = {f"bleu_{order}": 100 * brevity * x for order, x in zip(_ORDERS, precisions, strict=True)}
+    return {"bleu": 100 * brevity * math.prod(precisions) ** (1 / len(_ORDERS)), **orders}
 
 
 def smoothed_bleus(predictions: Sequence[str], references: Sequence[str]) -> Float[np.ndarray, " methods"]:
@@ -91,23 +102,18 @@ def tokens(text: str) -> list[str]:
 
 def _smoothed_bleu(predicted: list[str], wanted: list[str]) -> float:
     product = 1.0
-    for order in range(1, _ORDERS + 1):
-        guesses, added = _ngrams(predicted, order), int(order > 1)
-        if count := guesses.total() + added:  # the evaluator lets an empty prediction pass with its brevity penalty
-            product *= ((guesses & _ngrams(wanted, order)).total() + added) / count
-    return 100 * product ** (1 / _ORDERS) * math.exp(min(0, 1 - (len(wanted) + 1) / (len(predicted) + 1)))
+    for order in _ORDERS if predicted else ():  # the evaluator lets an empty prediction keep its brevity penalty
+        added = int(order > 1)
+        product *= (_matches(predicted, wanted, order) + added) / (max(0, len(predicted) - order + 1) + added)
+    return 100 * product ** (1 / len(_ORDERS)) * math.exp(min(0, 1 - (len(wanted) + 1) / (len(predicted) + 1)))
 
 
-def _ngrams(words: list[str], order: int) -> collections.Counter[tuple[str, ...]]:
-    return collections.Counter(zip(*(words[start:] for start in range(order)), strict=False))
+def _matches(predicted: list[str], wanted: list[str], order: int) -> int:
+    """How many of the predicted n-grams are in the reference, which matches each of its own only once."""
+    ours, theirs = (collections.Counter(zip(*(x[i:] for i in range(order)), strict=False)) for x in (predicted, wanted))
+    return (ours & theirs).total()
 
 
 def _check_texts(predictions: Sequence[str], references: Sequence[str]) -> None:
     if isinstance(predictions, str) or not len(predictions) or len(predictions) != len(references):
         raise ValueError("predictions and references must be lists of texts, equally long and not empty")
-
-
-def _corpus_bleu(predictions: Sequence[str], references: Sequence[str]) -> Any:
-    from sacrebleu.metrics import BLEU  # slow to import
-
-    return BLEU(tokenize="none", smooth_method="none", force=True).corpus_score(predictions, [references])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ptrjax.corpus.lines import read_summaries
+from ptrjax.corpus.names import name_in
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.reading import Reading
 from ptrjax.corpus.words import without_markers
@@ -46,6 +47,7 @@ def read_funcom_pickle(path: Path, rules: Reading) -> Iterator[Pair]:
             for key, ids in dataset[f"c{split}"].items():
                 summary = without_markers(texts.get(str(key)) or " ".join(spelled(ids, summary_words)))
                 tree = spelled(trees[key], tree_words) if trees else None
-                yield Pair(str(key), spelled(sources[key], source_words), summary, tree, split)
+                code = spelled(sources[key], source_words)
+                yield Pair(str(key), code, summary, tree, split, name=name_in(" ".join(code)), language="java")
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is not a Funcom dataset with matching tokenizers: {error!r}") from None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ptrjax.corpus.names import name_in
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.reading import Reading
 from ptrjax.corpus.words import without_markers
@@ -75,7 +76,8 @@ def read_tdat_lines(path: Path, rules: Reading) -> Iterator[Pair]:
         code, marker, summary = text.rpartition("COM: ")
         if not marker or not code.startswith("TDAT:"):
             raise ValueError(f"{path}: method {key[:40]} is not of the form 'TDAT: code COM: summary'")
-        yield Pair(key, rules.code(code[5:].replace("<NL>", "\n")), without_markers(summary))
+        code = code[5:].replace("<NL>", "\n")
+        yield Pair(key, rules.code(code), without_markers(summary), name=name_in(code), language="java")
 
 
 def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None, rules: Reading) -> Iterator[Pair]:
@@ -92,7 +94,8 @@ def read_parallel(code_file: Path, summary_file: Path, tree_file: Path | None, r
         text = summaries[key]
         summary = without_markers(text) if "<s>" in text else rules.summary(text)
         is_java = ".code" in code_file.suffixes
-        yield Pair(key, rules.code(code), summary, tree.split() if tree else rules.tree(code) if is_java else None)
+        nodes = tree.split() if tree else rules.tree(code) if is_java else None
+        yield Pair(key, rules.code(code), summary, nodes, name=name_in(code), language="java")
 
 
 def read_json_lines(path: Path, rules: Reading) -> Iterator[Pair]:
