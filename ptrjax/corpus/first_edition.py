@@ -11,9 +11,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
-from ptrjax.corpus.java import Method, parse_java, tree_of
+from ptrjax.corpus.java import JAVA, javadoc, tree_of
 from ptrjax.corpus.pairs import Lazy, Pair
 from ptrjax.corpus.reading import Reading
+from ptrjax.corpus.syntax import Language, Method
 from ptrjax.corpus.words import humps
 from ptrjax.formats.text import PathLike, composed, decode, opened, reading
 
@@ -50,15 +51,17 @@ class FirstReading(Reading):
     def tree(self, code: str) -> Iterable[str]:
         return Lazy(tree_of, code)
 
-    def java(self, data: bytes, name: str) -> list[Pair]:
+    def source(self, data: bytes, name: str, language: Language) -> list[Pair]:
         """Returns the methods that have a body. Those that this edition skipped get no summary."""
+        if language is not JAVA:
+            return []
         with reading(name):
-            file = parse_java(_decoded(data), name)
+            file = JAVA.parse(_decoded(data), name)
         was_read = file.is_parsed and PurePath(name).suffix.lower() == ".java"
 
         def summary(method: Method) -> str:
             is_compact = next(iter(method.tree)) == "(compact_constructor_declaration"
-            return self.summary(method.documentation(("/**",))) if was_read and not is_compact else ""
+            return self.summary(javadoc(method.comments, ("/**",))) if was_read and not is_compact else ""
 
         return [file.pair(x, self.code(x.code), summary(x)) for x in file.methods if x.has_body]
 

@@ -19,6 +19,9 @@ _JSON_KEYS = {
     "file": ("file", "path", "func_path_in_repository"),
     "split": ("split", "partition", "split_name"),
     "id": ("id",),
+    "name": ("name", "func_name"),
+    "owner": ("owner",),
+    "language": ("language",),
 }
 
 
@@ -117,6 +120,8 @@ def _from_json(record: object, default_id: str, rules: Reading) -> Pair:
     code, summary = found.pop("code"), found.pop("summary")
     if not isinstance(code, str) or not isinstance(summary, str):
         raise ValueError('expected a JSON object with the texts "code" and "summary"')
-    project, file, split, key = ("" if x is None else str(x) for x in found.values())
+    project, file, split, key, name, owner, language = ("" if x is None else str(x) for x in found.values())
     summary = without_markers(summary) if summary.startswith("<s>") else rules.summary(summary)
-    return Pair(key or default_id, rules.code(code), summary, rules.tree(code), split_named(split), project, file)
+    scope, _, name = name.rpartition(".")  # CodeSearchNet writes Class.method
+    pair = Pair(key or default_id, rules.code(code), summary, rules.tree(code), split_named(split), project, file)
+    return pair._replace(name=name, owner=owner or scope.rpartition(".")[2], language=language.lower(), text=code)

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from ptrjax.corpus.comments import is_python
-from ptrjax.corpus.java import parse_java, tree_of
+from ptrjax.corpus.java import tree_of
 from ptrjax.corpus.pairs import Lazy, Pair
+from ptrjax.corpus.syntax import Language
 from ptrjax.corpus.words import FEWEST_WORDS, code_words, first_sentence
-from ptrjax.formats.text import PathLike, decode, read_lines, reading, skipped
+from ptrjax.formats.text import PathLike, read_lines, reading, skipped
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,13 +43,14 @@ class Reading:
     def tree(self, code: str) -> Iterable[str] | None:
         return None if is_python(code) else Lazy(tree_of, code)
 
-    def java(self, data: bytes, name: str) -> list[Pair]:
-        """Parses a Java file, and returns the methods that have a body."""
+    def source(self, data: bytes, name: str, language: Language) -> list[Pair]:
+        """Parses a source file, and returns the methods that have a body."""
         with reading(name):
-            file = parse_java(decode(data, self.encoding), name)
+            file = language.parse(language.decode(data, self.encoding), name)
         if not self.is_quiet:
             file.report()
-        return [file.pair(x, self.code(x.code), self.summary(x.documentation())) for x in file.methods if x.has_body]
+        methods = (x for x in file.methods if x.has_body)
+        return [file.pair(x, self.code(x.code), file.summary(x, self.fewest_words)) for x in methods]
 
     def skipped(self, what: str) -> None:
         if not self.is_quiet:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from ptrjax.corpus import lines
 from ptrjax.corpus.funcom import read_funcom_pickle
-from ptrjax.corpus.java import MAX_BYTES
+from ptrjax.corpus.java import JAVA
 from ptrjax.corpus.pairs import Pair
 from ptrjax.corpus.reading import Reading
+from ptrjax.corpus.syntax import MAX_BYTES
 from ptrjax.formats.text import PathLike, check_bytes, decode, plain_name, read_bytes, reading
 
 _KINDS = ".java, .zip, .jar, .jsonl, .tsv, .code with .nl, tdats.* with coms.*, or dataset.pkl"
@@ -124,7 +125,7 @@ def _java(name: str, read: Callable[[], bytes], rules: Reading) -> Iterator[Pair
     try:
         with reading(name):
             data = read()
-        yield from rules.java(data, name)
+        yield from rules.source(data, name, JAVA)
     except ValueError as error:
         rules.skipped(str(error))
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:

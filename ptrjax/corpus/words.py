@@ -58,5 +58,9 @@ def without_markers(summary: str) -> str:
 
 def first_sentence(documentation: str, fewest_words: int = FEWEST_WORDS) -> str:
     """The words of the first sentence of a documentation comment or plain text; empty if it says too little."""
-    found = list(words(plain_first_sentence(documentation)))
+    return sentence_words(plain_first_sentence(documentation), fewest_words)
+
+
+def sentence_words(sentence: str, fewest_words: int = FEWEST_WORDS) -> str:
+    found = list(words(sentence))
     return " ".join(found) if len(found) >= fewest_words else ""
