@@ -9,6 +9,7 @@ from . import testing as testing
 from . import training as training
 from .api.runs import load as load
 from .api.runs import pretrained as pretrained
+from .api.scoring import compare as compare
 from .api.selftest import check as check
 from .api.solving import solve as solve
 from .api.summarizing import summarize as summarize

@@ -1,13 +1,10 @@
 """Summarising users' Java code, and measuring a summariser."""
 
 import os
-from pathlib import Path
 
-from ptrjax import corpus
 from ptrjax.api.runs import load
 from ptrjax.corpus.java import open_java, parse_java
-from ptrjax.formats.files import write_atomically
-from ptrjax.formats.text import PathLike, check_new, plain_name
+from ptrjax.formats.text import PathLike
 from ptrjax.kernels.dispatch import Implementation
 from ptrjax.summarization.summarizer import Summarizer, Summary
 
@@ -66,20 +63,3 @@ def summarizer(model: object, implementation: Implementation = "auto") -> Summar
     if not isinstance(run, Summarizer):
         raise ValueError(f"The model must be a run of summarize, not {run!r}")
     return run
-
-
-def evaluate_summarizer(
-    run: Summarizer, data: PathLike | None, split: str, beam: int | None, out: Path | None, encoding: str | None = None
-) -> dict[str, float]:
-    """`run.evaluate` on a split, with the predictions written to the new file `out`."""
-    if out:
-        check_new(out)
-        if plain_name(out).name != out.name:
-            raise ValueError(f"Predictions are plain text, so --out cannot name a {out.suffix} file")
-    tests = run.test_set(data, split, encoding)
-    summaries = run.write(tests.pairs, beam=beam)
-    metrics = run.score(tests, summaries)
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(out, corpus.format_predictions((x.method, x.tokens) for x in summaries), replace=False)
-    return metrics

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ptrjax.cli import check, predict, runs, solve, summarize
+from ptrjax.cli import check, predict, runs, scores, solve, summarize
 from ptrjax.cli.common import USER_ERRORS, report
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command("train")(runs.train)
 app.command("eval")(runs.evaluate)
+app.command("compare")(scores.compare)
 app.command("predict")(predict.predict)
 app.command("solve")(solve.solve)
 app.command("summarize")(summarize.summarize)

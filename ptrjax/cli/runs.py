@@ -23,6 +23,7 @@ from ptrjax.cli.common import (
     show,
     start_jax,
 )
+from ptrjax.cli.scores import show_scores
 
 
 def train(
@@ -66,7 +67,7 @@ def train(
 def evaluate(
     run: Annotated[
         Path,
-        Argument(help="A run; the name of weights in the package, such as tsp; or a file of Funcom's predictions."),
+        Argument(help="A run; the name of weights in the package, such as tsp; or a file of predicted summaries."),
     ],
     data: Annotated[Path | None, Option(help="Examples to measure on; for summaries, a corpus or references.")] = None,
     split: Annotated[Literal["test", "val"], Option(help="Which part of --data.")] = "test",
@@ -92,19 +93,16 @@ def evaluate(
 ) -> None:
     """Measure a run on its task's fixed test set, or score predicted summaries."""
     start_jax()
-    from ptrjax.api.summarizing import evaluate_summarizer
-    from ptrjax.corpus.bleu import VARIANTS
+    from ptrjax.api.scoring import evaluate_summarizer, is_predictions
 
     of_summaries = {"--split": split != "test", "--out": out, "--encoding": encoding}
     numbers = {"--starts": starts, "--samples": samples, "--seconds": seconds, "--seed": seed, "--count": count}
     numbers |= {"--pieces": pieces}
     of_pointers = {"--symmetries": symmetries, "--adapt": adapt, "--reference": reference, "--set": assignments}
     of_pointers |= {name: x is not None for name, x in numbers.items()} | {"--temperature": temperature != 1}
-    if run.is_file() and run.suffix != ".npz":
+    if is_predictions(run):
         of_runs = {"--beam": beam is not None, "--task": task, "--implementation": implementation != "auto"}
         _refuse({**of_summaries, **of_pointers, **of_runs, "--split": None, "--encoding": None}, "a predictions file")
-        if data is None:
-            raise ValueError(f"To score the predictions in {run}, give their references with --data")
         metrics = ptrjax.score_predictions(run, data, split, encoding=encoding)
     else:
         if data and assignments:
@@ -121,7 +119,7 @@ def evaluate(
             return show(metrics | {"seconds": round(time.monotonic() - started, 3)}, as_json)
         _refuse(of_pointers, "a summariser")
         metrics = evaluate_summarizer(model, data, split, beam, out, encoding)
-    show(metrics | {f"{name}_variant": text for name, text in VARIANTS.items()}, as_json)
+    show_scores(metrics, as_json)
 
 
 def _refuse(options: dict[str, Any], what: str) -> None:

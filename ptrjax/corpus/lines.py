@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ptrjax.corpus.names import name_in
@@ -35,6 +35,37 @@ def _lines(path: PathLike, rules: Reading) -> Iterator[tuple[int, str]]:
     with reading(path):
         numbered = enumerate(rules.lines(path), start=1)
         yield from ((number, line.rstrip("\n")) for number, line in numbered if not line.isspace())
+
+
+def all_lines(path: PathLike, rules: Reading) -> list[str]:
+    """The file's lines, stripped. Blank ones stay, since they hold a place where lines are matched by order."""
+    with reading(path):
+        lines = [line.strip(" \n") if line.strip() else "" for line in rules.lines(path)]
+        if any("\0" in line for line in lines):
+            raise ValueError("it is not text: it has NUL characters")
+    return lines
+
+
+def trimmed(lines: Sequence[str]) -> Sequence[str]:
+    """Drops the blank lines at the end."""
+    return lines[: max((number for number, line in enumerate(lines, start=1) if line), default=0)]
+
+
+def have_ids(lines: Sequence[str]) -> bool:
+    """Whether a file's lines begin with ids. A few that look so may be sentences such as "Returns, if any, ..."."""
+    filled = list(filter(None, lines))
+    return any("\t" in x.strip() for x in filled) or 2 * sum(bool(_WITH_ID.fullmatch(x)) for x in filled) > len(filled)
+
+
+def aligned(lines: Sequence[str], count: int, path: PathLike, other: PathLike) -> list[str]:
+    """Returns one of `path`'s lines for each of the `count` methods in `other`, dropping blank ones that are extra."""
+    if len(trimmed(lines)) <= count <= len(lines):
+        return list(lines[:count])
+    if len(filled := list(filter(None, lines))) == count:
+        return filled
+    raise ValueError(
+        f"{path} has {len(lines):,} lines and no ids, but {other} has {count:,} methods, so they cannot be matched"
+    )
 
 
 def _by_id(path: PathLike, rules: Reading) -> Iterator[tuple[str, str]]:
@@ -123,5 +154,6 @@ def _from_json(record: object, default_id: str, rules: Reading) -> Pair:
     project, file, split, key, name, owner, language = ("" if x is None else str(x) for x in found.values())
     summary = without_markers(summary) if summary.startswith("<s>") else rules.summary(summary)
     scope, _, name = name.rpartition(".")  # CodeSearchNet writes Class.method
+    owner = owner or scope.rpartition(".")[2]
     pair = Pair(key or default_id, rules.code(code), summary, rules.tree(code), split_named(split), project, file)
-    return pair._replace(name=name, owner=owner or scope.rpartition(".")[2], language=language.lower(), text=code)
+    return pair._replace(name=name or name_in(code), owner=owner, language=language.lower(), text=code)

@@ -32,6 +32,7 @@ class Corpus:
         stated: the rows of those splits that the data itself names, as opposed to those that ptrjax made.
         fingerprint: a checksum of the summaries, by which a run recognises the corpus that it was trained on.
         hashes: a hash of each method's code, which is the same in any corpus.
+        labels: each method's `Pair.name`, `Pair.owner` and `Pair.language`.
     """
 
     methods: Methods
@@ -42,6 +43,7 @@ class Corpus:
     stated: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     fingerprint: int = 0
     hashes: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(0, np.uint32))
+    labels: list[tuple[str, str, str]] = dataclasses.field(default_factory=list)
 
     def arrays(self, rows: Int[np.ndarray, " B"]) -> Methods:
         """Returns the methods at `rows`, as a batch."""
@@ -49,11 +51,12 @@ class Corpus:
 
     def pairs(self, rows: Iterable[int]) -> Iterator[Pair]:
         """Yields the methods at `rows` as words, with their code and trees cut to the length that a network reads."""
-        source, _, tree = self.methods
+        source, tree = self.methods.source, self.methods.tree
         for row in rows:
             code = [self.vocabulary.words[word] for word in source[row].tolist() if word != PAD]
             nodes = None if tree is None else [self.vocabulary.tree_words[x] for x in tree[row].tolist() if x != PAD]
-            yield Pair(self.ids[row], code, self.summaries[row], nodes)
+            name, owner, language = self.labels[row]
+            yield Pair(self.ids[row], code, self.summaries[row], nodes, name=name, owner=owner, language=language)
 
 
 def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -> Corpus:
@@ -72,7 +75,7 @@ def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -
         The corpus.
     """
     ids, summaries, columns, fingerprint = [], [], array.array("q"), 0
-    held_out = set()
+    held_out, labels = set(), []
 
     def noted() -> Iterator[Pair]:
         nonlocal fingerprint
@@ -83,6 +86,7 @@ def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -
                 held_out.add((pair.split, pair.id, pair.summary))
             ids.append(pair.id)
             summaries.append(pair.summary)
+            labels.append((pair.name, pair.owner, pair.language))
             fingerprint = zlib.crc32(pair.summary.encode(errors="replace"), fingerprint)
             columns.extend((SPLITS.index(pair.split) if pair.split else _NONE, _hash(pair.project), _hash(pair.file)))
             yield pair
@@ -106,7 +110,7 @@ def load_corpus(pairs: Iterable[Pair], limits: Limits, vocabulary: Vocabulary) -
             split[np.isin(split, missing) & np.isin(likeness, likeness[split == _TRAIN])] = _NONE
     rows, named = ({name: np.flatnonzero(x == kind) for kind, name in enumerate(SPLITS)} for x in (split, stated))
     named = {name: found for name, found in named.items() if len(found)}
-    return Corpus(methods, vocabulary, ids, summaries, rows, named, fingerprint, code)
+    return Corpus(methods, vocabulary, ids, summaries, rows, named, fingerprint, code, labels)
 
 
 def _hash(text: str) -> int:

@@ -3,11 +3,11 @@
 import contextlib
 import dataclasses
 import functools
-import itertools
 import json
+import operator
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -15,9 +15,11 @@ from jaxtyping import Float
 
 from ptrjax import decoding
 from ptrjax.base import PAD, Methods, Params
-from ptrjax.corpus import Corpus, Pair, Vocabulary, bleu_scores, load_corpus
+from ptrjax.corpus import Corpus, Pair, Vocabulary, load_corpus
+from ptrjax.corpus.metrics import METRICS
 from ptrjax.corpus.overlap import EDITIONS, TrainHashes, trained_on
 from ptrjax.corpus.reading import Reading
+from ptrjax.corpus.scoring import Groups, Unseen, group_methods, score_summaries
 from ptrjax.corpus.sources import documented_methods
 from ptrjax.corpus.splits import check_split, code_hashes
 from ptrjax.corpus.words import joined, without_markers
@@ -28,6 +30,7 @@ from ptrjax.recipes.summarization import SummaryRecipe
 from ptrjax.runs.base import Trained
 from ptrjax.runs.hashes import are_new, hashes_from_text, hashes_to_text
 from ptrjax.summarization.algorithm import losses
+from ptrjax.summarization.evaluation import Neighbours, neighbours_in, tests_from_text, tests_to_text, unseen
 from ptrjax.tasks import Summarize
 from ptrjax.training.base import means
 
@@ -81,17 +84,6 @@ class Summary:
         return f"Summary({self.method!r}, {self.text!r})"
 
 
-class Unseen(NamedTuple):
-    """Methods to measure a run on."""
-
-    pairs: list[Pair]
-    left_out: int  # how many more there were, which it was trained on
-
-    @classmethod
-    def of(cls, pairs: Iterable[Pair], is_new: np.ndarray) -> "Unseen":
-        return cls(list(itertools.compress(pairs, is_new)), int((~is_new).sum()))
-
-
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
     """A trained summariser, as `train` and `load` return it for the task `Summarize`.
@@ -104,12 +96,14 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         fingerprint: a checksum by which it recognises that corpus.
         train_hashes: hashes of the methods that it was trained on, followed by those of any run that it started from
             that hashed them differently.
+        neighbours: for each of `test_pairs`, the summary of the nearest training method, and how near it is.
     """
 
     vocabulary: Vocabulary = dataclasses.field(default_factory=Vocabulary)
     test_pairs: Sequence[Pair] = ()
     fingerprint: int = 0
     train_hashes: Sequence[TrainHashes] = ()
+    neighbours: Neighbours = dataclasses.field(default_factory=dict)
 
     def write(
         self,
@@ -156,9 +150,9 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
                 [vocabulary.words[word] for word in words.tolist()],
                 [vocabulary.words[word] for word in source.tolist() if word != PAD],
                 self,
-                Methods(source, words, None if methods.tree is None else methods.tree[row]),
+                jax.tree.map(operator.itemgetter(row), methods)._replace(summary=words),
             )
-            for row, (pair, words, source) in enumerate(zip(pairs, found, methods.source, strict=True))
+            for row, (pair, words, source) in enumerate(zip(pairs, found, methods.read(), strict=True))
         ]
 
     def held_out(self, data: PathLike | None = None, split: str = "test", *, encoding: str | None = None) -> list[Pair]:
@@ -182,8 +176,9 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
             beam: the width of the search; by default the recipe's.
 
         Returns:
-            `loss` per word, the scores of `corpus.bleu_scores`, and `instances`, the number of methods scored. If it
-            was trained on some of them, `left_out` counts those.
+            `loss` per word, the scores of `corpus.summary_scores`, and `instances`, the number of methods scored. If
+            it was trained on some of them, `left_out` counts those. Each group of methods and each baseline has scores
+            too, such as `written_bleu_smoothed` and `written_name_bleu_smoothed`; see docs/scores.md.
         """
         tests = self.test_set(pairs) if pairs is None or isinstance(pairs, str | os.PathLike) else self._unseen(pairs)
         return self.score(tests, self.write(tests.pairs, beam=beam))
@@ -199,34 +194,42 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
             return self._unseen(self.test_pairs)
         corpus, rules = self._read(data, encoding)
         if corpus.fingerprint == self.fingerprint:
-            rows = corpus.rows[split]
+            rows, training = corpus.rows[split], corpus.rows["train"]
         elif split in corpus.stated or split == "test":
             rows = corpus.stated.get(split, np.arange(len(corpus.ids)))
+            training = corpus.stated.get("train", rows[:0]) if split in corpus.stated else rows[:0]
         else:
             raise ValueError(f"{data} has no val split. Leave the split out to measure on all of it")
         trained = trained_on(self.train_hashes, data, rules, self.recipe.source_length)
-        return Unseen.of(corpus.pairs(rows), are_new(corpus.hashes[rows], trained, "methods"))
+        neighbours = neighbours_in(corpus, training, rows) or self.neighbours
+        return unseen(corpus.pairs(rows), are_new(corpus.hashes[rows], trained, "methods"), neighbours)
 
-    def score(self, tests: Unseen, summaries: Sequence[Summary]) -> dict[str, float]:
-        """Returns the metrics of `evaluate`, for `summaries` that are already written for `tests`."""
+    def score(
+        self,
+        tests: Unseen,
+        summaries: Sequence[Summary],
+        groups: Groups | None = None,
+        metrics: Iterable[str] = METRICS,
+    ) -> dict[str, float]:
+        """Returns the `metrics` of `evaluate` on `groups` of `tests`, for `summaries` that are already written."""
         if not tests.pairs:
             raise ValueError("The data has no method that is held out from training")
         loss = losses(self.net)(self.params, self.vocabulary.encode(tests.pairs, self.recipe.limits())[0])
-        bleu = bleu_scores([" ".join(x.tokens) for x in summaries], [pair.summary for pair in tests.pairs])
-        left_out = {"left_out": tests.left_out} if tests.left_out else {}
-        return {"instances": len(tests.pairs), **left_out, **means({"loss": loss}), **bleu}
+        return score_summaries(tests, [" ".join(x.tokens) for x in summaries], groups, metrics) | means({"loss": loss})
 
     def closing_scores(self) -> dict[str, float | str]:
-        """Returns the scores of `evaluate`, or for a large test set those of a sample, as `sample_*`."""
+        """Returns the chief scores of `evaluate`, or for a large test set those of a sample, as `sample_*`."""
         if not self.test_pairs or not (tests := self.test_set()).pairs:
             return {}
-        if len(tests.pairs) <= _MOST_TESTED:
-            return {**self.score(tests, self.write(tests.pairs))}
-        sample = tests.pairs[:: -(-len(tests.pairs) // _MOST_TESTED)]
-        scores = {f"sample_{name}": value for name, value in self.evaluate(sample).items() if name != "instances"}
+        count, stride = len(tests.pairs), -(-len(tests.pairs) // _MOST_TESTED)
+        groups = {name: mask[::stride] for name, mask in group_methods(tests).items() if name in ("written_", "")}
+        tests = tests.at(range(0, count, stride)) if stride > 1 else tests
+        scores = self.score(tests, self.write(tests.pairs), groups, ["bleu_smoothed"])
+        if stride == 1:
+            return {**scores}
         return {
-            "sample": f"{len(sample):,} of {len(tests.pairs):,} test methods; ptrjax eval scores them all",
-            **scores,
+            "sample": f"{len(tests.pairs):,} of {count:,} test methods; ptrjax eval scores them all",
+            **{f"sample_{name}": value for name, value in scores.items() if name != "instances"},
         }
 
     def _unseen(self, pairs: Iterable[Pair]) -> Unseen:
@@ -238,7 +241,7 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
             repeats |= np.isin(code_hashes(pairs, record.length), record.hashes)
         if repeats.any():
             skipped(f"{repeats.sum():,} methods that the model was trained on")
-        return Unseen.of(pairs, ~repeats)
+        return unseen(pairs, ~repeats, self.neighbours)
 
     def _read(self, data: PathLike, encoding: str | None) -> tuple[Corpus, Reading]:
         """The run's own corpus is read as it was for training, so that it has the same splits."""
@@ -254,14 +257,13 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         return read(Reading(encoding))
 
     def attachments(self) -> dict[str, str]:
-        tests = (json.dumps([pair.id, pair.code, pair.summary, pair.tree]) + "\n" for pair in self.test_pairs)
         own, *inherited = (
             {"edition": x.edition, "length": x.length, "seen": hashes_to_text(x.hashes)} for x in self.train_hashes
         )
         return {
             "vocabulary.json": self.vocabulary.to_json(),
             "corpus.json": json.dumps({"fingerprint": self.fingerprint, **own, "inherited": inherited}),
-            "test.jsonl": "".join(tests),
+            "test.jsonl": tests_to_text(self.test_pairs, self.neighbours),
         }
 
 
@@ -274,11 +276,13 @@ def from_attachments(texts: dict[str, str], recipe: SummaryRecipe) -> dict[str, 
         ]
         if any(record.edition not in EDITIONS for record in records):
             raise NotImplementedError("The run read its corpus by the rules of a newer ptrjax")
+        tests, neighbours = tests_from_text(texts.get("test.jsonl", ""))
         return {
             "vocabulary": Vocabulary.from_json(texts["vocabulary.json"]),
             "fingerprint": corpus["fingerprint"],
             "train_hashes": records,
-            "test_pairs": [Pair(*json.loads(line)) for line in texts.get("test.jsonl", "").splitlines()],
+            "test_pairs": tests,
+            "neighbours": neighbours,
         }
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"The run's vocabulary or test set is missing or damaged: {error!r}") from None

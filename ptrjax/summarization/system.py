@@ -22,6 +22,7 @@ from ptrjax.recipes.summarization import SummaryRecipe
 from ptrjax.runs.hashes import are_new
 from ptrjax.runs.system import Request, System, requested_recipe
 from ptrjax.summarization.algorithm import summary_setup
+from ptrjax.summarization.evaluation import neighbours_in
 from ptrjax.summarization.summarizer import WIDEST_BEAM, Summarizer, from_attachments
 from ptrjax.tasks import Summarize
 from ptrjax.training.base import Setup
@@ -94,5 +95,9 @@ def _with_corpus(
     validation = validation[are_new(hashes[validation], trained, "validation methods")]
     corpus = dataclasses.replace(corpus, rows={"train": training, "val": validation, "test": test})
     net, tests = net or build_summary_net(recipe, vocabulary), list(corpus.pairs(test))
-    run = Summarizer(task, recipe, net, None, [], None, vocabulary, tests, corpus.fingerprint, records)
+    if earlier and is_resumed and [x[:4] for x in tests] == [x[:4] for x in earlier.test_pairs]:
+        tests, neighbours = list(earlier.test_pairs), earlier.neighbours  # an earlier version kept less of each
+    else:
+        neighbours = neighbours_in(corpus, training, test)
+    run = Summarizer(task, recipe, net, None, [], None, vocabulary, tests, corpus.fingerprint, records, neighbours)
     return run, summary_setup(net, corpus, recipe.batch_size)

@@ -205,7 +205,7 @@ def test_a_test_file_s_repeats_of_training_methods_are_left_out_and_counted(run,
     )
     alone = model.evaluate([Pair("", ["int", "x"], "is all new")])
     for data in None, tmp_path, tmp_path / "test.jsonl", read_pairs(tmp_path / "test.jsonl"):
-        assert model.evaluate(data) == alone | {"left_out": 2}
+        assert model.evaluate(data).items() >= (alone | {"left_out": 2}).items()
     assert [pair.summary for pair in model.held_out(tmp_path, "val")] == ["is another one"]
 
 

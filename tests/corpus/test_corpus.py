@@ -141,7 +141,7 @@ def test_funcom_s_pickles(tmp_path, monkeypatch, protocol):
     rows = {"dt": np.array([1, 2, 0], ">i4"), "c": np.array([1, 3, 2, 0]), "s": [1, 2]}
     dataset = {kind + split: {np.int64(5): row} for kind, row in rows.items() for split in ("train", "val", "test")}
     (tmp_path / "dataset.pkl").write_bytes(pickle.dumps(dataset, protocol))
-    assert list(read_pairs(tmp_path))[2] == Pair("5", ["get", "x"], "gets", ["(", ")"], "test")
+    assert list(read_pairs(tmp_path))[2][:5] == ("5", ["get", "x"], "gets", ["(", ")"], "test")
 
 
 def test_a_pickle_runs_no_code(tmp_path):

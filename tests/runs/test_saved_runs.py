@@ -25,7 +25,8 @@ def test_it_opens_and_gives_its_answers(name, tmp_path):
     folder = shutil.copytree(RUNS / name, tmp_path / "run")
     run, alone = ptrjax.load(folder), ptrjax.load(folder / "weights.npz")
     chex.assert_trees_all_equal(run.params, alone.params)
-    assert without_errors(run.evaluate()) == pytest.approx(ANSWERS[name], rel=1e-3)
+    scores = run.evaluate()
+    assert {key: scores[key] for key in ANSWERS[name]} == pytest.approx(ANSWERS[name], rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ANSWERS)

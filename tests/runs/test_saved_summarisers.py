@@ -57,7 +57,7 @@ def test_its_lines_are_left_out_though_python_and_accents_are_now_read(saved, pa
         tests = run.test_set(data)
         assert (names(tests.pairs), tests.left_out) == (["4", "5"], 3)
     assert tests.pairs[0].code == ["def", "yew", "n", "return", "n", "2", "rest"]
-    assert run.test_set("lines/train.jsonl") == ([], 12)
+    assert run.test_set("lines/train.jsonl")[:2] == ([], 12)
 
 
 def test_its_own_test_set_is_scored_without_its_repeats(saved):
@@ -72,6 +72,6 @@ def test_a_run_that_starts_from_it_remembers_what_it_was_trained_on(saved):
     ptrjax.train(Summarize("new.jsonl"), init="lines-finished.npz", out="later", **settings)
     later = ptrjax.load("later/weights.npz")
     (saved / "again.jsonl").write_text('{"code": "int fresh() {}", "summary": "Has other words."}')
-    assert [later.test_set(data) for data in ("lines/train.jsonl", "again.jsonl")] == [([], 12), ([], 1)]
+    assert [later.test_set(data)[:2] for data in ("lines/train.jsonl", "again.jsonl")] == [([], 12), ([], 1)]
     assert names(later.held_out("lines")) == ["4", "5"]
     assert later.recipe.source_words == 12
