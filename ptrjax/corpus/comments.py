@@ -7,7 +7,8 @@ _TRIPLE_QUOTED = r'"""(?:\\.|[^\\])*?"""' + r"|'''(?:\\.|[^\\])*?'''"
 _PYTHON_TOKEN = re.compile(
     rf"""(?P<comment>\#[^\n]*)
     |(?P<string>[rRuUbBfF]{{0,2}}(?:{_TRIPLE_QUOTED}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'))
-    |(?P<space>(?:[ \t\r]|\\\n)+)|\w+|.""",
+    |(?P<space>(?:[ \t\r]|\\\n)+)
+    |[^"'\#()\[\]{{}}\n:;\\]+|.""",  # what can neither begin nor end a statement is one token, for speed
     re.DOTALL | re.VERBOSE,
 )
 _OPERATION = re.compile(r" *[.%]")

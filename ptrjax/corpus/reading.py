@@ -23,11 +23,13 @@ class Reading:
         encoding: the files' encoding, if it is not UTF-8.
         fewest_words: a summary with fewer words counts as missing.
         is_quiet: whether to suppress warnings about skipped input.
+        language: if given, only source files in this language are read.
     """
 
     encoding: str | None = None
     fewest_words: int = FEWEST_WORDS
     is_quiet: bool = False
+    language: str | None = None
 
     edition: ClassVar[int] = 2
 
