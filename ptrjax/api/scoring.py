@@ -89,7 +89,7 @@ def compare(
     results: dict[str, Any] = {"instances": len(keys), "left_out": offered - len(keys)}
     groups, references = group_methods(tests), [pair.summary for pair in tests.pairs]
     for name, prefix in ("written", "written_"), ("all", ""):
-        if len(rows := np.flatnonzero(groups.get(prefix, []))):
+        if rows := np.flatnonzero(groups.get(prefix, [])).tolist():
             a, b, wanted = ([column[row] for row in rows] for column in (*texts, references))
             results[name] = paired_bootstrap(a, b, wanted, seed)
     return results

@@ -17,6 +17,7 @@ _GROUPS = {
     "templated_": "templated",
     "": "all",
 }
+_FEWEST_RESAMPLED = 30
 _SYSTEMS = {"": "model", "name_": "name", "nearest_": "nearest"}
 
 
@@ -44,6 +45,8 @@ def compare(
             scores = f"{x['first']:.2f}", f"{x['second']:.2f}", f"{x['difference']:+.2f}"
             rows.append([label, name, count, *scores, f"{x['low']:+.2f} to {x['high']:+.2f}", f"{x['p']:.3f}"])
     _show_table(rows)
+    if results.get("written", results)["instances"] < _FEWEST_RESAMPLED:
+        typer.echo(f"With fewer than {_FEWEST_RESAMPLED} methods, an interval is too narrow and p is too small.")
     if results["left_out"]:
         typer.echo(f"Left out {results['left_out']:,} methods that one of the two was trained on or did not predict.")
 

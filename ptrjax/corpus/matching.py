@@ -37,7 +37,7 @@ def match_predictions(
         if split != "test" or encoding:
             raise ValueError("split and encoding apply to data, and none is given")
         return _without_repeats(own, _Training(), path, path)
-    training, pairs = _Training(), []
+    training, pairs = _Training(), list[Pair]()
     training.ids = word_ids(training.gather(_references(references, split, rules), pairs.append), training.table)
     if own:
         matches = _by_code(own, _of_split(pairs, split), path, references)
@@ -95,6 +95,8 @@ def _by_id(predicted: dict[str, str], pairs: list[Pair], split: str, path: PathL
 
 
 def _by_order(lines: list[str], pairs: list[Pair], path: PathLike, references: PathLike) -> Matches:
+    if all(re.match(r"\d+ ", line) for line in lines if line):
+        raise ValueError(f"Each line of {path} begins with a number. If it is an id, put a tab after it")
     documented = [pair for pair in pairs if pair.summary]
     pairs = documented if len(trimmed(lines)) == len(documented) else pairs
     return list(zip(pairs, aligned(lines, len(pairs), path, references), strict=True))

@@ -75,6 +75,7 @@ def test_an_empty_prediction_keeps_its_place(tmp_path):
         (["test:1\tcounts", "closes"], "line 2: expected an id"),
         ([record(0, 0, "a"), '{"id": 1}'], "line 2: expected NeuralCodeSum's JSON"),
         ([record(0, 0, "a").replace("count Rows", "other")], "no method with the code and reference"),
+        (["1 counts", "2 no", "3 closes"], "put a tab after it"),
         (["", " "], "holds no prediction"),
     ],
 )
