@@ -106,4 +106,3 @@ JAVA: Language = Language(
     rescue=_by_brackets,
     package=_package,
 )
-open_java, parse_java = JAVA.open, JAVA.parse

@@ -113,9 +113,7 @@ def _languages(file: Path) -> list[Language]:
 
 
 def _note_python(path: Path, count: int, rules: Reading) -> None:
-    rules.skipped(
-        f"{count:,} Python file{'s' * (count > 1)} in {path}, which has other data; language=python reads them"
-    )
+    rules.skipped(f"{count:,} Python file{'s' * (count > 1)} in {path}, since Java or a corpus file comes first")
 
 
 def has_reader(file: PathLike) -> bool:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import ptrjax
 from ptrjax.corpus import bleu_scores, read_java, read_pairs
-from ptrjax.corpus.java import parse_java
+from ptrjax.corpus.java import JAVA
 from ptrjax.corpus.words import code_words, first_sentence, joined
 
 # Members of every shape, with the names of the methods in them.
@@ -49,7 +49,7 @@ def listed(pairs):
 def test_what_the_grammar_cannot_parse_costs_no_method(members, unparsed):
     def read(start, last):
         text = "\n".join([f"package a.b; {start} class Box {{", *members, "/** Is the last one. */", last, "}"])
-        return [(x.id, x.summary, x.project, list(x.code), list(x.tree)) for x in parse_java(text, "Box.java").pairs()]
+        return [(x.id, x.summary, x.project, list(x.code), list(x.tree)) for x in JAVA.parse(text, "Box.java").pairs()]
 
     clean = read("", "int z() { return 0; }")
     assert [x[0].split(":")[2] for x in clean] == [*(name for member in members for name in MEMBERS[member]), "z"]
@@ -76,7 +76,7 @@ def test_a_broken_method_is_reported_and_the_others_are_read(tmp_path, caplog, b
     ],
 )
 def test_constructors_are_methods(code, name):
-    file = parse_java(code, "code")
+    file = JAVA.parse(code, "code")
     assert ([pair.id for pair in file.pairs()], file.fault) == ([f"code:1:{name}"], "")
 
 
