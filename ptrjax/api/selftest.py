@@ -11,7 +11,7 @@ import jax
 import ptrjax
 from ptrjax.decoding.selftest import PathScoresCase, RolloutCase
 from ptrjax.devices.machine import device_dtype
-from ptrjax.kernels import pallas_obstacle
+from ptrjax.kernels import gpus
 from ptrjax.kernels.dispatch import Call, choices_in
 from ptrjax.kernels.gather import api as gather
 from ptrjax.kernels.selftest import TOLERANCES, GatherCase, GlimpseCase, GRUCase, MatmulCase, PointerCase
@@ -59,15 +59,13 @@ def environment() -> dict[str, str]:
     versions = {name: importlib.metadata.version(name) for name in ("jax", "flax", "optax", "orbax-checkpoint")}
     smallest = Call("take_rows", "float32", {})
     numba = next(x.obstacle(smallest) for x in gather.BACKENDS if x.name == "numba")
+    obstacles = {"numba": numba, "pallas": gpus.pallas_obstacle(), "cudnn": gpus.cudnn_obstacle()}
     return {
         "ptrjax": ptrjax.__version__,
         **versions,
         "python": platform.python_version(),
         "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
-        **{
-            name: f"not used: {x}" if x else "available"
-            for name, x in {"numba": numba, "pallas": pallas_obstacle()}.items()
-        },
+        **{name: f"not used: {x}" if x else "available" for name, x in obstacles.items()},
     }
 
 

@@ -5,8 +5,9 @@ Each has a definition in `jax.numpy`, which runs everywhere, and most have faste
 """
 
 from ptrjax.kernels.attention.api import masked_attention
-from ptrjax.kernels.dispatch import Implementation, offline, pallas_obstacle
+from ptrjax.kernels.dispatch import Implementation
 from ptrjax.kernels.gather.api import take_rows
+from ptrjax.kernels.gpus import offline, pallas_obstacle
 from ptrjax.kernels.masks import pack_mask, unpack_mask
 from ptrjax.kernels.pointer.api import pointer_log_softmax, pointer_scores, pointer_target_log_prob
 from ptrjax.kernels.recurrent.api import gru

@@ -3,20 +3,21 @@
 import contextvars
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 
 from ptrjax.kernels.derivatives import differentiable
+from ptrjax.kernels.gpus import is_offline, pallas_obstacle
 from ptrjax.kernels.trials.base import Trial
 from ptrjax.kernels.trials.verdicts import verdict_on
 
-Implementation = Literal["auto", "xla", "pallas", "numba"]
+Implementation = Literal["auto", "xla", "pallas", "cudnn", "numba"]
 """The back end that computes an operation.
 
-"xla" is the `jax.numpy` definition, "numba" the CPU kernels and "pallas" the GPU kernels. Naming a kernel that cannot
-run raises a ValueError. "auto" takes a kernel wherever one can run and is trusted, and otherwise XLA.
+"xla" is the `jax.numpy` definition, "numba" the CPU kernels, "pallas" the GPU kernels and "cudnn" NVIDIA's attention.
+Naming a kernel that cannot run raises a ValueError. "auto" takes a kernel wherever one can run and is trusted, and
+otherwise XLA.
 """
 
 _TRIAL = "ptrjax.kernels.trials.shapes:trial_for"
@@ -85,14 +86,15 @@ def choose(backends: Sequence[Backend], implementation: Implementation, call: Ca
     An operation that has no kernel of the named kind uses its definition. `arguments` are passed on to `Backend.trial`.
     """
     if implementation not in get_args(Implementation):
-        raise ValueError(f"implementation must be 'auto', 'xla', 'pallas' or 'numba', not {implementation!r}")
+        raise ValueError(f"implementation must be 'auto', 'xla', 'pallas', 'cudnn' or 'numba', not {implementation!r}")
     if (choices := _choices.get()) is not None:
         choices.append(Choice(backends, call, arguments))
         return backends[-1]
     for backend in backends:
         if backend.name == implementation:
             if obstacle := backend.obstacle(call):
-                raise ValueError(f"The {backend.name.title()} kernels cannot run {call.operation}: {obstacle}.")
+                title = "cuDNN" if backend.name == "cudnn" else backend.name.title()
+                raise ValueError(f"The {title} kernels cannot run {call.operation}: {obstacle}.")
             return backend
         if implementation == "auto" and not backend.obstacle(call) and _is_trusted(backend, call, arguments):
             return backend
@@ -102,7 +104,7 @@ def choose(backends: Sequence[Backend], implementation: Implementation, call: Ca
 def _is_trusted(backend: Backend, call: Call, arguments: Any) -> bool:
     if not backend.on_trial:
         return backend.by_default()
-    if _offline_mode.value or call.sizes["batch"] * call.sizes["steps"] < _FEWEST_ROWS:
+    if is_offline() or call.sizes["batch"] * call.sizes["steps"] < _FEWEST_ROWS:
         return False
     return verdict_on(backend.name, backend.trial_for(call, arguments)).won
 
@@ -124,44 +126,3 @@ def run(backends: Sequence[Backend], implementation: Implementation, call: Call,
     if chosen is definition:
         return definition.load()(operands, options)
     return differentiable(chosen.load(), definition.load(), operands, options)
-
-
-_OLDEST_JAX = (0, 11, 2)
-_INSTALL = 'for a GPU, run `pip install ".[cuda13]"` or `".[cuda12]"` in the source folder'
-_offline_mode = jax.make_user_context(None)
-
-
-def offline(mode: Literal["interpret", "lower"]) -> AbstractContextManager[Any]:
-    """Lets `implementation="pallas"` be used without a GPU, for testing.
-
-    Args:
-        mode: under "interpret", the kernels run on the CPU, slowly and with race detection (JAX 0.12 or later). Under
-            "lower", they can be lowered or compiled for CUDA, but not run.
-
-    Returns:
-        A context manager, within which the mode holds.
-    """
-    return _offline_mode(mode)
-
-
-def is_offline() -> bool:
-    return _offline_mode.value is not None
-
-
-def interpreting() -> bool:
-    return _offline_mode.value == "interpret"
-
-
-def pallas_obstacle() -> str | None:
-    """Returns the reason why the Pallas kernels cannot run in this process, or None if they can."""
-    oldest = (0, 12, 0) if interpreting() else _OLDEST_JAX
-    if jax.__version_info__ < oldest:
-        return f"they need JAX {'.'.join(map(str, oldest))} or later, and this is {jax.__version__} ({_INSTALL})"
-    if _offline_mode.value is None:
-        device = jax.devices()[0]
-        if getattr(device, "compute_capability", None) != "9.0":
-            hint = f" ({_INSTALL})" if device.platform == "cpu" else ""
-            return f"they need a Hopper GPU (H100 or H200), and the device is {device.device_kind}{hint}"
-    if getattr(jax.config, "jax_default_matmul_precision", None) in ("highest", "float32", "F32_F32_F32"):
-        return "the matrix units have no full float32 product, which jax_default_matmul_precision asks for"
-    return None

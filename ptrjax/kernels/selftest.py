@@ -199,6 +199,8 @@ class GlimpseCase(Case):
 class BiasedGlimpseCase(GlimpseCase):
     """With a bias for each head and pair, as the routing encoder makes of pair features."""
 
+    biased: bool = dataclasses.field(default=True, init=False)  # so that its trials are a class of their own
+
     def arguments(self, seed: int = 0) -> tuple[Arrays, Arrays]:
         variables, constants = super().arguments(seed)
         shape = (self.batch, self.num_heads, self.steps, self.items)

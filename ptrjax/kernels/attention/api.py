@@ -8,8 +8,11 @@ from jaxtyping import Array, Float
 
 from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
+from ptrjax.kernels.gpus import cudnn_obstacle
 from ptrjax.kernels.masks import Mask, broadcast_mask
 from ptrjax.kernels.simd.launch import numba_backend
+
+_CUDNN_BATCH, _CUDNN_SCORES = 2**16, 2**31  # they overflow an axis of CUDA's grid, and a 32-bit index
 
 
 def masked_attention(
@@ -37,7 +40,7 @@ def masked_attention(
         num_heads: the number of heads, which must divide D.
         distances: [B, Q, N], finite. They get no gradient.
         slopes: one Python number per head, from 0.001 to 1000; 1 by default.
-        bias: [B, H, Q, N] for H heads, finite. It gets a gradient. The GPU kernels do not take it.
+        bias: [B, H, Q, N] for H heads, finite. It gets a gradient. The Pallas kernels do not take it.
         implementation: the back end; see `Implementation`.
 
     Returns:
@@ -81,7 +84,7 @@ def check_heads(width: int, num_heads: int) -> None:
 
 
 def pallas_objection(call: Call) -> str | None:
-    """Says why the GPU kernels cannot take this call, or returns None if they can."""
+    """Says why the Pallas kernels cannot take this call, or returns None if they can."""
     width, num_heads = call.sizes["width"], call.sizes["heads"]
     if "biases" in call.sizes:
         return "their attention takes no bias for each head, which pair features need"
@@ -89,6 +92,18 @@ def pallas_objection(call: Call) -> str | None:
         return f"their attention takes bfloat16, not {call.dtype}"
     if width // num_heads not in (16, 32, 64) or width > 256:
         return f"they take heads of 16, 32 or 64 and widths up to 256, not {num_heads} heads in {width}"
+    return None
+
+
+def _cudnn_objection(call: Call) -> str | None:
+    batch, steps, items, width, heads = (call.sizes[x] for x in ("batch", "steps", "items", "width", "heads"))
+    if call.dtype != "bfloat16":
+        return f"they take bfloat16, not {call.dtype}"
+    if (size := width // heads) % 8 or size > 128:
+        return f"they take heads that are multiples of 8 up to 128, not {size}"
+    scores = batch * heads * (steps + -steps % 8) * (items + -items % 8)
+    if batch >= _CUDNN_BATCH or not 0 < scores < _CUDNN_SCORES:  # a trial is too small to find a fault there
+        return f"they take under 2^16 examples and 2^31 scores, not {batch:,} and {scores:,}"
     return None
 
 
@@ -100,6 +115,12 @@ def numba_objection(call: Call) -> str | None:
 
 BACKENDS = (
     pallas_backend("ptrjax.kernels.attention.pallas:attention", pallas_objection),
+    Backend(
+        "cudnn",
+        "ptrjax.kernels.attention.cudnn:attention",
+        lambda call: cudnn_obstacle() or _cudnn_objection(call),
+        on_trial=True,
+    ),
     numba_backend("ptrjax.kernels.attention.cpu:attention", numba_objection),
     Backend("xla", "ptrjax.kernels.attention.reference:attention"),
 )

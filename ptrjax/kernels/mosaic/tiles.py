@@ -13,7 +13,7 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.devices.machine import num_cores
-from ptrjax.kernels.dispatch import interpreting
+from ptrjax.kernels.gpus import interpreting
 from ptrjax.kernels.masks import WORD, num_words, pack_mask
 
 Ref = Any

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 
 from ptrjax.kernels.dispatch import Call
-from ptrjax.kernels.selftest import Case, GatherCase, GlimpseCase, GRUCase, PointerCase
+from ptrjax.kernels.selftest import BiasedGlimpseCase, Case, GatherCase, GlimpseCase, GRUCase, PointerCase
 from ptrjax.kernels.trials.base import Trial
 
 TILE_ROWS = 64  # the steps or rollouts that one block takes
@@ -52,7 +52,8 @@ def _case_like(call: Call, operands: Any, options: Any) -> Case:
         return GatherCase(max(_batch(steps, items, width), num_multiprocessors()), steps, items, width, dtype=dtype)
     if call.operation == "masked_attention":
         shape = _batch(steps, items, width, sizes["heads"]), steps, items, width, sizes["heads"]
-        return GlimpseCase(*shape, distances=operands.distances is not None, gathered=False, dtype=dtype)
+        kind = GlimpseCase if operands.bias is None else BiasedGlimpseCase
+        return kind(*shape, distances=operands.distances is not None, gathered=False, dtype=dtype)
     return _pointer_like(call, operands, options, steps, items)
 
 

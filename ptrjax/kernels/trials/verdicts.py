@@ -63,7 +63,7 @@ def _own_verdict(key: str, backend: str, trial: Trial, again: bool) -> Verdict:
 
 
 def _report_loss(backend: str, trial: Trial, verdict: Verdict) -> None:
-    _log.warning("XLA runs %s, and not the %s kernel: %s.", trial.shape_class, backend, verdict.reason)
+    _log.warning("The %s kernel is not used for %s: %s.", backend, trial.shape_class, verdict.reason)
 
 
 @functools.cache
