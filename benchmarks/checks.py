@@ -30,6 +30,7 @@ CHECKS: tuple[Case, ...] = (
     GRUCase(20, 3, 100, masked=True),
     GRUCase(1, 2, 8),
 )
+PORTABLE_CHECKS = (CHECKS[0], *CHECKS[2:7])  # the dot pointers that fit the shared memory of any GPU
 
 
 class _ShortHops(ElementwiseRule):

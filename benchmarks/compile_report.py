@@ -5,15 +5,16 @@ import functools
 from ptrjax.training.algorithms.preference import Preference
 from ptrjax.training.base import chunk_loss
 
-from benchmarks import h100  # isort: skip (it must come before JAX)
+from benchmarks import compiling  # isort: skip (it must come before JAX)
 
 import sys
 
 import jax
 
 from benchmarks.checks import ROLLOUT_CHECKS
+from benchmarks.targets import TARGETS
 from examples.time_windows import TimeWindows
-from ptrjax import decoding, nets
+from ptrjax import decoding, kernels, nets
 from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.selftest import GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Sequencer
@@ -32,7 +33,7 @@ def rollout(case):
 
 def model(task, batch):
     keys = jax.random.split(jax.random.key(0), batch)
-    with h100.kernels.offline("lower"):
+    with kernels.offline("lower"):
         params = jax.eval_shape(lambda: decoding.init_params(build_net(RECIPE), task, keys[0]))
     return params, jax.eval_shape(jax.vmap(task.sample), keys), keys
 
@@ -49,7 +50,7 @@ def solving(task):
 
 def summariser(net):
     methods = nets.Methods(*(jax.ShapeDtypeStruct((200, length), "int32") for length in (50, net.summary_length)))
-    with h100.kernels.offline("lower"):
+    with kernels.offline("lower"):
         params = jax.eval_shape(net.init, jax.random.key(0), methods)
     return jax.grad(lambda *x: net.apply(*x)[0].sum()), params, methods
 
@@ -76,7 +77,7 @@ if __name__ == "__main__":
     for build, subject in PROGRAMS:
         name = str(subject) if build in (kernel, rollout) else f"{build.__name__}, {type(subject).__name__}"
         if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
-            compiled = h100.compile_for_h100(*build(subject))
+            compiled = compiling.compile_for(TARGETS["sm_90"], *build(subject))
             spills = ", ".join(f"{kernel} {size}" for kernel, size in compiled.spilled_bytes.items() if size) or 0
             memory = compiled.program.memory_analysis().temp_size_in_bytes / 1e6
             print(f"| {name} | {compiled.most_registers} | {spills} | {memory:.0f} |", flush=True)

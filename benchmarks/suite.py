@@ -13,7 +13,7 @@ from benchmarks.timing import timed
 from ptrjax import kernels
 from ptrjax.devices import sharding
 
-PATHS = ("pallas", "numba", "xla")
+PATHS = ("pallas", "cudnn", "numba", "xla")
 OURS = (*PATHS, "auto", "ptrjax")  # a row by any other name is a peer's
 
 

@@ -2,8 +2,12 @@
 
 import dataclasses
 
+import jax
+
 from benchmarks.checks import CHECKS, ROLLOUT_CHECKS
 from benchmarks.suite import case, on_cpu
+from ptrjax.kernels.dispatch import choices_in
+from ptrjax.kernels.selftest import TOLERANCES, Case
 from ptrjax.kernels.trials import child
 
 
@@ -13,8 +17,17 @@ def cases(setup):
         yield case(f"variant: {subject}", measure, setup, subject)
 
 
+def kernels_for(subject):
+    """Those that can take the subject's own operation here, which is the last that it calls."""
+    backends, call, _ = choices_in(subject.program("auto"), *jax.eval_shape(subject.inputs))[-1]
+    return [x.name for x in backends[:-1] if not x.obstacle(call)]
+
+
 def measure(setup, subject):
-    name = setup.implementations()[0]
-    verdict = child.run_trial(subject, name, 120)
-    assert verdict.outcome == "right", verdict.reason
-    yield {"by": name, "error": verdict.error, "XLA's time over its own": verdict.speed_up}
+    for name in kernels_for(subject) if isinstance(subject, Case) else setup.implementations()[:1]:
+        verdict = child.run_trial(subject, name, 120)
+        # cuDNN does not promise that its gradients repeat bit for bit.
+        only_varies = name == "cudnn" and verdict.error is not None and verdict.error <= TOLERANCES[subject.dtype]
+        assert verdict.outcome == "right" or only_varies, verdict.reason
+        repeats = {"repeats": verdict.outcome == "right"} if name == "cudnn" else {}
+        yield {"by": name, "error": verdict.error, "XLA's time over its own": verdict.speed_up, **repeats}

@@ -60,12 +60,15 @@ def environment() -> dict[str, str]:
     smallest = Call("take_rows", "float32", {})
     numba = next(x.obstacle(smallest) for x in gather.BACKENDS if x.name == "numba")
     obstacles = {"numba": numba, "pallas": gpus.pallas_obstacle(), "cudnn": gpus.cudnn_obstacle()}
+    kernels = {name: f"not used: {x}" if x else "available" for name, x in obstacles.items()}
+    if obstacles["pallas"] and not gpus.portable_obstacle():
+        kernels["pallas"] = "available for the dot pointer only"
     return {
         "ptrjax": ptrjax.__version__,
         **versions,
         "python": platform.python_version(),
         "devices": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
-        **{name: f"not used: {x}" if x else "available" for name, x in obstacles.items()},
+        **kernels,
     }
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import jax
 
 from ptrjax.kernels.derivatives import differentiable
-from ptrjax.kernels.gpus import is_offline, pallas_obstacle
+from ptrjax.kernels.gpus import is_offline, pallas_obstacle, portable_obstacle
 from ptrjax.kernels.trials.base import Trial
 from ptrjax.kernels.trials.verdicts import verdict_on
 
@@ -70,12 +70,20 @@ class Choice(NamedTuple):
 _choices = contextvars.ContextVar[list[Choice] | None]("choices", default=None)
 
 
-def pallas_backend(function: str, objection: Callable[[Call], str | None], trial: str = _TRIAL) -> Backend:
-    """Declares a kernel for Hopper GPUs. `objection` says why it cannot take a call's shapes or dtype."""
+def pallas_backend(
+    function: str,
+    objection: Callable[[Call], str | None],
+    trial: str = _TRIAL,
+    is_portable: Callable[[Call], bool] = lambda call: False,
+) -> Backend:
+    """Declares a kernel for Hopper GPUs, or for others too in the calls for which it `is_portable`.
+
+    `objection` says why it cannot take a call's shapes or dtype.
+    """
 
     def obstacle(call: Call) -> str | None:
         odd_dtype = call.dtype not in ("bfloat16", "float32") and f"they take bfloat16 or float32, not {call.dtype}"
-        return pallas_obstacle() or odd_dtype or objection(call)
+        return (portable_obstacle() if is_portable(call) else pallas_obstacle()) or odd_dtype or objection(call)
 
     return Backend("pallas", function, obstacle, on_trial=True, trial=trial)
 

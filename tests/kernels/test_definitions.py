@@ -126,7 +126,7 @@ def test_a_gather_refuses_float_indices():
 @pytest.mark.skipif(not kernels.pallas_obstacle(), reason="the kernels can run here")
 def test_forcing_pallas_where_it_cannot_run_says_why():
     with pytest.raises(ValueError, match=r"cannot run .* need (JAX|a Hopper GPU)"):
-        kernels.pointer_log_softmax(QUERIES, KEYS, implementation="pallas")
+        kernels.take_rows(KEYS, np.ones((2, 1), int), implementation="pallas")
 
 
 @pytest.mark.parametrize("biased", [False, True])

@@ -10,7 +10,7 @@ from jax import Array
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import BF16, FLOOR, ROWS, Ref, Refs, Shape, span
 
@@ -55,13 +55,13 @@ class Heads:
             def visit(index: Any, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
                 old_peak, total, mixed = carry
                 piece = functools.partial(tables.piece, refs, example, rows=span(index, self.block), columns=head)
-                scores = tiles.matmul([(work.at[:, head], piece("keys").transpose((1, 0)))])
+                scores = instructions.matmul([(work.at[:, head], piece("keys").transpose((1, 0)))])
                 scores -= distances(index) if slopes is None else slopes[number] * distances(index)
                 peak = jnp.maximum(old_peak, scores.max(axis=1))
                 weights = jnp.exp2(scores * _LOG2_E - tiles.rows(peak * _LOG2_E, shape))
                 fade = jnp.exp(old_peak - peak)
                 total = fade * total + weights.sum(axis=1)
-                added = tiles.matmul([(weights.astype(BF16), piece("values"))])
+                added = instructions.matmul([(weights.astype(BF16), piece("values"))])
                 return peak, total, added if self.num_blocks == 1 else added + mixed * tiles.rows(fade, head_shape)
 
             start = (tiles.full_rows(FLOOR), tiles.full_rows(), tiles.full_tile(head_shape))

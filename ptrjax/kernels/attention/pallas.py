@@ -10,7 +10,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.kernels.attention.base import Operands
 from ptrjax.kernels.attention.heads import Heads, distance_tile
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.shared_memory import SWIZZLE, Tables, item_block
 from ptrjax.kernels.mosaic.tiles import BF16, F32, PER_ROW, ROWS, SQUARE, Refs, Shape, pad_to, span
 
@@ -59,7 +59,7 @@ def _forward(slopes: tuple[float, ...], *operands: Any, for_gradient: bool = Tru
         def distances(index: Any) -> Array:
             return _distances(refs, example, steps, span(index, block))
 
-        tiles.fetch(refs.work_ready, (refs.queries.at[example, steps], refs.work))
+        instructions.fetch(refs.work_ready, (refs.queries.at[example, steps], refs.work))
         tables.fetch_resident(refs, example)
         plgpu.barrier_wait(refs.work_ready)
         tables.await_resident(refs)
@@ -97,7 +97,7 @@ def _backward(slopes: tuple[float, ...], residuals: Any, cotangent: Array) -> tu
                 (refs.keys.at[example, items, head], refs.key_block),
                 (refs.values.at[example, items, head], refs.value_block),
             )
-            tiles.fetch(refs.ready, *copies)
+            instructions.fetch(refs.ready, *copies)
             plgpu.barrier_wait(refs.ready)
             zeros = [(tiles.full_tile((ROWS, size)),) * 2 for _ in squares]
             sums = tiles.split_loop(num_tiles, splits, split, functools.partial(visit_tile, index), zeros)
@@ -111,7 +111,7 @@ def _backward(slopes: tuple[float, ...], residuals: Any, cotangent: Array) -> tu
                 (refs.queries.at[example, steps, head], refs.query_tile),
                 (refs.cotangent.at[example, steps, head], refs.cotangent_tile),
             )
-            tiles.fetch(refs.ready, *copies)
+            instructions.fetch(refs.ready, *copies)
             log_total, mean_slope = (
                 tiles.rows(tiles.load(ref.at[example, number, steps], PER_ROW), SQUARE)
                 for ref in (refs.log_totals, refs.mean_slopes)
@@ -121,17 +121,17 @@ def _backward(slopes: tuple[float, ...], residuals: Any, cotangent: Array) -> tu
             for square, (d_keys, d_values) in enumerate(sums):
                 keys, values = refs.key_block.at[span(square)], refs.value_block.at[span(square)]
                 distances = _distances(refs, example, steps, span(index * len(squares) + square))
-                scores = tiles.matmul([(refs.query_tile, keys.transpose((1, 0)))])
+                scores = instructions.matmul([(refs.query_tile, keys.transpose((1, 0)))])
                 scores -= distances if refs.slopes is None else refs.slopes[number] * distances
                 weights = jnp.exp(scores - log_total)
-                d_weights = tiles.matmul([(refs.cotangent_tile, values.transpose((1, 0)))])
+                d_weights = instructions.matmul([(refs.cotangent_tile, values.transpose((1, 0)))])
                 refs.weights[...] = weights.astype(BF16)
                 refs.d_scores[...] = (weights * (d_weights - mean_slope)).astype(BF16)
                 plgpu.commit_smem()
-                d_queries += tiles.matmul([(refs.d_scores, keys)])
-                d_keys += tiles.matmul([(refs.d_scores.transpose((1, 0)), refs.query_tile)])
+                d_queries += instructions.matmul([(refs.d_scores, keys)])
+                d_keys += instructions.matmul([(refs.d_scores.transpose((1, 0)), refs.query_tile)])
                 new_sums.append(
-                    (d_keys, d_values + tiles.matmul([(refs.weights.transpose((1, 0)), refs.cotangent_tile)]))
+                    (d_keys, d_values + instructions.matmul([(refs.weights.transpose((1, 0)), refs.cotangent_tile)]))
                 )
             own = refs.d_queries.at[example, steps, head]
             if num_blocks > 1:  # a select, since the first block finds anything there

@@ -10,7 +10,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from ptrjax.base import NONE
 from ptrjax.kernels.gather.reference import take_items
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import BF16, F32, I32, PER_COL, ROWS, SQUARE, Refs, pad_to, span
 
@@ -36,7 +36,7 @@ def _backward(num_items: int, index: Array, cotangent: Array) -> tuple[Array, No
             wanted = tiles.cols(tiles.load(refs.index.at[example, span(tile)], PER_COL) - block * ROWS, SQUARE)
             item = plgpu.broadcasted_iota(I32, SQUARE, 0, layout=tiles.TILE)
             one_hot = jnp.where(wanted == item, 1.0, 0.0).astype(BF16)
-            return tiles.add_matmul(
+            return instructions.add_matmul(
                 total, lambda: [(one_hot, tables.piece(refs, example, "cotangent", span(tile), span(0, width)))]
             )
 

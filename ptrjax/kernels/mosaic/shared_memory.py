@@ -4,12 +4,11 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels.mosaic import tiles
-from ptrjax.kernels.mosaic.tiles import BF16, ROWS, Ref, Refs, Shape, span
+from ptrjax.kernels.mosaic import instructions, tiles
+from ptrjax.kernels.mosaic.tiles import ROWS, Ref, Refs, Shape, span
 
 GRAIN = 16  # tables are cut at multiples of this
 SWIZZLE = 2 * GRAIN
@@ -41,7 +40,7 @@ class Tables:
         if self.resident:
             scratch["tables_ready"] = plgpu.Barrier(num_arrivals=len(self.resident))
         if len(self.resident) < len(self.pieces):
-            scratch["piece_ready"] = plgpu.Barrier()
+            scratch["piece_ready"] = instructions.barrier()
         return scratch
 
     def _buffer_name(self, name: str) -> str:
@@ -63,8 +62,8 @@ class Tables:
     def _await_piece(self, refs: Refs, example: Array, name: str, rows: Any, columns: Any) -> None:
         if name not in self.resident:
             buffer = getattr(refs, self._buffer_name(name))
-            tiles.fetch(refs.piece_ready, (getattr(refs, name).at[example, rows, columns], buffer.at[0]))
-            plgpu.barrier_wait(refs.piece_ready)
+            instructions.fetch(refs.piece_ready, (getattr(refs, name).at[example, rows, columns], buffer.at[0]))
+            instructions.wait(refs.piece_ready)
 
     def _view(self, refs: Refs, name: str, rows: Any, columns: Any) -> Ref:
         place = (rows, columns) if name in self.resident else ()
@@ -80,9 +79,11 @@ class Tables:
         block = self.pieces[name][0]
 
         def add_rows(number: Any, total: Array) -> Array:
-            one_hot = jnp.where(tiles.column_is(index - number * block, (ROWS, block)), 1.0, 0.0).astype(BF16)
+            one_hot = instructions.one_hot(index - number * block, (ROWS, block))
             self._await_piece(refs, example, name, span(number, block), columns)
-            return tiles.add_matmul(total, lambda: [(one_hot, self._view(refs, name, span(number, block), columns))])
+            return instructions.add_matmul(
+                total, lambda: [(one_hot, self._view(refs, name, span(number, block), columns))]
+            )
 
         start = tiles.full_tile((ROWS, columns.size)) if onto is None else onto
         return tiles.loop(getattr(refs, name).shape[1] // block, add_rows, start)

@@ -41,10 +41,11 @@ def launch(
     num_groups: int = 1,
 ) -> dict[str, Array]:
     """Runs `body(refs, *block_index)` over the grid. `refs` has an attribute for each input, output and scratch."""
-    given = {key: value for key, value in inputs.items() if value is not None}
+    absent = dict.fromkeys([*inputs, *scratch])
+    given, scratch = ({key: x for key, x in group.items() if x is not None} for group in (inputs, scratch))
 
     def kernel(*refs: Ref) -> None:
-        named = dict.fromkeys(inputs) | dict(zip([*given, *outputs, *scratch], refs, strict=True))
+        named = absent | dict(zip([*given, *outputs, *scratch], refs, strict=True))
         # One flat axis, because CUDA limits the other two to 65,535.
         rest, index = lax.axis_index("block"), []
         for size in reversed(grid):
@@ -184,34 +185,6 @@ def operand_buffer(*shape: int, swizzle: int = 128) -> Any:
     """bf16 shared memory laid out for the matrix units."""
     transforms = (plgpu.TilingTransform((8, swizzle // 2)), plgpu.SwizzleTransform(swizzle))
     return plgpu.SMEM(shape, BF16, transforms=transforms)
-
-
-def fetch(barrier: Ref, *copies: tuple[Ref, Ref]) -> None:
-    """Starts copies from global to shared memory; each arrives once at the barrier."""
-    plgpu.commit_smem()  # earlier reads of the targets come first
-    for source, target in copies:
-        plgpu.copy_gmem_to_smem(source, target, barrier)
-
-
-def matmul(pairs: Sequence[tuple[Any, Ref]]) -> Array:
-    """The sum of a @ b over pairs. Each b is in shared memory; each a there or in registers."""
-
-    def accumulate(total: Ref) -> Array:
-        for a, b in pairs:
-            plgpu.wgmma(total, a, b)
-        return total[...]
-
-    return pl.run_scoped(accumulate, plgpu.ACC((pairs[0][0].shape[0], pairs[0][1].shape[1]), F32))
-
-
-def add_matmul(start: Array, pairs: Callable[[], Sequence[tuple[Any, Ref]]]) -> Array:
-    """`start + matmul(pairs())` in `start`'s own registers. Views made outside `pairs` would not lower."""
-
-    def accumulate(total: Ref) -> None:
-        for a, b in pairs():
-            plgpu.wgmma(total, a, b)
-
-    return pl.run_state(accumulate)(plgpu.ACC.init(start))
 
 
 def mask_words(mask: Array, num_items: int, item_multiple: int) -> Array:

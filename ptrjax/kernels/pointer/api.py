@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from ptrjax.kernels.dispatch import Backend, Call, Implementation, pallas_backend, run
+from ptrjax.kernels.gpus import HOPPER, capability
 from ptrjax.kernels.masks import Mask, broadcast_mask
 from ptrjax.kernels.pointer.base import Operands, Options
 from ptrjax.kernels.simd.launch import numba_backend
@@ -155,11 +156,19 @@ def _dispatch(operands: Operands, options: Options, implementation: Implementati
 
 def _pallas_objection(call: Call) -> str | None:
     width = call.sizes["width"]
-    return f"they take widths up to {_MAX_WIDTH}, not {width}" if width > _MAX_WIDTH else None
+    if width > _MAX_WIDTH:
+        return f"they take widths up to {_MAX_WIDTH}, not {width}"
+    if call.dtype == "float32" and width > _MAX_WIDTH // 2 and capability() != HOPPER:
+        return f"this GPU's shared memory holds float32 at widths up to {_MAX_WIDTH // 2}, not {width}"
+    return None
 
 
 BACKENDS = (
-    pallas_backend("ptrjax.kernels.pointer.pallas:pointer", _pallas_objection),
+    pallas_backend(
+        "ptrjax.kernels.pointer.pallas:pointer",
+        _pallas_objection,
+        is_portable=lambda call: call.operation.startswith("dot"),
+    ),
     numba_backend("ptrjax.kernels.pointer.cpu:pointer"),
     Backend("xla", "ptrjax.kernels.pointer.reference:pointer"),
 )

@@ -12,7 +12,7 @@ from jax import Array
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.tiles import F32, PER_COL, PER_ROW, ROWS, SQUARE, Refs, span
 from ptrjax.kernels.pointer.base import Operands
 from ptrjax.kernels.pointer.plan import Plan, target_tile, targets_are_sets
@@ -37,23 +37,27 @@ class Cotangents(NamedTuple):
 
 def backward(plan: Plan, operands: Operands, cotangents: Cotangents, dtype: Any, of_bias: bool) -> dict[str, Array]:
     """Gradients `d_queries`, `d_keys` and, where they exist, `d_vector` and `d_bias`, for each example."""
-    # The key gradients of a block take block * width / 128 registers a thread.
-    block = 2 * ROWS if plan.num_items > ROWS and plan.scorer.width <= 2 * ROWS else ROWS
+    block = plan.block(backward=True)
     inputs = plan.inputs(operands) | cotangents._asdict()
     if isinstance(plan.scorer, AdditiveScorer):
         inputs["plain_queries"] = operands.queries
-    scratch = plan.scratch(block, ROWS) | plan.scorer.backward_scratch(block)
+    scratch = plan.scratch(block, _strip()) | plan.scorer.backward_scratch(block)
     partial_sums = _sweep_steps(plan, block, inputs, scratch, dtype, of_bias)
     if "d_queries" not in partial_sums:
         partial_sums |= _sweep_items(plan, block, inputs, scratch, dtype)
     return {name: parts.sum(0) for name, parts in partial_sums.items()}
 
 
+def _strip() -> int:
+    """How many items' slopes are worked out at once. `mma`'s operands leave registers for only half a square."""
+    return ROWS if instructions.has_wgmma() else ROWS // 2
+
+
 def _score_slopes(plan: Plan, refs: Refs, example: Array, steps: Any, items: Any, items_in_block: Any) -> Array:
-    """The cotangent of one square of scores, which is also left with the scorer."""
+    """The cotangent of one strip of scores, which is also left with the scorer."""
 
     def per_step(ref: tiles.Ref) -> Array:
-        return tiles.rows(tiles.load(ref.at[example, steps], PER_ROW), SQUARE)
+        return tiles.rows(tiles.load(ref.at[example, steps], PER_ROW), (ROWS, items.size))
 
     logits, allowed, slope = plan.logits(refs, example, steps, items, items_in_block)
     total: Any = 0.0 if refs.of_output is None else tiles.load(refs.of_output.at[example, steps, items])
@@ -75,7 +79,7 @@ def _sweep_steps(plan: Plan, block: int, inputs: dict, scratch: dict, dtype: Any
     batch, width, additive = plan.batch, plan.scorer.width, isinstance(plan.scorer, AdditiveScorer)
     num_tiles, num_blocks = plan.num_steps // ROWS, plan.num_items // block
     splits = tiles.num_splits(batch * num_blocks, num_tiles)
-    chunks, squares = range(width // ROWS), range(block // ROWS)
+    chunks, squares, strip = range(width // ROWS), range(block // ROWS), _strip()
     item_bias = of_bias and not plan.bias_parts and inputs["bias"].shape[1] == 1
 
     def body(refs: Refs, example: Array, split: Array, index: Array) -> None:
@@ -83,18 +87,18 @@ def _sweep_steps(plan: Plan, block: int, inputs: dict, scratch: dict, dtype: Any
         plan.fetch_keys(refs, example, span(index, block))
         for own_items in items if item_bias else ():
             tiles.store(refs.d_bias.at[split, example, 0, own_items], plgpu.layout_cast(jnp.zeros(ROWS, F32), PER_COL))
-        plgpu.barrier_wait(refs.keys_ready)
+        instructions.wait(refs.keys_ready)
 
         def visit(step_tile: Any, sums: Any) -> Any:
             keys, vector = jax.tree.map(lambda x: x, sums)  # fresh lists
             steps = span(step_tile)
             plan.fetch_queries(refs, example, step_tile)
-            plgpu.barrier_wait(refs.queries_ready)
+            instructions.wait(refs.queries_ready)
 
-            @pl.loop(0, len(squares))  # unrolled, its descriptors spill
-            def _(square: Array) -> None:
-                own_items = span(index * len(squares) + square)
-                slopes = _score_slopes(plan, refs, example, steps, own_items, span(square))
+            @pl.loop(0, block // strip)  # unrolled, its descriptors spill
+            def _(number: Array) -> None:
+                own_items = span(index * (block // strip) + number, strip)
+                slopes = _score_slopes(plan, refs, example, steps, own_items, span(number, strip))
                 if item_bias:
                     sums = refs.d_bias.at[split, example, 0, own_items]
                     tiles.store(sums, tiles.load(sums, PER_COL) + slopes.sum(axis=0))
@@ -139,18 +143,20 @@ def _sweep_items(plan: Plan, block: int, inputs: dict, scratch: dict, dtype: Any
     """Each block holds a tile of steps and visits blocks of items."""
     num_tiles, num_blocks = plan.num_steps // ROWS, plan.num_items // block
     splits = tiles.num_splits(plan.batch * num_tiles, num_blocks)
-    chunks, squares = range(plan.scorer.width // ROWS), range(block // ROWS)
+    chunks, squares, strip = range(plan.scorer.width // ROWS), range(block // ROWS), _strip()
 
     def body(refs: Refs, example: Array, split: Array, step_tile: Array) -> None:
         steps = span(step_tile)
         plan.fetch_queries(refs, example, step_tile)
-        plgpu.barrier_wait(refs.queries_ready)
+        instructions.wait(refs.queries_ready)
 
         def visit(index: Any, sums: list[Any]) -> list[Any]:
             plan.fetch_keys(refs, example, span(index, block))
-            plgpu.barrier_wait(refs.keys_ready)
+            instructions.wait(refs.keys_ready)
             for square in squares:
-                _score_slopes(plan, refs, example, steps, span(index * len(squares) + square), span(square))
+                for number in range(square * ROWS // strip, (square + 1) * ROWS // strip):
+                    own_items = span(index * (block // strip) + number, strip)
+                    _score_slopes(plan, refs, example, steps, own_items, span(number, strip))
                 sums = [
                     plan.scorer.add_gradients(refs, (example, steps), span(chunk), span(square), (total, None, None))[0]
                     for chunk, total in enumerate(sums)

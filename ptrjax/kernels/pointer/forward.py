@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.tiles import CLOSED, F32, FLOOR, ROWS, Refs, span
 from ptrjax.kernels.pointer.base import Operands
 from ptrjax.kernels.pointer.plan import Plan, target_tile, targets_are_sets
@@ -31,7 +30,7 @@ class _Running(NamedTuple):
 
 def forward(plan: Plan, operands: Operands) -> tuple[Array | None, Statistics]:
     """The output per step and item, if the mode has one, and the statistics."""
-    mode, block = plan.options.mode, tiles.square_block(plan.num_items)
+    mode, block = plan.options.mode, plan.block(backward=False)
     num_tiles, num_blocks = plan.num_steps // ROWS, plan.num_items // block
     splits = tiles.num_splits(plan.batch * num_tiles, num_blocks)
     shape = (ROWS, block)
@@ -40,14 +39,14 @@ def forward(plan: Plan, operands: Operands) -> tuple[Array | None, Statistics]:
         steps = span(step_tile)
         plan.fetch_queries(refs, example, step_tile)
         if num_blocks > 1:
-            plgpu.barrier_wait(refs.queries_ready)
+            instructions.wait(refs.queries_ready)
 
         def visit(index: Any, running: _Running) -> _Running:
             items = span(index, block)
             plan.fetch_keys(refs, example, items)
             if num_blocks == 1:
-                plgpu.barrier_wait(refs.queries_ready)
-            plgpu.barrier_wait(refs.keys_ready)
+                instructions.wait(refs.queries_ready)
+            instructions.wait(refs.keys_ready)
             logits, allowed, _ = plan.logits(refs, example, steps, items, span(0, block))
             if mode != "scores":
                 running, shifted = _add_items(running, logits, with_moment=mode == "target")

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
-from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import CLOSED, F32, PER_COL, PER_ROW, ROWS, Refs, span
 from ptrjax.kernels.pointer.base import Operands, Options
@@ -31,6 +30,15 @@ class Plan:
     bias_parts: int  # of a bias table; 0 without one
     bias_block: int  # its rows at a time
 
+    def block(self, backward: bool) -> int:
+        """How many items a kernel takes at a time."""
+        if instructions.has_wgmma():
+            # The key gradients of a block take block * width / 128 registers a thread.
+            is_wide = backward and self.scorer.width > 2 * ROWS
+        else:  # most of these GPUs have 99 KB of shared memory
+            is_wide = self.scorer.width * self.scorer.num_parts > 2 * ROWS
+        return ROWS if is_wide else tiles.square_block(self.num_items)
+
     def inputs(self, operands: Operands) -> dict[str, Array | None]:
         arrange = self.scorer.arrange
         inputs = operands._replace(queries=arrange(operands.queries), keys=arrange(operands.keys))._asdict()
@@ -46,8 +54,8 @@ class Plan:
         return self._bias_tables(items_per_tile).scratch() | {
             "query_tile": self.scorer.buffer(ROWS),
             "key_block": self.scorer.buffer(block),
-            "queries_ready": plgpu.Barrier(num_arrivals=self.scorer.num_parts),
-            "keys_ready": plgpu.Barrier(num_arrivals=self.scorer.num_parts),
+            "queries_ready": instructions.barrier(self.scorer.num_parts),
+            "keys_ready": instructions.barrier(self.scorer.num_parts),
         }
 
     def logits(self, refs: Refs, example: Array, steps: Any, items: Any, items_in_block: Any) -> LogitTile:
@@ -56,7 +64,7 @@ class Plan:
         scores = self.scorer.scores(refs, items_in_block) * scale
         bias_tables = self._bias_tables(items.size)
         for name in bias_tables.pieces:
-            index = tiles.load(refs.bias_rows.at[example, steps], PER_ROW)
+            index = instructions.load_index(refs.bias_rows.at[example, steps])
             scores = bias_tables.gather(refs, example, name, index, items, scores)
         if refs.bias is not None:
             bias = refs.bias.at[example if refs.bias.shape[0] > 1 else 0]
@@ -80,11 +88,13 @@ class Plan:
         return LogitTile(jnp.where(allowed, logits, CLOSED), allowed, slope)
 
     def fetch_queries(self, refs: Refs, example: Array, step_tile: Array) -> None:
-        tiles.fetch(refs.queries_ready, *self.scorer.copies(refs.queries, example, span(step_tile), refs.query_tile))
+        instructions.fetch(
+            refs.queries_ready, *self.scorer.copies(refs.queries, example, span(step_tile), refs.query_tile)
+        )
 
     def fetch_keys(self, refs: Refs, example: Array, items: Any) -> None:
         owner = example if refs.keys.shape[0] > self.scorer.num_parts else 0
-        tiles.fetch(refs.keys_ready, *self.scorer.copies(refs.keys, owner, items, refs.key_block))
+        instructions.fetch(refs.keys_ready, *self.scorer.copies(refs.keys, owner, items, refs.key_block))
 
 
 def targets_are_sets(refs: Refs) -> bool:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.tiles import BF16, F32, PER_COL, PER_ROW, ROWS, SQUARE, Ref, Refs
 
 Gradients = tuple[Array | None, Array | None, Array | None]  # queries, keys, score vector; None if not wanted
@@ -36,10 +36,10 @@ class DotScorer:
         return [(source.at[example * self.num_parts + part, rows], target.at[part]) for part in range(self.num_parts)]
 
     def buffer(self, num_rows: int) -> Any:
-        return tiles.operand_buffer(self.num_parts, num_rows, self.width)
+        return instructions.buffer(self.num_parts, num_rows, self.width)
 
     def backward_scratch(self, block: int) -> dict[str, Any]:
-        return {"slopes": tiles.operand_buffer(self.num_parts, ROWS, block)}
+        return {"slopes": instructions.buffer(self.num_parts, ROWS, block)}
 
     def _pairs(self, a: Ref, b: Ref, a_index: tuple, b_index: tuple, transpose: str = "") -> list[tuple[Ref, Ref]]:
         zero = tiles.fresh_zero()
@@ -55,23 +55,23 @@ class DotScorer:
         ]
 
     def scores(self, refs: Refs, items: Any) -> Array:
-        return tiles.matmul(self._pairs(refs.query_tile, refs.key_block, (), (items,), transpose="b"))
+        return instructions.matmul(self._pairs(refs.query_tile, refs.key_block, (), (items,), transpose="b"))
 
     def keep_slopes(self, refs: Refs, items: Any, slopes: Array) -> None:
         for part in range(self.num_parts):
             refs.slopes[part, :, items] = slopes.astype(BF16)
             slopes -= slopes.astype(BF16).astype(F32)
-        plgpu.commit_smem()
+        instructions.commit()
 
     def add_gradients(self, refs: Refs, steps: tuple, features: Any, items: Any, sums: Gradients) -> Gradients:
         queries, keys, _ = sums
         slopes = (slice(None), items)
         if queries is not None:
-            queries = tiles.add_matmul(
+            queries = instructions.add_matmul(
                 queries, lambda: self._pairs(refs.slopes, refs.key_block, slopes, (items, features))
             )
         if keys is not None:
-            keys = tiles.add_matmul(
+            keys = instructions.add_matmul(
                 keys, lambda: self._pairs(refs.slopes, refs.query_tile, slopes, (slice(None), features), "a")
             )
         return queries, keys, None

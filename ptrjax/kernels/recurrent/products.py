@@ -16,7 +16,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.tiles import ROWS, Refs, pad_to, span
 
 COLUMNS = 16
@@ -79,7 +79,7 @@ class Recurrence:
     def _fetch(self, refs: Refs, group: Any, half: Any) -> None:
         first, ready = 3 * group, refs.fetched.at[group]
         source = half * 3 * self.num_groups + first
-        tiles.fetch(ready, *((refs.weights.at[source + gate], refs.held.at[first + gate]) for gate in range(3)))
+        instructions.fetch(ready, *((refs.weights.at[source + gate], refs.held.at[first + gate]) for gate in range(3)))
         plgpu.barrier_wait(ready)
 
     def products(self, refs: Refs, group: Any, count: Array, operands: Sequence[Array]) -> list[Array]:
@@ -100,7 +100,7 @@ class Recurrence:
                 self._fetch(refs, group, half)
             for gate in range(3):
                 operand = gate % len(operands) * num_halves + half
-                totals[gate] = tiles.add_matmul(
+                totals[gate] = instructions.add_matmul(
                     totals[gate],
                     lambda gate=gate, operand=operand: [  # type: ignore[misc]
                         (refs.held.at[tiles.fresh_zero() + 3 * group + gate], refs.operands.at[operand])

@@ -11,7 +11,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from ptrjax.base import NONE
 from ptrjax.kernels import noise
 from ptrjax.kernels.attention.heads import Heads, distance_tile
-from ptrjax.kernels.mosaic import tiles
+from ptrjax.kernels.mosaic import instructions, tiles
 from ptrjax.kernels.mosaic.shared_memory import Tables
 from ptrjax.kernels.mosaic.tiles import BF16, CLOSED, FLOOR, I32, PER_COL, PER_ROW, ROWS, Refs, span
 from ptrjax.kernels.rollout.base import RolloutOptions
@@ -115,7 +115,7 @@ class RolloutKernel:
             best, choice = carry
             items = span(index, block)
             keys = self.tables.piece(refs, example, "pointer", items, span(0, self.heads.width))
-            score = tiles.matmul([(refs.work, keys.transpose((1, 0)))])
+            score = instructions.matmul([(refs.work, keys.transpose((1, 0)))])
             if refs.bias is not None:
                 score = self.tables.gather(refs, example, "bias", last, items, score)
             of_thread, known = tiles.column_parts(shape)
