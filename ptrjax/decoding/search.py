@@ -15,7 +15,7 @@ from ptrjax.decoding.budget import improve
 from ptrjax.decoding.piecewise import improve_by_pieces
 from ptrjax.devices.memory import decoding_chunk
 from ptrjax.devices.sharding import sharded_map
-from ptrjax.nets import Policy, WindowPolicy
+from ptrjax.nets import Policy
 from ptrjax.tasks import Task
 
 _MOST_WORK = 2**30  # rollouts x steps x items, by default, for one instance: every start up to 1,024 items
@@ -69,7 +69,7 @@ class Search(NamedTuple):
             net: the policy, if it may be a `WindowPolicy`.
         """
         default = affordable_starts(num_items) if task.multi_start else 1
-        default = min(default, _WINDOW_STARTS) if isinstance(net, WindowPolicy) else default
+        default = min(default, _WINDOW_STARTS) if net is not None and net.reencodes else default
         if self.starts is not None and self.starts not in range(1, (most := _MOST_CHOICES // num_items) + 1):
             raise ValueError(f"starts and num_rollouts must be from 1 to {most:,} at this size, not {self.starts}")
         return int(self.starts or default)
@@ -93,7 +93,7 @@ def affordable_starts(num_items: int, work: int = _MOST_WORK) -> int:
 
 def step_work(net: Policy, num_items: int) -> int:
     """The time of one rollout's step, counted in items."""
-    return num_items + _WINDOW_WORK * isinstance(net, WindowPolicy)
+    return num_items + _WINDOW_WORK * net.reencodes
 
 
 def num_items_of(task: Task, instances: Instance) -> int:
@@ -166,7 +166,7 @@ def run_search(
 
 
 def _has_pieces(net: Policy, task: Task) -> bool:
-    return isinstance(net, WindowPolicy) and task.has_graph
+    return net.reencodes and task.has_graph
 
 
 def _check_window(net: Policy, task: Task, search: Search) -> None:

@@ -32,6 +32,7 @@ class Policy(nn.Module):
     """
 
     looks_ahead = False
+    reencodes = False  # as `WindowPolicy` does: a step is dear, sees only costs, and suits a piece of an answer too
 
     @property
     def clip(self) -> float | None:

@@ -49,7 +49,7 @@ class WindowPolicy(Policy):
         (8, 16)
     """
 
-    looks_ahead = True
+    looks_ahead = reencodes = True
     width: int = 64
     num_heads: int = 4
     num_layers: int = 4

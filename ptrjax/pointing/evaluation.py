@@ -12,6 +12,7 @@ from ptrjax.decoding.policy import bind
 from ptrjax.decoding.rollout import teach
 from ptrjax.decoding.search import Search, num_items_of, run_search, step_work
 from ptrjax.nets import Policy
+from ptrjax.pointing.datasets import count_of
 from ptrjax.tasks import Task
 from ptrjax.training.algorithms.returns import cost_metrics
 from ptrjax.training.base import Metrics
@@ -38,8 +39,20 @@ def standard_error(values: np.ndarray) -> float:
 
 def affordable(net: Policy, task: Task, instances: Instance, work: int) -> Instance:
     """As many instances as can be measured for `work` rollouts x steps x items."""
+    return first(instances, _affordable_count(net, task, instances, work))
+
+
+def affordable_tests(net: Policy, task: Task, work: int, most: int = _MOST_TESTED) -> Instance:
+    """The same of the task's test set. One that comes from `sample` is drawn no further, as that can take minutes."""
+    if task.defines("test_set"):
+        return affordable(net, task, first(task.test_set(), most), work)
+    shapes = jax.eval_shape(task.test_set)
+    return first(task.test_set(min(most, count_of(shapes), _affordable_count(net, task, shapes, work))), None)
+
+
+def _affordable_count(net: Policy, task: Task, instances: Instance, work: int) -> int:
     size = num_items_of(task, instances)
-    return first(instances, max(2, work // (Search().num_starts(task, size, net) * size * step_work(net, size))))
+    return max(2, work // (Search().num_starts(task, size, net) * size * step_work(net, size)))
 
 
 def measure(

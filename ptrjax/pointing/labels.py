@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
-from tqdm import tqdm
 
 from ptrjax.decoding.cutting import Cutter, with_answer
 from ptrjax.decoding.trail import Trail
 from ptrjax.devices.machine import num_cores
 from ptrjax.pointing.datasets import Dataset
+from ptrjax.progress import new_bar
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.tasks import Task
 from ptrjax.tasks.constraints import DEPOT
@@ -31,7 +31,7 @@ def makes_labels(task: Task, recipe: Recipe, dataset: Dataset | None) -> bool:
     return (recipe.decoder, recipe.objective) == ("window", "imitate") and dataset is None and task.has_graph
 
 
-def label_count(task: Task, recipe: Recipe) -> int:
+def _label_count(task: Task, recipe: Recipe) -> int:
     """How many instances to solve. Raises if they would not fit in memory."""
     by_budget = recipe.steps // _STEPS_PER_LABEL if recipe.steps else (recipe.minutes or 0) * _LABELS_PER_MINUTE
     count = recipe.labels or max(1, int(by_budget))
@@ -48,11 +48,11 @@ class Labels:
 
     def __init__(self, task: Task, recipe: Recipe) -> None:
         check_rule(task)
-        count = label_count(task, recipe)
+        count = _label_count(task, recipe)
         graphs = _drawn(task, count, recipe.seed)
         pool = ThreadPoolExecutor(num_cores())
         try:
-            solved = tqdm(pool.map(_solved, graphs), "labelling", count, delay=5, mininterval=2, disable=None)
+            solved = new_bar(count, iterable=pool.map(_solved, graphs), desc="labelling", delay=5)
             self.cutters = list(map(Cutter, solved))
         finally:
             pool.shutdown(cancel_futures=True)

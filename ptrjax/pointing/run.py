@@ -16,7 +16,7 @@ from ptrjax.formats.examples import format_examples, read_examples
 from ptrjax.formats.text import skipped
 from ptrjax.nets import Policy
 from ptrjax.pointing import datasets, holdout, predictions
-from ptrjax.pointing.evaluation import affordable, drawn_tests, first, measure, standard_error
+from ptrjax.pointing.evaluation import affordable, affordable_tests, drawn_tests, first, measure, standard_error
 from ptrjax.recipes.networks import recipe_of
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.runs.base import Trained
@@ -95,7 +95,7 @@ class Run(Trained[Task, Recipe, Policy]):
             raise ValueError("seed and temperature apply to sampling, so give samples, seconds or adapt")
         if count is not None and count < 1:
             raise ValueError(f"count must be from 1 to the size of the test set, not {count}")
-        task, instances = self._test_set(data, count)
+        task, instances = self._test_set(data, count, quick)
         if count and np.ndim(reference) == 1:
             reference = reference[:count]
         if count is not None and count not in range(1, (available := datasets.count_of(instances)) + 1):
@@ -126,8 +126,10 @@ class Run(Trained[Task, Recipe, Policy]):
             f"{name}_stderr": standard_error(x) for name, x in each.items() if len(x) > 1 and np.isfinite(x).all()
         }
 
-    def _test_set(self, data: Any, count: int | None) -> tuple[Task, Instance]:
+    def _test_set(self, data: Any, count: int | None, quick: bool) -> tuple[Task, Instance]:
         if data is None and self.fingerprint is None:
+            if quick and count is None:
+                return self.task, affordable_tests(self.net, self.task, _QUICK_WORK)
             return self.task, drawn_tests(self.task, count)
         task, examples = self.task, self.held_out
         if data is not None:

@@ -12,9 +12,9 @@ from ptrjax.devices.memory import training_chunk
 from ptrjax.nets import Policy
 from ptrjax.pointing import datasets
 from ptrjax.pointing.datasets import Dataset
-from ptrjax.pointing.evaluation import affordable, first, measure
+from ptrjax.pointing.evaluation import affordable, affordable_tests, first, measure
 from ptrjax.pointing.holdout import TrainedOn
-from ptrjax.pointing.labels import Labels, label_count, makes_labels
+from ptrjax.pointing.labels import Labels, makes_labels
 from ptrjax.pointing.solutions import given_paths
 from ptrjax.pointing.validation import selection_by, validation_set
 from ptrjax.recipes.pointing import Recipe
@@ -41,19 +41,17 @@ def pointer_setup(
     `own` and `validation` take the place of the recipe's objective and validation set.
     """
     has_labels = makes_labels(task, recipe, dataset)
-    if has_labels:
-        label_count(task, recipe)  # a refusal must not wait for the test set, which can take minutes to draw
+    most = _MOST_VALIDATED_FROM_ALL_STARTS if task.multi_start else _MOST_VALIDATED
     data: Any
     if dataset is None:
-        data, tested = (), task.test_set()
+        data, tested = (), affordable_tests(net, task, _VALIDATION_WORK, most)
     else:
-        held_out = dataset.held_out[:_MOST_VALIDATED]
-        data, tested = dataset.training, datasets.stack(task, held_out) if held_out else None
+        data, tested = dataset.training, None
+        if held_out := dataset.held_out[:_MOST_VALIDATED]:
+            tested = affordable(net, task, first(datasets.stack(task, held_out), most), _VALIDATION_WORK)
     some = first(data if dataset else tested, 1)
     size, kind = num_items_of(task, some), find_algorithm(own or recipe.objective)
     if recipe.validation is None:  # the curves then show a few test instances, which decide nothing
-        most = _MOST_VALIDATED_FROM_ALL_STARTS if task.multi_start else _MOST_VALIDATED
-        tested = None if tested is None else affordable(net, task, first(tested, most), _VALIDATION_WORK)
         prefix, selection = "test", None
     else:
         given = recipe.validation if validation is None else validation

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from ptrjax.devices.machine import num_cores
 from ptrjax.devices.memory import BUCKETS, bucket
+from ptrjax.progress import Progress
 from ptrjax.solver.local_search.annealing import Effort
-from ptrjax.solver.progress import Progress
 from ptrjax.solver.variants import variant_of
 from ptrjax.solver.variants.base import Named
 from ptrjax.solver.views import Model

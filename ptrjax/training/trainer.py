@@ -12,10 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from tqdm import tqdm
 
 from ptrjax.base import Params
 from ptrjax.devices import hosts, sharding
+from ptrjax.progress import new_bar
 from ptrjax.recipes.base import TrainConfig
 from ptrjax.training.base import Record, Setup, TrainState, means
 from ptrjax.training.budget import Budget
@@ -86,7 +86,7 @@ class Trainer:
         validation, saved_at = Validation(self.setup, state.best, clock), clock()
         state, data = sharding.replicate((state._replace(best=None), self.setup.data), self.mesh)
         seconds_per_step, num_steps, ended = 0.0, 1, validation.is_out_of_patience(step)
-        bar = tqdm(total=1.0, initial=progress(), bar_format=_BAR, disable=not (progress_bar and hosts.is_leader()))
+        bar = new_bar(1.0, initial=progress(), bar_format=_BAR, disable=not (progress_bar and hosts.is_leader()))
         with _deferred(*(signal.SIGINT, signal.SIGTERM) if save else ()) as signals, bar:
             while progress() < 1 and not ended and not hosts.max_over_hosts(len(signals)):
                 # Before a dispatch, so that the last save, which may have a new best, is never of a step already saved.
@@ -105,7 +105,8 @@ class Trainer:
                 history.append({"step": step, "seconds": round(clock(), 3), **metrics})
                 if len(history) == num_earlier + 1:
                     budget.has_compiled(began, history[-1]["seconds"], quiet=not hosts.is_leader())
-                bar.update(progress() - bar.n)
+                if not bar.update(progress() - bar.n) and len(history) == num_earlier + 1:
+                    bar.refresh()  # so that a log, too, shows that compiling is over
                 wanted = callback and callback(history[-1], jax.tree.map(np.array, state.params))
                 ended = bool(hosts.max_over_hosts(bool(wanted))) or validation.is_out_of_patience(step)
                 steps_left = steps - step if steps else (1 - progress()) * seconds / seconds_per_step

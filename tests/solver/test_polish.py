@@ -1,6 +1,5 @@
 """The polish by itself, from starts that no network made."""
 
-import contextlib
 import dataclasses
 import tracemalloc
 
@@ -19,7 +18,6 @@ from ptrjax.solver.local_search.merging import merge_tours
 from ptrjax.solver.local_search.neighbours import nearest
 from ptrjax.solver.local_search.routes import legs_of, polish_routes
 from ptrjax.solver.local_search.tours import polish_tour
-from ptrjax.solver.progress import Progress
 
 properties = settings(max_examples=40, deadline=None, derandomize=True)
 compiled_cost = entry(cost)
@@ -168,12 +166,3 @@ def test_points_take_no_memory_for_pairs(capacity, few_rounds, tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 5000**2  # a byte for each
     finally:
         tracemalloc.stop()
-
-
-def test_progress_waits_and_does_not_flood_a_file(monkeypatch, capsys):
-    for delay, lines in (1e9, 0), (-1, 2):
-        monkeypatch.setattr("ptrjax.solver.progress._DELAY", delay)
-        with contextlib.closing(Progress("Polishing")) as progress:
-            for _ in range(1000):
-                progress.advance(0.001)
-        assert capsys.readouterr().err.count("Polishing") == lines

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ptrjax.devices.memory import bucket
+from ptrjax.progress import Progress
 from ptrjax.solver.planning.assigning import extended, spare_vehicles
 from ptrjax.solver.planning.facts import Facts
 from ptrjax.solver.planning.model import Plan
 from ptrjax.solver.planning.parts import Part, Router
 from ptrjax.solver.planning.reasons import fits_alone
-from ptrjax.solver.progress import Progress
 
 _MOST_JOBS, _PIECE_JOBS = 103, 55  # in a part of the first plan, and in one that is routed again
 _MOST_ROUNDS = 5

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Protocol
 
 from ptrjax.formats.text import PathLike
-from ptrjax.nets import Policy, WindowPolicy
+from ptrjax.nets import Policy
 from ptrjax.solver import solution
 from ptrjax.solver.local_search.annealing import Effort, Map
 from ptrjax.solver.views import Model
@@ -61,7 +61,7 @@ class Variant[P: Named, A](abc.ABC):
     @classmethod
     def uses_seed(cls, net: Policy) -> bool:
         """Whether the network's answer depends on the seed, where there is no deadline."""
-        return isinstance(net, WindowPolicy)
+        return net.reencodes
 
     @classmethod
     @abc.abstractmethod

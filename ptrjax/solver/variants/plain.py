@@ -13,8 +13,8 @@ from ptrjax.decoding.rebuilding import rebuild
 from ptrjax.devices.memory import BUCKETS, bucket
 from ptrjax.formats.plane import in_plane
 from ptrjax.formats.problem import Problem
-from ptrjax.nets import Policy, WindowPolicy
-from ptrjax.solver.progress import Progress
+from ptrjax.nets import Policy
+from ptrjax.progress import Progress
 from ptrjax.solver.solution import Solution
 from ptrjax.solver.variants.base import Variant
 from ptrjax.solver.views import Model, Scene, propose_in_views, scene_from
@@ -44,7 +44,7 @@ class Plain[A](Variant[Problem, A]):
     @classmethod
     def check_model(cls, problem: Problem, net: Policy, task: Task) -> None:
         super().check_model(problem, net, task)
-        if isinstance(net, WindowPolicy):
+        if net.reencodes:
             return
         if not task.multi_start:
             raise ValueError("solve tries every start, so it needs a model trained without fixed_start")
@@ -56,7 +56,7 @@ class Plain[A](Variant[Problem, A]):
         cls, model: Model, problems: Sequence[Problem], deadline: float | None, seed: int, alone: bool
     ) -> list[list[np.ndarray]]:
         rows = [problem.rows_from_start() for problem in problems]
-        if isinstance(model.net, WindowPolicy):
+        if model.net.reencodes:
             graphs, seeds = list(map(cls.graph, problems, rows)), [seed] * len(rows)
             passes = [math.inf if deadline and alone else cls._passes(len(problem), alone) for problem in problems]
             with contextlib.closing(Progress("Decoding")) as progress:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ptrjax.formats.problem import Problem
-from ptrjax.nets import Policy, WindowPolicy
+from ptrjax.nets import Policy
 from ptrjax.solver.local_search.annealing import Effort, Map
 from ptrjax.solver.local_search.costs import as_costs
 from ptrjax.solver.local_search.merging import merge_tours
@@ -31,7 +31,7 @@ class Tours(Plain[np.ndarray]):
     @classmethod
     def check_model(cls, problem: Problem, net: Policy, task: Task) -> None:
         # The window decoder sees only costs, so either kind of tour will do.
-        if not (isinstance(net, WindowPolicy) and isinstance(task, ATSP)):
+        if not (isinstance(task, ATSP) and net.reencodes):
             super().check_model(problem, net, task)
 
     @classmethod
