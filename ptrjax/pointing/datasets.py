@@ -15,7 +15,7 @@ from ptrjax.formats.published import in_our_words
 from ptrjax.formats.text import reading
 from ptrjax.pointing import holdout
 from ptrjax.pointing.holdout import TrainedOn
-from ptrjax.tasks import VRP, Task
+from ptrjax.tasks import Task
 from ptrjax.tasks.plane import PlaneTask
 
 _HELD_OUT_SHARE = 0.1
@@ -39,7 +39,7 @@ def examples_for(task: Task, data: Any) -> list[Example]:
     if isinstance(task, PlaneTask) and type(task).read.__module__.startswith("ptrjax."):
         for number, example in enumerate(examples):
             with reading(f"example {number + 1}"):
-                examples[number] = in_our_words(example, isinstance(task, VRP))
+                examples[number] = in_our_words(example, task.has_variants)
     return examples
 
 

@@ -14,7 +14,7 @@ from ptrjax.tasks.constraints import DEPOT, Capacity, Constraint
 from ptrjax.tasks.directed import sometimes_directed
 from ptrjax.tasks.examples import column, padded
 from ptrjax.tasks.graph import Graph
-from ptrjax.tasks.routing import Routes, routes
+from ptrjax.tasks.routing import Routes, length, routes
 from ptrjax.tasks.rules import Walk
 from ptrjax.tasks.tsp import RoundTrip
 
@@ -134,8 +134,7 @@ class CVRP(plane.PlaneTask):
         return Graph.of(instance.mask, instance.costs, instance.points, instance.demands, instance.capacity)
 
     def cost(self, instance: Deliveries, choices: Array) -> Array:
-        path = jnp.pad(choices, (1, 0), constant_values=DEPOT)
-        return plane.legs(instance.points, path, instance.costs, instance.unit).sum()
+        return length(instance, choices, instance.costs)
 
     def is_valid(self, instance: Deliveries, choices: np.ndarray) -> bool:
         each_once = sorted(choices[choices > DEPOT]) == list(np.flatnonzero(instance.mask)[1:])

@@ -65,8 +65,7 @@ class Pickup(plane.PlaneTask):
         return Features(items, instance.mask, costs, pairs=pairs)
 
     def cost(self, instance: Requests, choices: Array) -> Array:
-        path = jnp.pad(choices, (1, 0), constant_values=DEPOT)
-        return plane.legs(instance.points, path, instance.costs, instance.unit).sum()
+        return routing.length(instance, choices, instance.costs)
 
     @functools.partial(jax.jit, static_argnums=0)
     def heuristic(self, instance: Requests) -> Array:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -31,8 +31,10 @@ class PlaneTask(Task):
         size: the number of points, from 4 to 1023. The built-in tasks' test sets have this many, uniformly placed.
         min_size: if given, each training instance has a random number of points from this to `size`.
         clustered_fraction: the share of training instances whose points lie in clusters and rows, as real places do.
+        has_variants: a class variable. Whether `read` honours backhauls, open routes, a length limit and time windows.
     """
 
+    has_variants: ClassVar[bool] = False
     size: int = 50
     min_size: int | None = None
     clustered_fraction: float = 0.0

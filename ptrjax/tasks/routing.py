@@ -132,6 +132,20 @@ class Routes(OneRoute):
         return max(1, 2 * (num_items - 1) - 1)  # a route for each stop
 
 
+def length(instance: Instance, choices: Int[Array, " T"], costs: Array | None) -> Array:
+    """Measures a path that begins and ends at the depot.
+
+    Args:
+        instance: a named tuple with `points` [N, 2], and a `unit` or None.
+        choices: [T], without the first depot, and with -1 after its end.
+        costs: [N, N] from row to column, or None for straight lines.
+
+    Returns:
+        The length of all its routes, in the instance's unit.
+    """
+    return plane.legs(instance.points, jnp.pad(choices, (1, 0), constant_values=DEPOT), costs, instance.unit).sum()
+
+
 def routes(choices: np.ndarray) -> list[list[int]]:
     """Splits a path at the depot.
 

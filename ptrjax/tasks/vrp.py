@@ -71,7 +71,7 @@ class VRP(plane.PlaneTask):
 
     variant: str | None = None
     varied_fraction: float = 0.0
-    forces_starts = False
+    forces_starts, has_variants = False, True
     rule = MaybeOpen((Capacity(), Capacity("pickups"), Backhauls(), TimeWindows(), LengthLimit()))
 
     def __post_init__(self) -> None:
@@ -112,8 +112,7 @@ class VRP(plane.PlaneTask):
         return Features(items, instance.mask, distances, pairs=jnp.stack(pairs, -1))
 
     def cost(self, instance: Stops, choices: Array) -> Array:
-        path = jnp.pad(choices, (1, 0), constant_values=DEPOT)
-        return plane.legs(instance.points, path, MaybeOpen().pair_costs(instance), instance.unit).sum()
+        return routing.length(instance, choices, MaybeOpen().pair_costs(instance))
 
     @functools.partial(jax.jit, static_argnums=0)
     def heuristic(self, instance: Stops) -> Array:

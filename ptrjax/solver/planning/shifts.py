@@ -7,43 +7,41 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from ptrjax.base import Instance, Item
-from ptrjax.tasks.constraints import DEPOT, Constraint
+from ptrjax.tasks.constraints import DEPOT, TimeWindows
 from ptrjax.tasks.vrp import VRP, Stops
 
 ShiftStops = NamedTuple("ShiftStops", [(name, Any) for name in (*Stops._fields, "shift")])  # type: ignore[misc]
 
 
 @dataclasses.dataclass(frozen=True)
-class Shift(Constraint):
-    """A route takes at most the instance's `shift`, if it leaves as late as its windows allow.
+class Shift(TimeWindows):
+    """Time windows, and a route takes at most the instance's `shift` if it leaves as late as they allow.
 
-    The state has the time if it left at once, the time spent driving and serving, and the latest that it may leave.
+    Beside the clock, the state has the time spent driving and serving, and the latest that the route may leave.
     """
 
     def initial(self, instance: Instance) -> dict[str, Array]:
-        opens, closes = instance.windows[DEPOT]
-        return {"clock": opens, "busy": jnp.float32(0), "leaves": closes, "shift": instance.shift}
+        own = {"busy": jnp.float32(0), "leaves": instance.windows[DEPOT, 1], "shift": instance.shift}
+        return super().initial(instance) | own
 
     def item_values(self, instance: Instance, way_home: Array) -> dict[str, Array]:
-        opens, closes = instance.windows.T
-        return {"opens": opens, "closes": closes, "service": instance.service, "way_home": way_home}
+        return super().item_values(instance, way_home) | {"closes": instance.windows[:, 1], "way_home": way_home}
 
     def allows(self, state: dict[str, Array], item: Item) -> Array:
         after = self.update(state, item)
-        return jnp.maximum(after["busy"], after["clock"] - after["leaves"]) + item.values["way_home"] <= state["shift"]
+        duration = jnp.maximum(after["busy"], after["clock"] - after["leaves"]) + item.values["way_home"]
+        return super().allows(state, item) & (duration <= state["shift"])
 
     def update(self, state: dict[str, Array], item: Item) -> dict[str, Array]:
-        assert item.cost is not None
-        busy, values = state["busy"] + item.cost, item.values
-        return state | {
-            "clock": jnp.maximum(state["clock"] + item.cost, values["opens"]) + values["service"],
-            "busy": busy + values["service"],
-            "leaves": jnp.minimum(state["leaves"], values["closes"] - busy),
-        }
+        busy = state["busy"] + jnp.asarray(item.cost)
+        leaves = jnp.minimum(state["leaves"], item.values["closes"] - busy)
+        return super().update(state, item) | {"busy": busy + item.values["service"], "leaves": leaves}
 
 
 @dataclasses.dataclass(frozen=True)
 class ShiftVRP(VRP):
     """`VRP` on instances that have a `shift`."""
 
-    rule = dataclasses.replace(VRP.rule, constraints=(*VRP.rule.constraints, Shift()))
+    rule = dataclasses.replace(
+        VRP.rule, constraints=tuple(Shift() if x == TimeWindows() else x for x in VRP.rule.constraints)
+    )
