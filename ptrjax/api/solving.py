@@ -106,32 +106,11 @@ def solve(
         >>> solution.cost, sorted(solution.tour)
         (14.0, [1, 2, 3, 4])
     """
-    from ptrjax import solver  # Numba is slow to import, and training does not need it
-
     check_search(seconds, seed)
     if latlon and metric not in (None, "GREAT_CIRCLE"):
         raise ValueError(f"latlon means the metric GREAT_CIRCLE, and not {metric}")
     metric = "GREAT_CIRCLE" if latlon else metric
-    options = Options(
-        columns=columns,
-        encoding=encoding,
-        delimiter=delimiter,
-        decimal=decimal,
-        header=header,
-        layout=layout,
-        zeros=zeros,
-        metric=metric,
-        capacity=capacity,
-        matrix=matrix,
-        fleet=fleet,
-        speed=speed,
-        vehicles=vehicles,
-        max_duration=max_duration,
-        max_distance=max_distance,
-        sheet=sheet,
-        hidden_rows=hidden_rows,
-        time_unit=time_unit,
-    )
+    options = Options.among(locals())
     is_batch = _is_batch(problem)
     sources, loads = (problem, demands) if is_batch else ([problem], [demands])
     if loads is not None and len(loads) != len(sources):
@@ -145,6 +124,20 @@ def solve(
     run: Any = model if model is None or isinstance(model, Trained) else load(model, implementation=implementation)
     for each in problems:
         check_solvable(each, run)
+    solutions = solve_checked(problems, run, seconds, polish, seed, implementation)
+    return solutions if is_batch else solutions[0]
+
+
+def solve_checked(
+    problems: Sequence[Problem | Shop],
+    run: Run | None,
+    seconds: float | None,
+    polish: bool,
+    seed: int,
+    implementation: Implementation,
+) -> list[Any]:
+    """The search of `solve`, for what has passed `check_search` and `check_solvable`."""
+    from ptrjax import solver  # Numba is slow to import, and training does not need it
 
     def model_for(problem: Problem | Shop) -> Run:
         return run or _shipped(solver.variant_of(problem).weights(problem, polish), implementation)
@@ -162,8 +155,7 @@ def solve(
             found |= zip(some, solver.propose(chosen, some, deadline, seed, not polish), strict=True)
         return [found[each] for each in alike]
 
-    solutions = solver.search(problems, propose, polish=polish, seconds=seconds, seed=seed)
-    return solutions if is_batch else solutions[0]
+    return solver.search(problems, propose, polish=polish, seconds=seconds, seed=seed)
 
 
 def check_search(seconds: float | None, seed: int) -> None:

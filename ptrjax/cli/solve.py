@@ -1,7 +1,6 @@
 """`ptrjax solve`."""
 
 import contextlib
-import functools
 import itertools
 import os
 from collections.abc import Iterator
@@ -81,26 +80,9 @@ def solve(
     from ptrjax.formats.options import Options
     from ptrjax.formats.text import plain_name
 
-    options = Options(  # a bad value is one error, and not one for each file
-        columns=_columns(column or []),
-        encoding=encoding,
-        delimiter="\t" if delimiter in ("tab", "\\t") else delimiter,
-        decimal=decimal,  # type: ignore[arg-type]
-        header=header,
-        layout=layout,
-        zeros=zeros,
-        metric=metric and metric.upper(),
-        capacity=capacity,
-        matrix=matrix or None,
-        fleet=fleet,
-        speed=speed,
-        vehicles=vehicles,
-        max_duration=max_duration,
-        max_distance=max_distance,
-        sheet=sheet,
-        hidden_rows=hidden_rows,
-        time_unit=time_unit,
-    )
+    columns, matrix, metric = _columns(column or []), matrix or None, metric and metric.upper()
+    delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
+    options = Options.among(locals())  # a bad value is one error, and not one for each file
     outs = out or []
     if "" in (*outs, plot):
         raise ValueError("--out and --plot need a path")
@@ -129,7 +111,7 @@ def solve(
     if not (first := next(problems, None)):  # a refusal does not wait for JAX to import
         raise Exit(1)
     start_jax()
-    from ptrjax.api.solving import check_search, check_solvable
+    from ptrjax.api.solving import check_search, check_solvable, solve_checked
     from ptrjax.solver import variant_of
 
     check_search(seconds, seed)
@@ -155,12 +137,10 @@ def solve(
         yield jobs
 
     run: Any = ptrjax.load(model, implementation=implementation) if model else None
-    solve_all = functools.partial(
-        ptrjax.solve, seconds=seconds, polish=polish, seed=seed, implementation=implementation
-    )
-    for jobs in batches():
+    for jobs in filter(None, batches()):
         with going_on():
-            for job, solution in zip(jobs, solve_all([job.problem for job in jobs], model=run), strict=True):
+            solutions = solve_checked([job.problem for job in jobs], run, seconds, polish, seed, implementation)
+            for job, solution in zip(jobs, solutions, strict=True):
                 with going_on():  # first, so that a closed pipe loses no file
                     _write(solution, job)
                 show(solution.to_dict() if as_json else solution.readable(), as_json)

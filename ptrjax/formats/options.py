@@ -70,6 +70,11 @@ class Options:
     time_unit: TimeUnit | None = None
     hidden_rows: HiddenRows | None = None
 
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "Options":
+        """Picks the options out of a function's arguments, which must have every one."""
+        return cls(**{field.name: arguments[field.name] for field in dataclasses.fields(cls)})
+
     def __post_init__(self) -> None:
         choices = {"decimal": get_args(Decimal), "layout": get_args(Layout), "zeros": get_args(Zeros)}
         choices |= {"metric": tuple(DISTANCES), "header": (True, False), "time_unit": get_args(TimeUnit)}

@@ -257,3 +257,9 @@ def test_the_polish_compiles_where_its_cache_cannot_be_finished(tmp_path):
         "resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))\nprint(compiled(lambda x: x + 1)(1))"
     )
     assert subprocess.run([sys.executable, tmp_path / "a.py"], capture_output=True, text=True).stdout == "2\n"
+
+
+@pytest.mark.slow
+def test_the_command_takes_a_seed_for_a_day_without_polish(command):
+    result = command(HOURS, "--speed=1 --seed=1 --no-polish")
+    assert (result.exit_code, result.stderr) == (0, "")
