@@ -21,6 +21,8 @@ from ptrjax.cli.common import (
     start_jax,
 )
 
+_MOST_NAMED = 8
+
 
 def predict(
     run: Annotated[Path, Argument(help="A pointer network's run folder.")],
@@ -65,7 +67,10 @@ def predict(
     for number, prediction in enumerate(predictions, 1):
         output = None if prediction.output is None else [index + first_index for index in prediction.output]
         if output is None:
-            report(ValueError(f"{file}: example {number}: no path that was tried obeys the task's rule"))
+            left = [str(index + first_index) for index in prediction.unchosen()]
+            named = ", ".join(left[:_MOST_NAMED]) + ", ..." * (len(left) > _MOST_NAMED)
+            why = f". One is stranded before item{'s' * (len(left) > 1)} {named}" if left else ""
+            report(ValueError(f"{file}: example {number}: no path that was tried obeys the task's rule{why}"))
         if as_json:
             show({"output": output} | ({"cost": prediction.cost} if model.task.has_cost else {}), as_json)
         else:

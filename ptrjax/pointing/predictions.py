@@ -40,6 +40,11 @@ class Prediction:
     instance: Instance = dataclasses.field(repr=False)
     choices: Int[np.ndarray, " T"] = dataclasses.field(repr=False)
 
+    def unchosen(self) -> list[int]:
+        """Returns the real items that the path leaves out. Where `output` is None, it was stranded before these."""
+        origin, mask = self.task.rule.origin(self.instance), self.task.features(self.instance).mask
+        return np.setdiff1d(np.flatnonzero(mask), np.append(self.choices, origin)).tolist()
+
     def plot(self) -> "Figure":
         """Returns a matplotlib figure of the answer, if the task defines `draw`."""
         from ptrjax import plots

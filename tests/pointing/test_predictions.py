@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import cli, decoding
-from ptrjax.tasks import Hull, Sort
+from ptrjax.pointing.evaluation import affordable_tests
+from ptrjax.tasks import ATSP, Hull, Sort
 from ptrjax.training import Recipe, build_net
 from tests.support import RUNS, draw
 
@@ -133,3 +134,24 @@ def test_a_beam_begins_with_the_forced_choices(run):
     instances = draw(task := run.task.stating(size=5), 1)
     paths = decoding.decode(run.net, run.params, task, instances, beam=6, forced=np.array([[[3, 1]]]))
     assert sorted(paths.choices[0].tolist()) == [[3, 1, *rest] for rest in itertools.permutations([0, 2, 4])]
+
+
+@pytest.mark.slow
+def test_a_stop_that_cannot_be_served_is_named(tmp_path):
+    example = {"items": [[0, 0], [1, 0], [9, 9], [0, 1]], "demands": [0, 1, 1, 1], "capacity": 5, "limit": 6}
+    (tmp_path / "a.jsonl").write_text(json.dumps(example))
+    result = CliRunner().invoke(cli.app, ["predict", "vrp", str(tmp_path / "a.jsonl"), "--json"])
+    assert (result.exit_code, json.loads(result.stdout)["output"]) == (1, None)
+    assert result.stderr.rstrip().endswith("stranded before item 2")
+
+
+def test_a_large_test_set_is_drawn_only_as_far_as_it_is_measured(run):
+    class Counted(ATSP):
+        def sample(self, key):
+            jax.debug.callback(drawn.append, jax.random.bits(key))
+            return super().sample(key)
+
+    drawn, task = [], Counted(5)
+    found = affordable_tests(run.net, task, work=3 * 5**3)
+    assert len(drawn) == 3
+    np.testing.assert_array_equal(found.costs, ATSP(5).test_set().costs[:3])
