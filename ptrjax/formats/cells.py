@@ -147,7 +147,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(lines_of(text), delimiter=delimiter, skipinitialspace=is_padded, strict=True)
     try:
         for written in reader:
-            cells = [cell.strip() for cell in written]
+            cells = list(map(str.strip, written))
             while cells and not cells[-1]:
                 cells.pop()
             if cells:

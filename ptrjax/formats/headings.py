@@ -47,6 +47,7 @@ _UNIT = re.compile(
     r"([^\W_]{2,}|t|g|l)$"
 )
 _TIME_UNIT = re.compile(r"[(\[] ?(in )?(minutes?|mins?|seconds?|secs?|hours?|hrs?|h|h?h:mm)\.? ?[)\]]")
+_LETTER = re.compile(r"[^\W\d_]")
 _SAME_UNITS = {"kilogram": "kg", "kilo": "kg", "tonne": "t", "litre": "l", "liter": "l", "m³": "m3"}
 
 
@@ -55,9 +56,9 @@ def simplified(heading: str) -> str:
 
 
 def role_of(heading: str) -> str | None:
-    word = simplified(heading)
-    if word.isdecimal():  # as in each cell of a large matrix
+    if not _LETTER.search(heading):  # as in each cell of a large matrix
         return None
+    word = simplified(heading)
     found = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, word)), None)
     if word in PLACES and _TIME_UNIT.search(heading.lower()):  # "Stop (min)" names no place
         return "service" if word == "stop" else None

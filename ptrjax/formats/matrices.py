@@ -79,8 +79,8 @@ def square_costs(table: Table, square: Square, blank: str = "") -> np.ndarray:
         cells = [*row.cells, *[""] * (size - len(row.cells))]
         diagonal.append(cells[own])
         cells[own] = "0"
-        rows.append(Row(row.line, [cells[column] or blank for column in order]))
-    matrix = table.numbers(rows)
+        rows.append(Row(row.line, [cell or blank for cell in cells] if blank else cells))
+    matrix = table.numbers(rows).take(order, 1)
     _check_totals(matrix, diagonal, square, is_confirmed=table.options.layout == "matrix")
     return matrix
 

@@ -20,7 +20,9 @@ def to_names(cells: Sequence[str] | None) -> tuple[str, ...] | None:
 
 def folded(name: str) -> str:
     """Normalises a name for comparison, ignoring case, invisible characters and kinds of spaces."""
-    visible = "".join(char for char in unicodedata.normalize("NFKC", name) if unicodedata.category(char) != "Cf")
+    visible = unicodedata.normalize("NFKC", name)
+    if not visible.isprintable():
+        visible = "".join(char for char in visible if unicodedata.category(char) != "Cf")
     return " ".join(visible.casefold().split())
 
 

@@ -40,7 +40,7 @@ def to_numbers(cells: Sequence[str], decimal: str) -> np.ndarray | None:
     joined = "\0".join(cells)
     if not any(odd in f"{joined}\0" for odd in (_OTHER_MARK[decimal], "_", ",\0")):
         with contextlib.suppress(ValueError):
-            return np.array(joined.replace(",", ".").split("\0"), np.float64)
+            return np.array(joined.replace(",", ".").split("\0") if "," in joined else cells, np.float64)
     values = [to_number(cell, decimal) for cell in cells]
     return None if None in values else np.array(values)
 
