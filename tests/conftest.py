@@ -34,10 +34,11 @@ def shared():
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory, worker_id):
-    """A new one, which the workers and the processes that they start share."""
+    """A new one, which the workers and the processes that they start share. `.ci/run` names one for all its runs."""
     base = tmp_path_factory.getbasetemp()
+    folder = os.environ.get("PTRJAX_TEST_CACHE") or (base if worker_id == "master" else base.parent) / "compiled"
     settings = {
-        "jax_compilation_cache_dir": str((base if worker_id == "master" else base.parent) / "compiled"),
+        "jax_compilation_cache_dir": str(folder),
         "jax_persistent_cache_min_compile_time_secs": 0.0,
     }
     with pytest.MonkeyPatch.context() as patch:
@@ -81,6 +82,10 @@ def implementation(request):
     elif jax.default_backend() != "cpu":
         pytest.skip("the Numba kernels run on a CPU only")
     return request.param
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk all that has been imported
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -44,7 +44,7 @@ def train(out, pipe, fault):
 @pytest.fixture(scope="module")
 def start():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["ptrjax.api", "ptrjax.plots", "orbax.checkpoint", "chex", "pytest"])
+    context.set_forkserver_preload(["ptrjax.api.training", "ptrjax.plots", "orbax.checkpoint", "chex", "pytest"])
 
     def start(out, fault=None):
         here, there = context.Pipe(duplex=False)
