@@ -49,7 +49,7 @@ def device(target: Target) -> jax.Device:
 
 def compile_for(target: Target, function: Any, *arguments: Any) -> Compiled:
     """A process can compile for only one target, since Mosaic's report keeps to the first."""
-    sharding = jax.sharding.SingleDeviceSharding(device(target))
+    sharding = jax.sharding.make_single_device_sharding(device(target))
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), arguments)
     with lowering_for(target):
         lowered = jax.jit(function).lower(*shapes)

@@ -95,7 +95,7 @@ def test_a_kernel_that_hangs_is_stopped_and_loses(cache, caplog, monkeypatch):
     process = child._child.process
     monkeypatch.setattr(child, "PHASE_SECONDS", 4)
     assert taken("hangs") == "xla"
-    assert "kernel: it did not finish in 4 s" in caplog.messages[-1]
+    assert "(hangs): it did not finish in 4 s" in caplog.messages[-1]
     assert process.poll() is not None
     assert len(list(cache.iterdir())) == 2
 
