@@ -27,8 +27,11 @@ def _attend(slopes: tuple[float, ...], operands: Operands) -> Array:
     has_items = allowed.any(-1, keepdims=True)
     bias = _bias(slopes, operands, allowed[:, None])
     mask = _padded(_padded(allowed | ~has_items, 2), 1, True)
+    queries, keys, values = (_padded(x, 1).reshape(batch, -1, len(slopes), width // len(slopes)) for x in operands[:3])
     mixed = jax.nn.dot_product_attention(
-        *(_padded(x, 1).reshape(batch, -1, len(slopes), width // len(slopes)) for x in operands[:3]),
+        queries,
+        keys,
+        values,
         bias=None if bias is None else _padded(_padded(bias, 3), 2),
         mask=mask[:, None],
         scale=1.0,
