@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from ptrjax.base import NONE
 from ptrjax.decoding.loop import Decoded, Stepper, where_rows
-from ptrjax.kernels.softmax import masked_log_softmax, to_logits
+from ptrjax.kernels.softmax import ARGMAX_BLOCK, to_logits
 
 
 class _Beams(NamedTuple):
@@ -44,13 +44,12 @@ def beam_search(
     def step(carry: tuple[Array, _Beams]) -> tuple[Array, _Beams]:
         index, beams = carry
         scores, allowed, _ = stepper.score(beams.state)
-        log_probs = masked_log_softmax(to_logits(jnp.where(allowed, scores, 0), stepper.clip, 1.0), allowed)
+        log_total = jax.nn.logsumexp(to_logits(scores, stepper.clip, 1.0), -1, keepdims=True, where=allowed)
         if forced is not None:
             wanted = forced[:, :, index, None]
             allowed &= (wanted < 0) | (jnp.arange(allowed.shape[-1]) == wanted)
-            log_probs = jnp.where(allowed, log_probs, -jnp.inf)
-        offers = lax.top_k(jnp.where(allowed, scores, -jnp.inf), min(width, scores.shape[-1]))[1]
-        gains = jnp.take_along_axis(log_probs, offers, axis=-1)
+        best, offers = _top_k(jnp.where(allowed, scores, -jnp.inf), min(width, scores.shape[-1]))
+        gains = jnp.where(best > -jnp.inf, to_logits(best, stepper.clip, 1.0) - log_total, -jnp.inf)
         # A finished path stays as one offer of its own.
         staying = jnp.where(jnp.arange(offers.shape[-1]) == 0, 0, -jnp.inf)
         totals = beams.total[..., None] + jnp.where(beams.running[..., None], gains + length_bonus, staying)
@@ -69,3 +68,14 @@ def beam_search(
     start = _Beams(state, running, total, jnp.full(shape, NONE, jnp.int32), jnp.zeros(shape))
     _, end = lax.while_loop(lambda carry: (carry[0] < num_steps) & carry[1].running.any(), step, (jnp.int32(0), start))
     return Decoded(end.choices, end.log_probs, ~end.running & (end.total > -jnp.inf), None)
+
+
+def _top_k(scores: Array, k: int) -> tuple[Array, Array]:
+    """`lax.top_k`. A CPU does not vectorise that, so a long row is first cut to the k blocks with the highest peaks."""
+    count = scores.shape[-1]
+    if count % ARGMAX_BLOCK or count < 4 * k * ARGMAX_BLOCK:
+        return lax.top_k(scores, k)
+    blocks = scores.reshape(*scores.shape[:-1], -1, ARGMAX_BLOCK)
+    kept = jnp.sort(lax.top_k(blocks.max(-1), k)[1])  # in order, so that ties still go to the lowest index
+    best, places = lax.top_k(jnp.take_along_axis(blocks, kept[..., None], -2).reshape(*scores.shape[:-1], -1), k)
+    return best, jnp.take_along_axis(kept, places // ARGMAX_BLOCK, -1) * ARGMAX_BLOCK + places % ARGMAX_BLOCK
