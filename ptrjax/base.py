@@ -121,11 +121,23 @@ class Methods(NamedTuple):
         source: [B, S], the words of the code.
         summary: [B, C]: `START`, the words of the summary, and `END` if there is room for it. Decoding ignores it.
         tree: [B, A], the flattened syntax tree, for networks that read one.
+        context: [B, K], for networks that read it: the words of the method's name, `START`, those of its class's name,
+            and `END`.
     """
 
     source: Int[Array, "B S"]
     summary: Int[Array, "B C"]
     tree: Int[Array, "B A"] | None = None
+    context: Int[Array, "B K"] | None = None
+
+    def read(self) -> Int[Array, "B S"]:
+        """Returns the words that a network reads: any context, and then as much of the code as fits."""
+        if self.context is None:
+            return self.source
+        xp, slots = self.source.__array_namespace__(), self.context.shape[1]
+        places, length = xp.arange(self.source.shape[1]), (self.context != PAD).sum(1, keepdims=True)
+        joined = xp.concatenate([self.context, self.source], axis=1)
+        return xp.take_along_axis(joined, xp.where(places < length, places, places - length + slots), axis=1)
 
 
 class Mean(NamedTuple):

@@ -43,18 +43,19 @@ def trained_on(records: Sequence[TrainHashes], path: PathLike, rules: Reading, l
         if record.length == length:
             found.append(record.hashes)  # most methods have the same words in every edition
         if (record.edition, record.length) != (rules.edition, length):
-            then = _hashes_by_place(path, record.edition, rules.encoding, record.length)
-            now = _hashes_by_place(path, rules.edition, rules.encoding, length)
+            then = _hashes_by_place(path, record.edition, rules, record.length)
+            now = _hashes_by_place(path, rules.edition, rules, length)
             trained = set(record.hashes.tolist())
             found.append(np.array([x for place, x in now.items() if then.get(place) in trained], np.uint32))
     return np.concatenate(found)
 
 
-def _hashes_by_place(path: PathLike, edition: int, encoding: str | None, length: int) -> dict[object, int]:
+def _hashes_by_place(path: PathLike, edition: int, rules: Reading, length: int) -> dict[object, int]:
+    rules = EDITIONS[edition](rules.encoding, is_quiet=True, language=rules.language)
     places: list[object] = []
 
     def noted() -> Iterator[Pair]:
-        for file, methods in methods_by_file(path, EDITIONS[edition](encoding, is_quiet=True)).items():
+        for file, methods in methods_by_file(path, rules).items():
             counts: collections.Counter[bytes] = collections.Counter()
             with contextlib.suppress(ValueError):  # a file that those rules cannot read was not trained on
                 for pair in methods:

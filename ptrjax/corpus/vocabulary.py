@@ -12,6 +12,7 @@ import numpy as np
 
 from ptrjax.base import PAD, Methods
 from ptrjax.corpus.pairs import Pair
+from ptrjax.corpus.words import words
 
 MARKERS = ("<NULL>", "<s>", "</s>", "<UNK>")  # PAD, START, END, UNKNOWN
 _ROWS_AT_ONCE = 2**16
@@ -24,11 +25,13 @@ class Limits(NamedTuple):
         source_length: the number of words of code.
         summary_length: the number of tokens in a summary, including `<s>` and `</s>`.
         tree_length: the number of tokens in a flattened syntax tree, or 0 if trees are not read.
+        context_length: the number of tokens for the names of the method and its class, or 0 if they are not read.
     """
 
     source_length: int
     summary_length: int
     tree_length: int
+    context_length: int = 0
 
 
 class _Table(collections.defaultdict[str, int]):
@@ -84,14 +87,17 @@ class Vocabulary:
         table, tree_table = _Table(self.words), _Table(self.tree_words)
         source, summary = _Rows(table, limits.source_length), _Rows(table, limits.summary_length)
         tree = _Rows(tree_table, limits.tree_length) if limits.tree_length else None
+        context = _Rows(table, limits.context_length) if limits.context_length else None
         for pair in pairs:
             source.add(pair.code)
+            if context:
+                context.add([*words(pair.name), "<s>", *words(pair.owner), "</s>"])
             summary.add(f"<s> {pair.summary} </s>".split())
             if tree:
                 if pair.tree is None:
                     raise ValueError("This model reads syntax trees, and the data has neither trees nor raw Java")
                 tree.add(pair.tree)
-        methods = Methods(source.array(), summary.array(), tree and tree.array())  # type: ignore[arg-type]
+        methods = Methods(source.array(), summary.array(), *(x and x.array() for x in (tree, context)))  # type: ignore[arg-type]
         return methods, dataclasses.replace(self, words=list(table), tree_words=list(tree_table))
 
     def to_json(self) -> str:
@@ -119,7 +125,8 @@ def fit_vocabulary(
     counts = in_source + in_summary
     counts[written] = 0
     read = _commonest(counts, min_count, source_words - len(written) + len(MARKERS))[len(MARKERS) :]
-    words = _renumber(seen.words, np.concatenate([written, read]), methods.source, methods.summary)
+    texts = (x for x in (methods.source, methods.summary, methods.context) if x is not None)
+    words = _renumber(seen.words, np.concatenate([written, read]), *texts)
     tree_words, num_tree_words = seen.tree_words, len(MARKERS)
     if methods.tree is not None:
         kept = _commonest(_counts(methods.tree, training, len(tree_words)), min_count, source_words)

@@ -79,7 +79,9 @@ def write_summaries(
 
     def score(draft: _Draft) -> Step:
         scores = apply(memory, draft.hidden, draft.prefixes, method="scores")
-        return Step(scores, jnp.ones(scores.shape, bool) if net.is_unconstrained else _allowed(draft, scores.shape[-1]))
+        if net.is_unconstrained:
+            return Step(scores, jnp.ones(scores.shape, bool))
+        return Step(scores, _allowed(draft, scores.shape[-1], len(slots) - net.must_end))
 
     def advance(draft: _Draft, choices: Array) -> _Draft:
         prefixes = jnp.where(slots == draft.length[..., None], choices[..., None], draft.prefixes)
@@ -102,10 +104,11 @@ def write_summaries(
     return Written(jnp.pad(words, ((0, 0), (0, 0), (1, 0)), constant_values=START), found.log_probs)
 
 
-def _allowed(draft: _Draft, num_choices: int) -> Array:
+def _allowed(draft: _Draft, num_choices: int, word_slots: int) -> Array:
     """Real words only, at least one, and no pair of words twice."""
     prefixes, choices = draft.prefixes, jnp.arange(num_choices)
-    allowed = (choices > UNKNOWN) | ((choices == END) & (draft.length[..., None] > 1))
-    last = jnp.take_along_axis(prefixes, draft.length[..., None] - 1, axis=-1)
+    length = draft.length[..., None]
+    allowed = ((choices > UNKNOWN) & (length < word_slots)) | ((choices == END) & (length > 1))
+    last = jnp.take_along_axis(prefixes, length - 1, axis=-1)
     repeats = jnp.where(prefixes[..., :-1] == last, prefixes[..., 1:], PAD)
     return jnp.put_along_axis(allowed, repeats, False, axis=-1, inplace=False)

@@ -18,6 +18,7 @@ from ptrjax.nets.scores import DenseScores, FusedScores
 from ptrjax.nets.seq2seq.attendgru import AttendGRU
 from ptrjax.nets.seq2seq.base import SummaryNet
 from ptrjax.nets.seq2seq.gru import GRU
+from ptrjax.nets.seq2seq.hybrid import HybridSummarizer
 from ptrjax.nets.seq2seq.luong import LuongSummarizer
 from ptrjax.nets.window import WindowPolicy
 
@@ -34,6 +35,7 @@ __all__ = [
     "FusedScores",
     "GRUDecoder",
     "GlimpseDecoder",
+    "HybridSummarizer",
     "LuongSummarizer",
     "Memory",
     "Methods",

@@ -74,6 +74,11 @@ SORTING = Recipe(
 
 SORTING_BY_REWARD = replace(SORTING, objective="reinforce", batch_size=32, num_rollouts=8, learning_rate=3e-3)
 
+# At equal time on a CPU, small batches and a narrow network with more blocks get furthest.
+HYBRID = SummaryRecipe(
+    model="hybrid", width=128, source_length=64, context_length=12, summary_length=16, batch_size=64, dropout=0.1
+)
+
 # As published: Adam at a constant rate, with no clipping, dropout or decay, and greedy decoding.
 FUNCOM = SummaryRecipe(
     model="attendgru",
@@ -108,7 +113,8 @@ def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = 
     """
     settings = settings or {}
     if isinstance(task, Summarize):
-        return FUNCOM if settings.get("model") in ("attendgru", "ast-attendgru") else SummaryRecipe()
+        by_model = {"hybrid": HYBRID, "attendgru": FUNCOM, "ast-attendgru": FUNCOM}
+        return by_model.get(str(settings.get("model", "hybrid")), SummaryRecipe())
     objective = settings.get("objective", "reinforce" if settings.keys() & {"baseline", "discount"} else None)
     is_taught = objective is None and task.defines("targets") and not task.has_cost
     if settings.get("decoder") == "window":

@@ -87,6 +87,8 @@ def _architecture(module: Any) -> Any:
 def build_summary_net(recipe: SummaryRecipe, vocabulary: Vocabulary) -> nets.SummaryNet:
     sizes = len(vocabulary.words), vocabulary.num_written, recipe.summary_length, recipe.embedding_width, recipe.width
     common = (*sizes, compute_dtype(recipe), recipe.implementation)
+    if recipe.model == "hybrid":
+        return nets.HybridSummarizer(*common, recipe.num_layers, recipe.decoder_layers, recipe.dropout)
     if recipe.model in ("copy", "luong"):
         return nets.LuongSummarizer(*common, score=recipe.score, copying=recipe.model == "copy", dropout=recipe.dropout)
     return nets.AttendGRU(*common, tree_words=len(vocabulary.tree_words) if recipe.limits().tree_length else None)

@@ -73,7 +73,8 @@ def _with_corpus(
         raise ValueError("summarize needs a corpus: give --data PATH, or Summarize(path)")
     if recipe.beam > WIDEST_BEAM and not is_resumed:
         raise ValueError(f"beam must be from 1 to {WIDEST_BEAM}, not {recipe.beam}")
-    rules = EDITIONS[earlier.train_hashes[0].edition if earlier and is_resumed else Reading.edition](task.encoding)
+    edition = earlier.train_hashes[0].edition if earlier and is_resumed else Reading.edition
+    rules = EDITIONS[edition](task.encoding, language=task.language)
     vocabulary = earlier.vocabulary if earlier else Vocabulary()
     corpus = load_corpus(documented_methods(task.data, rules), recipe.limits(), vocabulary)
     hashes, (training, validation, test) = corpus.hashes, corpus.rows.values()

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from typing import Literal
 
 from ptrjax.tasks.task import TaskConfig
 
@@ -11,12 +12,14 @@ class Summarize(TaskConfig):
     """The task of writing a one-sentence summary for each method of source code.
 
     Attributes:
-        data: the path of the corpus to learn from. docs/summarizing.md lists its formats.
+        data: the path of the corpus to learn from. docs/corpora.md lists its formats.
         encoding: the encoding of the corpus's files, if it is not UTF-8.
+        language: if given, only the source files in this language are read.
     """
 
     data: str | None = None
     encoding: str | None = None
+    language: Literal["java", "python"] | None = None
 
     def __post_init__(self) -> None:
         if self.data is not None:

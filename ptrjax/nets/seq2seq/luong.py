@@ -1,46 +1,19 @@
-"""The default summariser: masked GRUs, Luong attention at each position, and a pointer that copies source words."""
+"""A summariser of masked GRUs, with Luong attention at each position."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
 from ptrjax import kernels
-from ptrjax.base import NONE, PAD, START, UNKNOWN, Methods
-from ptrjax.kernels import noise
-from ptrjax.kernels.softmax import ARGMAX_BLOCK
 from ptrjax.nets.layers import Dense, uniform
-from ptrjax.nets.seq2seq.base import SummaryNet, known
-from ptrjax.nets.seq2seq.gru import GRU
-
-_IMPOSSIBLE = -1e9  # stands for log 0, but is finite so that no gradient is NaN
+from ptrjax.nets.seq2seq.copying import CopyingNet, Source
 
 
-class Source(NamedTuple):
-    """The encoded source code."""
+class LuongSummarizer(CopyingNet):
+    """A bidirectional GRU encoder, a GRU decoder with Luong attention, and a pointer that copies source words.
 
-    ids: Array  # [B, S]
-    states: Array  # [B, S, H]
-    keys: Array  # [B, S, H], for the attention
-
-
-class Choices(NamedTuple):
-    """The memory for decoding. The choices are the vocabulary's words and then the source's S places."""
-
-    source: Source
-    keys: Array  # [choices, E]: the vocabulary's embeddings, then zeros for the places and up to a whole block
-    bias: Array  # [choices]
-    of_place: Array  # [B, S]: the choice that copies each place's word
-
-
-class LuongSummarizer(SummaryNet):
-    """The default summariser: a bidirectional GRU encoder, a GRU decoder with Luong attention, and a copy pointer.
-
-    A word's probability is that of writing it from the vocabulary, plus that of pointing at any place where the source
-    has it; a learned gate weighs the two. In decoding, choice `summary_words + s` copies the source's word at place s,
-    if that word is outside the vocabulary. One embedding serves the source, the summary and the output layer. Its other
-    fields are those of `SummaryNet`.
+    Its other fields are those of `SummaryNet`.
 
     Attributes:
         score: the attention's scoring function, as named by Luong, Pham and Manning (2015).
@@ -53,124 +26,22 @@ class LuongSummarizer(SummaryNet):
     dropout: float = 0.0
 
     def setup(self) -> None:
-        if self.width % 2 or self.summary_words > self.source_words:
-            raise ValueError("width must be even, and the summary's words must be among the source's")
-        size, options = self.embedding_width, {"dtype": self.dtype, "implementation": self.implementation}
-        self.embedding = self.param("embedding", nn.initializers.normal(size**-0.5), (self.source_words, size))
-        self.output_bias = self.param("output_bias", nn.initializers.zeros, (self.summary_words,))
-        self.forward, self.backward = (GRU(size, self.width // 2, **options) for _ in range(2))
-        self.decoder = GRU(size, self.width, **options)
-        self.key, self.query, self.pointer = (Dense(self.width, False, **options) for _ in range(3))
-        self.combine, self.gate = Dense(size, **options), Dense(1)
+        super().setup()
+        self.key, self.query = (Dense(self.width, False, **self._options()) for _ in range(2))
         if self.score == "concat":
             self.score_vector = self.param("score_vector", uniform(self.width), (self.width,))
 
-    def __call__(self, methods: Methods, keys: Array | None = None) -> tuple[Array, Array]:
-        seeds = None if keys is None or not self.dropout else noise.rollout_seeds(keys, 1)
-        source, states = self._teacher_forced(methods, seeds)
-        features, labels = self._attend(source, states), methods.summary[:, 1:]
-        places = (source.ids[:, None] == labels[..., None]) & (labels[..., None] > UNKNOWN) & self.copying
-        copyable = places.any(-1)
-        writable = (labels < self.summary_words) | ~copyable
-        targets = jnp.where(writable, known(labels, self.summary_words), NONE)
-        output = self._dropped(self._output(features), seeds, 2)
-        log_probs = kernels.pointer_target_log_prob(output, target=targets, **self._vocabulary()).log_prob
-        if self.copying:
-            copied = kernels.pointer_target_log_prob(target=places, **self._pointing(source, features)).log_prob
-            gate = self.gate(features)[..., 0]
-            log_probs = jnp.logaddexp(
-                jnp.where(writable, log_probs + nn.log_sigmoid(gate), _IMPOSSIBLE),
-                jnp.where(copyable, copied + nn.log_sigmoid(-gate), _IMPOSSIBLE),
-            )
-        return log_probs, labels != PAD
-
-    def encode(self, methods: Methods) -> tuple[Choices, Array]:
-        source, hidden = self._encode(methods.source, None)
-        ids, vocabulary = source.ids, self._vocabulary()
-        blanks = ids.shape[1] * self.copying
-        blanks += -(self.summary_words + blanks) % ARGMAX_BLOCK
-        first_place = (ids[:, :, None] == ids[:, None]).argmax(-1)
-        memory = Choices(
-            source,
-            jnp.pad(vocabulary["keys"], ((0, blanks), (0, 0))),
-            jnp.pad(vocabulary["bias"], (0, blanks), constant_values=_IMPOSSIBLE),
-            jnp.where(ids < self.summary_words, ids, self.summary_words + first_place),
-        )
-        return memory, self.decoder.step(self.decoder.project(self._embed(jnp.full(1, START))), hidden)
-
-    def scores(self, memory: Choices, hidden: Array, prefixes: Array) -> Array:
-        """Returns the logits [B, R, V] of the next word. For speed, copying updates only the source's words."""
-        features = self._attend(memory.source, hidden)
-        queries = self._output(features)
-        logits = kernels.pointer_scores(queries, memory.keys, bias=memory.bias, implementation=self.implementation)
-        if not self.copying:
-            return logits
-        pointed = jnp.exp(kernels.pointer_log_softmax(**self._pointing(memory.source, features)))
-        same_word = memory.of_place[:, :, None] == memory.of_place[:, None]
-        of_word = jnp.where(same_word[:, None], pointed[..., None], 0).sum(-2)
-        # The odds of copying against writing are exp(-gate).
-        copied = nn.logsumexp(logits, -1, keepdims=True) - self.gate(features) + jnp.log(of_word)
-        places = jnp.broadcast_to(memory.of_place[:, None], pointed.shape)
-        mixed = jnp.logaddexp(jnp.take_along_axis(logits, places, -1), copied)
-        return jnp.put_along_axis(logits, places, mixed, -1, inplace=False)
-
-    def advance(self, memory: Choices, hidden: Array, choices: Array) -> Array:
-        return self.decoder.step(self.decoder.project(self._embed(self.words(memory, choices))), hidden)
-
-    def words(self, memory: Choices, choices: Array) -> Array:
-        copied = jnp.take_along_axis(memory.source.ids, choices - self.summary_words, axis=1, mode="clip")
-        return jnp.where(choices < self.summary_words, choices, copied)
-
-    def attention(self, methods: Methods) -> Array:
-        """Returns [B, C - 1, S]: the attention's weights and the copy pointer's, mixed by the gate."""
-        source, states = self._teacher_forced(methods, None)
-        if not self.copying:
-            return self._weights(source, states)
-        features = self._attend(source, states)
-        gate, pointed = nn.sigmoid(self.gate(features)), kernels.pointer_log_softmax(**self._pointing(source, features))
-        return gate * self._weights(source, states) + (1 - gate) * jnp.exp(pointed)
-
-    def _teacher_forced(self, methods: Methods, seeds: Array | None) -> tuple[Source, Array]:
-        source, hidden = self._encode(methods.source, seeds)
-        return source, self.decoder(self._dropped(self._embed(methods.summary[:, :-1]), seeds, 1), hidden)
-
     def _encode(self, ids: Array, seeds: Array | None) -> tuple[Source, Array]:
-        tokens, real = self._dropped(self._embed(ids), seeds, 0), ids != PAD
-        forward, backward = self.forward(tokens, mask=real), self.backward(tokens[:, ::-1], mask=real[:, ::-1])
-        states = jnp.concatenate([forward, backward[:, ::-1]], axis=-1).astype(self.dtype)
-        source = Source(ids, states, self.key(states) if self.score == "concat" else states)
-        return source, jnp.concatenate([forward[:, -1], backward[:, -1]], axis=-1)
+        states, last = self._read(ids, seeds)
+        states = states.astype(self.dtype)
+        return Source(ids, states, self.key(states) if self.score == "concat" else states), last
 
-    def _embed(self, ids: Array) -> Array:
-        return self.embedding[known(ids, self.source_words)] * self.embedding_width**0.5
-
-    def _dropped(self, x: Array, seeds: Array | None, site: int) -> Array:
-        """Applies dropout. `site` numbers the place in the network, so that each gets its own noise."""
-        if seeds is None:
-            return x
-        draws = noise.uniform(noise.step_seed(seeds, jnp.int32(site)), jnp.arange(x[0].size)).reshape(x.shape)
-        return jnp.where(draws < self.dropout, 0, x / (1 - self.dropout))
-
-    def _weights(self, source: Source, states: Array) -> Array:
+    def _attend(self, source: Source, states: Array, seeds: Array | None = None) -> tuple[Array, Array]:
         queries = states.astype(self.dtype) if self.score == "dot" else self.query(states)
         options: dict[str, Any] = {"score_vector": self.score_vector} if self.score == "concat" else {}
-        real = (source.ids != PAD)[:, None]
-        return jnp.exp(
-            kernels.pointer_log_softmax(queries, source.keys, real, implementation=self.implementation, **options)
-        )
-
-    def _attend(self, source: Source, states: Array) -> Array:
-        return jnp.concatenate([self._weights(source, states).astype(self.dtype) @ source.states, states], axis=-1)
+        options["implementation"] = self.implementation
+        weights = jnp.exp(kernels.pointer_log_softmax(queries, source.keys, source.mask, **options))
+        return jnp.concatenate([weights.astype(self.dtype) @ source.states, states], axis=-1), weights
 
     def _output(self, features: Array) -> Array:
         return jnp.tanh(self.combine(features))
-
-    def _vocabulary(self) -> dict[str, Any]:
-        """The pointer kernels' arguments for choosing a word of the vocabulary."""
-        keys = self.embedding[: self.summary_words].astype(self.dtype)
-        return {"keys": keys, "bias": self.output_bias, "implementation": self.implementation}
-
-    def _pointing(self, source: Source, features: Array) -> dict[str, Any]:
-        """The pointer kernels' arguments for choosing a place in the source."""
-        operands = {"queries": self.pointer(features), "keys": source.states, "mask": (source.ids != PAD)[:, None]}
-        return operands | {"scale": self.width**-0.25, "implementation": self.implementation}
