@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks import reading
 from benchmarks.suite import case
 from benchmarks.timing import timed
+from ptrjax.corpus.languages import open_source
 from ptrjax.tasks import BY_NAME
 
 _CALLS = """
@@ -42,8 +43,10 @@ def cases(setup):
     yield case("waiting: solve in Python", calls, setup, quick=True)
     for task in setup.pick(["sort", *_DATA], BY_NAME):  # the others differ only in what `training:` runs
         yield case(f"waiting: train {task}", train, setup, task, quick=task == "sort")
-    for command in ("eval labelled", "predict labelled a.jsonl", "summarize A.java --model summarize", "solve a.tsp"):
+    for command in ("eval labelled", "predict labelled a.jsonl", "solve a.tsp"):
         yield case(f"waiting: {command.split()[0]}", use, setup, command.split(), quick="solve" in command)
+    for count in setup.pick([1], [1, 10_000]):
+        yield case(f"waiting: summarize {count:,} or more functions", summarize, setup, count)
     if not setup.tiny:  # the tests run it, and it has no size
         yield case("waiting: check", use, setup, ["check"])
     yield case(f"waiting: solve {setup.pick(2, 100)} files of different sizes", many_files, setup)
@@ -97,7 +100,7 @@ def calls(setup):
 
 def train(setup, task):
     """One step, with the saving and the closing test."""
-    small = ["--set=width=16", "--set=optimizer=sgd", *(["--set=num_layers=0"] if task != "summarize" else [])]
+    small = ["--set=width=16", "--set=optimizer=sgd", "--set=num_layers=0"]
     options = [_DATA.get(task, setup.pick("--size=4", "--seed=0")), *setup.pick(small, [])]
     for state, cache in _caches(setup):
         out = tempfile.mkdtemp(dir=setup.folder) if (_workplace(setup) / task).exists() else task
@@ -112,6 +115,24 @@ def use(setup, command):
             next(train(setup, task))
     for state, cache in _caches(setup):
         yield {"by": "ptrjax", "part": state} | _process(setup, cache, "-m", "ptrjax", *command)[0]
+
+
+def summarize(setup, count):
+    """The package's weights, on the first modules of Python's standard library."""
+    files, total = [], 0
+    for file in sorted(Path(os.__file__).parent.rglob("*.py")):
+        if total < count and not {"test", "site-packages"} & set(file.parts) and file.name[0] != "_":
+            files.append(file)
+            total += len(open_source(file).methods)
+    for state, cache in _caches(setup):
+        row, said = _process(setup, cache, "-m", "ptrjax", "summarize", *files)
+        assert said.count(".py:") >= total
+        yield {
+            "by": "ptrjax",
+            "part": f"{total:,}, {state}",
+            **row,
+            "of target": row["ms"] / (2e3 if count == 1 else 3e4),
+        }
 
 
 def many_files(setup):

@@ -23,6 +23,6 @@ from .solver import NoPlan as NoPlan
 from .solver import Solution as Solution
 from .solver.schedule import Schedule as Schedule
 from .summarization.summarizer import Summarizer as Summarizer
-from .summarization.summarizer import Summary as Summary
+from .summarization.summary import Summary as Summary
 
 __version__: str

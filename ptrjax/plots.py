@@ -22,6 +22,7 @@ from ptrjax.tasks import Task
 
 _MOST_LINES, _MOST_NAMES, _MANY_POINTS = 100, 60, 5000
 _LEGEND_ROWS, _LEGEND_INCHES = 30, 2.6  # of one column
+_SCREEN_INCHES, _MAPS_IN_A_COLUMN = (19, 10), 3  # within 1920 x 1080
 
 
 class Figure(matplotlib.figure.Figure):
@@ -78,21 +79,25 @@ def attention_maps(maps: Sequence[tuple[str, Sequence[str], Sequence[str], np.nd
 
     Args:
         maps: for each panel, its title, the source's words, the summary's words, and the weights [summary, source].
+            Up to six stay legible, since the figure is no larger than a screen.
 
     Returns:
         The figure.
     """
-    heights = [1.6 + 0.17 * len(summary) for _, _, summary, _ in maps]
-    width = 2.5 + 0.16 * max(20, *(len(source) for _, source, _, _ in maps))
-    figure = Figure(figsize=(width, sum(heights)), layout="constrained")
-    panels = figure.subplots(len(maps), squeeze=False, height_ratios=heights)[:, 0]
-    for axes, (title, source, summary, weights) in zip(panels, maps, strict=True):
-        axes.pcolormesh(weights if weights.size else [[0]], cmap="Blues", vmin=0, vmax=1)
+    columns = 1 + (len(maps) > _MAPS_IN_A_COLUMN)
+    rows = -(-len(maps) // columns)
+    width, height = _SCREEN_INCHES[0] if columns > 1 else 12, min(_SCREEN_INCHES[1], 3.4 * rows)
+    figure = Figure(figsize=(width, height), dpi=100, layout="constrained")
+    for number, (title, source, summary, weights) in enumerate(maps, start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        mesh = axes.pcolormesh(weights if weights.size else [[0]], cmap="Blues", vmin=0, vmax=1)
+        size = min(8, 55 * width / columns / max(1, len(source)))  # points, so that the words do not overlap
         for axis, words, angle in (axes.xaxis, source, 90), (axes.yaxis, summary, 0):
-            labels = [word[:20] for word in words]
-            axis.set_ticks(np.arange(len(words)) + 0.5, labels, rotation=angle, fontsize=8, parse_math=False)
+            labels = [word[:14] for word in words]
+            axis.set_ticks(np.arange(len(words)) + 0.5, labels, rotation=angle, fontsize=size, parse_math=False)
         axes.invert_yaxis()
         axes.set_title(printable(title)[-80:], fontsize=10, parse_math=False)
+    figure.colorbar(mesh, ax=figure.axes, label="attention", aspect=12 * rows, pad=0.01)
     return figure
 
 

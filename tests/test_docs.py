@@ -23,7 +23,7 @@ OUTCOMES = {
     "docs/training.md": "run.evaluate()['sorted_fraction_seen'] > 0.7 and figure.axes "
     "and validated.history[-1]['val_sorted_fraction'] > 0.95 and __import__('os').listdir('logs')",
     "docs/own-data.md": "prediction.output == [1, 2, 0]",
-    "docs/summarizing.md": "summary.text.startswith('returns the') and figure.axes",
+    "docs/summarizing.md": "summary.text.startswith('Returns the') and figure.axes",
     # The shortest tours of 10 cities average 2.87, and random ones 5.2.
     "docs/extending.md": "max(x.history[-1]['cost'] for x in (imitated, clipped, nearby)) < 3.35 "
     "< min(x.history[0]['cost'] for x in (imitated, clipped, nearby)) "

@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, Literal, overload
 
 import jax
 import numpy as np
@@ -86,11 +86,15 @@ def load(
     return run
 
 
-def pretrained(task: str, *, implementation: Implementation = "auto") -> Run:
+@overload
+def pretrained(task: Literal["summarize"], *, implementation: Implementation = "auto") -> Summarizer: ...  # type: ignore[overload-overlap]
+@overload
+def pretrained(task: str, *, implementation: Implementation = "auto") -> Run: ...
+def pretrained(task: str, *, implementation: Implementation = "auto") -> Run | Summarizer:
     """Opens a model that comes with ptrjax.
 
     Args:
-        task: "tsp", "cvrp", "vrp", "orienteering", "pickup" or "jobshop"; or "tsp_window" or "cvrp_window".
+        task: "tsp", "cvrp", "vrp", "orienteering", "pickup", "jobshop", "summarize", "tsp_window" or "cvrp_window".
         implementation: the back end of the kernels; see `kernels.Implementation`.
 
     Returns:

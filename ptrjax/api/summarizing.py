@@ -1,18 +1,23 @@
-"""Summarising users' Java code, and measuring a summariser."""
+"""Summarising users' code."""
 
 import os
+from pathlib import Path
 
-from ptrjax.api.runs import load
-from ptrjax.corpus.java import open_java, parse_java
-from ptrjax.formats.text import PathLike
+from ptrjax.api.runs import load, pretrained
+from ptrjax.corpus import Pair
+from ptrjax.corpus.comments import is_python
+from ptrjax.corpus.languages import open_source, parse_source, source_files
+from ptrjax.formats.text import PathLike, decode, skipped
 from ptrjax.kernels.dispatch import Implementation
-from ptrjax.summarization.summarizer import Summarizer, Summary
+from ptrjax.summarization.summarizer import Summarizer
+from ptrjax.summarization.summary import Summary
 
 
 def summarize(
     source: PathLike,
     *,
-    model: PathLike | Summarizer,
+    model: PathLike | Summarizer | None = None,
+    undocumented: bool = False,
     beam: int | None = None,
     seed: int | None = None,
     temperature: float = 1.0,
@@ -20,45 +25,61 @@ def summarize(
     top_p: float | None = None,
     encoding: str | None = None,
 ) -> list[Summary]:
-    """Writes a summary of each method and constructor in Java code. It does not read the code's comments.
+    """Writes a summary of each method or function in Java or Python code. It does not read the code's comments.
 
     If part of the code does not parse, it logs a warning and summarises the methods that it can still find.
 
     Args:
-        source: the path of a Java file, or Java code: a class, or methods alone.
-        model: a trained summariser, or its run folder.
+        source: the path of a file or a folder; or code: a whole file's, or functions alone.
+        model: a trained summariser, or its run folder. By default, the one that comes with ptrjax.
+        undocumented: keep to the methods that have no documentation comment or docstring.
         beam: the width of the search; by default the run's own. 1 is greedy.
         seed: sample instead of searching. `temperature`, `top_k` and `top_p` need it.
         temperature: divides the logits.
         top_k: sample only among each step's k best words.
         top_p: sample only among the fewest best words that hold this share of the probability.
-        encoding: the file's encoding, if it is not UTF-8.
+        encoding: the files' encoding, if it is not UTF-8.
 
     Returns:
         A `Summary` for each method, in order.
 
     Examples:
-        A real model needs a large corpus and minutes of training; this one only shows the calls.
-
-        >>> import pathlib, ptrjax
-        >>> _ = pathlib.Path("A.java").write_text("class A { /** Counts the rows. */ int rows() { return n; } }")
-        >>> task = ptrjax.tasks.Summarize("A.java")
-        >>> tiny = {"width": 8, "embedding_width": 8, "batch_size": 1, "min_count": 1, "optimizer": "sgd"}
-        >>> model = ptrjax.train(task, steps=1, progress_bar=False, **tiny)
-        >>> [summary.method for summary in ptrjax.summarize("int size() { return n; }", model=model, beam=1)]
-        ['code:1:size']
+        >>> import ptrjax
+        >>> [summary] = ptrjax.summarize("int getSize() { return size; }")
+        >>> summary.method, summary.text
+        ('code:1:getSize', 'Returns the size of the code.')
     """
-    is_code = isinstance(source, str) and ("{" in source or ";" in source) and not os.path.exists(source)
+    pairs = _methods(source, undocumented, encoding)
+    return summarizer(model).write(pairs, beam=beam, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p)
+
+
+def _methods(source: PathLike, undocumented: bool, encoding: str | None) -> list[Pair]:
+    is_code = isinstance(source, str) and ("{" in source or ";" in source or is_python(source))
+    is_code = is_code and not os.path.exists(source)
     if is_code and encoding:
         raise ValueError("encoding applies to a file, not to code in a string")
-    file = parse_java(str(source), "code") if is_code else open_java(source, encoding)
-    file.report()
-    return summarizer(model).write(
-        file.pairs(), beam=beam, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p
-    )
+    if not os.path.isdir(source):
+        file = parse_source(str(source)) if is_code else open_source(source, encoding)
+        file.report()
+        return file.pairs(undocumented=undocumented)
+    pairs = []
+    for path in files_at(source, encoding):
+        try:
+            pairs += _methods(path, undocumented, encoding)
+        except (ValueError, OSError) as error:
+            skipped(str(error))
+    return pairs
+
+
+def files_at(path: PathLike, encoding: str | None) -> list[Path]:
+    decode(b"", encoding)  # an unknown encoding is one error, not one for each file
+    if not (files := source_files(path)):
+        raise ValueError(f"{path} holds no .java or .py file")
+    return files
 
 
 def summarizer(model: object, implementation: Implementation = "auto") -> Summarizer:
+    model = pretrained("summarize", implementation=implementation) if model is None else model
     run = load(model, implementation=implementation) if isinstance(model, str | os.PathLike) else model
     if not isinstance(run, Summarizer):
         raise ValueError(f"The model must be a run of summarize, not {run!r}")

@@ -31,7 +31,7 @@ def train(
         str, Argument(help="sort, sequencer, hull, tsp, cvrp, knapsack, labelled, summarize, or module:Class.")
     ],
     size: Annotated[int | None, Option(help="Items in an instance.")] = None,
-    data: Annotated[Path | None, Option(help="Examples to learn from; for summarize, Java source or a corpus.")] = None,
+    data: Annotated[Path | None, Option(help="Examples to learn from; for summarize, source code or a corpus.")] = None,
     steps: Annotated[int | None, Option(help="Train for this many steps.")] = None,
     minutes: Annotated[float | None, Option(help="Train for this long, compilation included.")] = None,
     seed: Annotated[int | None, Option(help="Seed of the parameters and the data.  [default: 0]")] = None,

@@ -26,4 +26,5 @@ def read_weights(path: Path) -> tuple[Params, dict[str, str]]:
         texts = {name: arrays.pop(name).tobytes().decode() for name in names}
     except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
         raise ValueError(f"{path} is neither a run folder nor a run's weights.npz: {error}") from None
+    arrays = {name: x.astype(np.float32) if x.dtype == np.float16 else x for name, x in arrays.items()}
     return traverse_util.unflatten_dict(arrays, sep="/"), texts

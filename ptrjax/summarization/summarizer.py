@@ -7,11 +7,10 @@ import json
 import operator
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
 
 from ptrjax import decoding
 from ptrjax.base import PAD, Methods, Params
@@ -22,7 +21,6 @@ from ptrjax.corpus.reading import Reading
 from ptrjax.corpus.scoring import Groups, Unseen, group_methods, score_summaries
 from ptrjax.corpus.sources import documented_methods
 from ptrjax.corpus.splits import check_split, code_hashes
-from ptrjax.corpus.words import joined, without_markers
 from ptrjax.devices.sharding import sharded_map
 from ptrjax.formats.text import PathLike, skipped
 from ptrjax.nets import SummaryNet
@@ -31,57 +29,12 @@ from ptrjax.runs.base import Trained
 from ptrjax.runs.hashes import are_new, hashes_from_text, hashes_to_text
 from ptrjax.summarization.algorithm import losses
 from ptrjax.summarization.evaluation import Neighbours, neighbours_in, tests_from_text, tests_to_text, unseen
+from ptrjax.summarization.summary import Summary
 from ptrjax.tasks import Summarize
 from ptrjax.training.base import means
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 WIDEST_BEAM = 256
 _MOST_TESTED = 2000  # methods, at the end of training
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Summary:
-    """The summary that a network wrote for one method.
-
-    Attributes:
-        method: the method's id, which for Java source is its file, line and name.
-        tokens: everything that the network wrote, including markers such as `<s>` and padding.
-        source: the words of the code that the network read.
-        model: the run that wrote it.
-        arrays: the method and its summary as word ids, without a batch axis.
-    """
-
-    method: str
-    tokens: list[str]
-    source: list[str]
-    model: "Summarizer"
-    arrays: Methods
-
-    @property
-    def words(self) -> list[str]:
-        """The summary's words, without markers."""
-        return without_markers(" ".join(self.tokens).partition("</s>")[0]).split()
-
-    @property
-    def text(self) -> str:
-        """The summary as a sentence."""
-        return joined(self.words)
-
-    def attention(self) -> Float[np.ndarray, "words source"]:
-        """Returns the attention's weights, with a row for each of `words` and a column for each of `source`."""
-        weights = _attention(self.model.net, self.model.params, jax.tree.map(lambda x: x[None], self.arrays))
-        return np.asarray(weights)[0, : len(self.words), : len(self.source)]
-
-    def plot(self) -> "Figure":
-        """Returns a matplotlib figure of `attention`."""
-        from ptrjax import plots
-
-        return plots.attention_maps([(self.method, self.source, self.words, self.attention())])
-
-    def __repr__(self) -> str:
-        return f"Summary({self.method!r}, {self.text!r})"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -143,7 +96,8 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         writer = _writer(
             self.net, chunk, beam, self.recipe.length_bonus, temperature=temperature, top_k=top_k, top_p=top_p
         )
-        found = writer(self.params, (methods, seeds))
+        found, log_probs = writer(self.params, (methods, seeds))
+        confidences = np.exp(log_probs.sum(1) / np.maximum(1, np.count_nonzero(found[:, 1:], axis=1)))
         return [
             Summary(
                 pair.id,
@@ -151,6 +105,8 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
                 [vocabulary.words[word] for word in source.tolist() if word != PAD],
                 self,
                 jax.tree.map(operator.itemgetter(row), methods)._replace(summary=words),
+                pair,
+                float(confidences[row]),
             )
             for row, (pair, words, source) in enumerate(zip(pairs, found, methods.read(), strict=True))
         ]
@@ -249,7 +205,8 @@ class Summarizer(Trained[Summarize, SummaryRecipe, SummaryNet]):
         def read(rules: Reading) -> tuple[Corpus, Reading]:
             return load_corpus(documented_methods(data, rules), self.recipe.limits(), self.vocabulary), rules
 
-        own_rules = EDITIONS[self.train_hashes[0].edition](self.task.encoding, is_quiet=True)
+        edition = EDITIONS[self.train_hashes[0].edition]
+        own_rules = edition(self.task.encoding, is_quiet=True, language=self.task.language)
         if encoding is None and own_rules != Reading(is_quiet=True):
             with contextlib.suppress(ValueError):  # what those rules cannot read is not its corpus
                 if (as_trained := read(own_rules))[0].fingerprint == self.fingerprint:
@@ -288,17 +245,13 @@ def from_attachments(texts: dict[str, str], recipe: SummaryRecipe) -> dict[str, 
         raise ValueError(f"The run's vocabulary or test set is missing or damaged: {error!r}") from None
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _attention(net: SummaryNet, params: Params, methods: Methods) -> Any:
-    return net.apply(params, methods, method="attention")
-
-
 @functools.lru_cache(maxsize=16)
 def _writer(net: SummaryNet, chunk_size: int, beam: int, length_bonus: float, **sampling: Any) -> Any:
-    def write(params: Params, batch: tuple[Methods, Any]) -> jax.Array:
+    def write(params: Params, batch: tuple[Methods, Any]) -> tuple[jax.Array, jax.Array]:
         methods, seeds = batch
         options = {"beam": beam, "length_bonus": length_bonus} if beam > 1 else {}
         key = None if seeds is None else jax.vmap(jax.random.key)(seeds)
-        return decoding.write_summaries(net, params, methods, key=key, **sampling, **options).words[:, 0]
+        written = decoding.write_summaries(net, params, methods, key=key, **sampling, **options)
+        return written.words[:, 0], written.log_probs[:, 0]
 
     return sharded_map(write, chunk_size)

@@ -161,6 +161,8 @@ def test_the_eval_command(run, command):
         ("train summarize --data java --size 5", "size"),
         ("train summarize --data java --set beam=257", "beam must be"),
         ("train summarize --data java --set tree_length=5", "tree_length does not apply"),
+        ("train summarize --data java --set model=copy --set context_length=5", "context_length does not apply"),
+        ("train summarize --data java --set language=rust", "language"),
         ("train summarize --data java --set model=attendgru --set score=dot", "score does not apply"),
         ("train summarize --data java --set model=attendgru --set dropout=0.1", "dropout does not apply"),
         ("train summarize --data java --init run --set min_count=3", "min_count does not apply"),
@@ -224,11 +226,27 @@ def test_the_settings_shape_the_vocabulary_the_arrays_and_the_network(tmp_path):
     common = "returns the of this thing sets to a value int get return count void set"
     assert set(plan(min_count=3).run.vocabulary.words) == {*Vocabulary().words, *common.split()}
     setup = plan(model="ast-attendgru", source_length=3, summary_length=4, tree_length=5, batch_size=7).setup
-    assert [np.shape(x)[1] for x in setup.data[0]] == [3, 4, 5]
+    assert [np.shape(x)[1] for x in jax.tree.leaves(setup.data[0])] == [3, 4, 5]
     assert plan(batch_size=1).run.recipe.steps == 12 * len(setup.data[1])
     net = plan(model="luong", score="dot", width=6, embedding_width=10, dropout=0.5, precision="bfloat16").run.net
     assert (net.copying, net.score, net.width, net.embedding_width, net.dtype) == (False, "dot", 6, 10, "bfloat16")
     assert net.dropout == 0.5
+    hybrid = plan(num_layers=3, decoder_layers=4, context_length=5)
+    assert (hybrid.run.net.num_layers, hybrid.run.net.decoder_layers, hybrid.setup.data[0].context.shape[1]) == (
+        3,
+        4,
+        5,
+    )
+
+
+def test_a_run_learns_one_language_of_a_folder(tmp_path):
+    write_project(tmp_path, 1, 5)
+    (tmp_path / "a.py").write_text('def f():\n    """Feeds the zebra."""\n    return 1\n')
+    runs = (
+        Summarization().begin(Summarize(tmp_path, language=x), Request({"min_count": 1}, {}), None)
+        for x in (None, "python")
+    )
+    assert ["zebra" in run.vocabulary.words for run, _ in runs] == [False, True]
 
 
 @pytest.mark.parametrize("dropout", [0.0, 0.5])

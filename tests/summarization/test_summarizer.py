@@ -19,7 +19,7 @@ from ptrjax.training.epochs import shuffled
 from tests.java import write_project
 from tests.support import kernels_in
 
-SMALL = {"width": 32, "embedding_width": 16, "source_length": 8, "summary_length": 8, "batch_size": 16}
+SMALL = {"width": 32, "embedding_width": 16, "source_length": 14, "summary_length": 8, "batch_size": 16}
 SMALL |= {"warmup_steps": 10, "learning_rate": 0.02, "precision": "float32", "progress_bar": False}
 # Ids from 12 are beyond the vocabulary, and those from 9 cannot be written.
 METHODS = nets.Methods(
@@ -28,6 +28,7 @@ METHODS = nets.Methods(
 )
 NETS = {
     "copy": nets.LuongSummarizer(12, 9, 5, 4, 8),
+    "hybrid": nets.HybridSummarizer(12, 9, 5, 4, 8, decoder_layers=1),
     "concat": nets.LuongSummarizer(12, 9, 5, 4, 8, score="concat"),
     "dot, no copying": nets.LuongSummarizer(12, 9, 5, 4, 8, score="dot", copying=False),
     "attendgru": nets.AttendGRU(12, 9, 5, 4, 8),
@@ -51,6 +52,12 @@ def test_a_beam_of_one_is_greedy_and_a_wide_one_is_in_order(name):
     assert len(np.unique(wide.words[0], axis=0)) == 40
 
 
+def test_the_default_model_ends_every_summary():
+    net, params = untrained("hybrid")
+    words = decoding.write_summaries(net, params, METHODS, beam=2, length_bonus=50.0).words
+    assert (words[..., -1] == END).all()
+
+
 @pytest.mark.slow
 def test_samples_follow_their_probabilities():
     written = decoding.write_summaries(*untrained("copy"), METHODS, key=jax.random.key(0), num_samples=4000)
@@ -59,7 +66,7 @@ def test_samples_follow_their_probabilities():
     np.testing.assert_allclose(counts / 4000, np.exp(written.log_probs[0, first, 0]), atol=0.03)
 
 
-@pytest.mark.parametrize("name", ["copy", "concat", "dot, no copying"])
+@pytest.mark.parametrize("name", ["copy", "hybrid", "concat", "dot, no copying"])
 @pytest.mark.slow
 def test_training_scores_the_distribution_that_decoding_draws_from_whatever_the_padding(name):
     net, params = untrained(name)
@@ -82,8 +89,15 @@ def test_training_scores_the_distribution_that_decoding_draws_from_whatever_the_
     chex.assert_tree_all_finite(pull_back((counted * 1.0, np.zeros(counted.shape, jax.dtypes.float0))))
 
 
+def test_a_network_reads_the_context_and_then_as_much_code_as_fits():
+    context = np.array([[7, 1, 8, 2], [7, 1, 2, 0], [1, 2, 0, 0]])
+    wanted = [[7, 1, 8, 2, 4, 10], [7, 1, 2, 5, 0, 0], [1, 2, 0, 0, 0, 0]]
+    methods = jax.device_get(METHODS)._replace(context=context)
+    assert methods.read().tolist() == jax.jit(nets.Methods.read)(methods).tolist() == wanted
+
+
 def test_the_default_model_lowers_with_the_gru_and_the_fused_loss(lowering):
-    net = nets.LuongSummarizer(300, 200, 5, 16, 16, jnp.bfloat16, "pallas")
+    net = nets.HybridSummarizer(300, 200, 5, 16, 32, jnp.bfloat16, "pallas")
     params = jax.eval_shape(net.init, jax.random.key(0), METHODS)
     found = kernels_in(jax.grad(lambda x: net.apply(x, METHODS)[0].sum()), params)
     assert found >= {"gru_forward", "gru_backward", "pointer_forward", "pointer_backward"}
@@ -112,7 +126,7 @@ def run(project, tmp_path_factory):
 def test_it_learns_to_copy_a_name_that_it_has_never_seen(run):
     assert run.evaluate()["bleu"] > 95
     (summary,) = ptrjax.summarize("/** Wrong words here. */ int getŽebra() { return count; }", model=run.path)
-    assert summary.text == "returns the žebra of this thing"
+    assert summary.text == "Returns the žebra of this thing."
     assert summary.source[summary.attention()[2].argmax()] == "žebra"
 
 
@@ -121,7 +135,7 @@ def test_ast_attendgru_learns_all_but_the_name(project):
     settings = SMALL | {"learning_rate": 0.01, "summary_length": 5, "tree_length": 12}
     run = ptrjax.train(Summarize(project), model="ast-attendgru", steps=100, **settings)
     summaries = ptrjax.summarize("int getA() { return count; } void setB(int value) { count = value; }", model=run)
-    assert [x.text for x in summaries] == ["returns the <UNK> of", "sets the <UNK> to"]
+    assert [x.text for x in summaries] == ["Returns the <UNK> of.", "Sets the <UNK> to."]
 
 
 def test_a_saved_summariser_loads_whole(run):
@@ -168,10 +182,16 @@ def test_the_commands(run, project, tmp_path, monkeypatch):
     command = functools.partial(CliRunner().invoke, app, catch_exceptions=False)
     result = command(["summarize", "Bad.java", "A.java", f"--model={run.path}", "--json", "--plot=map.png"])
     assert (result.exit_code, result.stderr) == (1, "Error: Bad.java: line 1 does not parse as Java\n")
-    method = {"name": "getSize", "line": 2, "summary": "returns the size of this thing"}
+    method = {
+        "name": "getSize",
+        "line": 2,
+        "summary": "Returns the size of this thing.",
+        "confidence": pytest.approx(1, abs=0.1),
+    }
     assert json.loads(result.stdout) == {"file": "A.java", "methods": [method]}
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     measured = json.loads(command(["eval", str(run.path), "--out=predicted.txt", "--json"]).stdout)
     rescored = json.loads(command(["eval", "predicted.txt", f"--data={project}", "--json"]).stdout)
+    assert "No nearest" in rescored.pop("note")
     assert rescored.items() < measured.items()
     assert "Funcom" in measured["bleu_variant"]
