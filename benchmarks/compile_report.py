@@ -1,12 +1,8 @@
 """Registers, spills and memory of each kernel compiled for an H100. It needs `jax[cuda13]`, but no GPU."""
 
-import functools
-
-from ptrjax.training.algorithms.preference import Preference
-from ptrjax.training.base import chunk_loss
-
 from benchmarks import compiling  # isort: skip (it must come before JAX)
 
+import functools
 import sys
 
 import jax
@@ -19,6 +15,8 @@ from ptrjax.decoding.selftest import RolloutCase
 from ptrjax.kernels.selftest import GlimpseCase, GRUCase, PointerCase
 from ptrjax.tasks import CVRP, TSP, Hull, Knapsack, Sequencer
 from ptrjax.training import Recipe, build_net
+from ptrjax.training.algorithms.preference import Preference
+from ptrjax.training.base import chunk_loss
 
 RECIPE = Recipe(implementation="pallas", width=128, num_heads=8, num_layers=6)
 
