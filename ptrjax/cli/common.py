@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 USER_ERRORS = (ValueError, OSError, FloatingPointError, NotImplementedError, MemoryError)
 ImplementationOption = Annotated[
-    Literal["auto", "xla", "pallas", "numba"], typer.Option(help="Which version of the kernels runs.")
+    Literal["auto", "xla", "pallas", "cudnn", "numba"], typer.Option(help="Which version of the kernels runs.")
 ]
 BeamOption = Annotated[int | None, typer.Option(help="The beam's width; 1 is greedy.  [default: the run's]")]
 StartsOption = Annotated[int | None, typer.Option(help="First moves to try.  [default: all, up to 1,024 items]")]

@@ -32,7 +32,7 @@ def as_sentence(found: Sequence[str], method: Pair) -> str:
 
 def _spellings(method: Pair) -> dict[tuple[str, ...], str]:
     """The spelling of each identifier of several words, and of each acronym, by its words."""
-    spellings = {(name.lower(),): name for name in _CONSTANTS.get(method.language, ())}
+    spellings: dict[tuple[str, ...], str] = {(name.lower(),): name for name in _CONSTANTS.get(method.language, ())}
     found = dict.fromkeys([(method.owner, " "), *_TOKEN.findall(method.text[:_LONGEST])])
     for name, following in found:
         parts = tuple(words(name))
