@@ -1,6 +1,7 @@
 """Summarising users' code."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from ptrjax.api.runs import load, pretrained
@@ -14,7 +15,7 @@ from ptrjax.summarization.summary import Summary
 
 
 def summarize(
-    source: PathLike,
+    source: PathLike | Iterable[PathLike],
     *,
     model: PathLike | Summarizer | None = None,
     undocumented: bool = False,
@@ -30,7 +31,7 @@ def summarize(
     If part of the code does not parse, it logs a warning and summarises the methods that it can still find.
 
     Args:
-        source: the path of a file or a folder; or code: a whole file's, or functions alone.
+        source: the path of a file or a folder; or code: a whole file's, or functions alone. Or a list of those.
         model: a trained summariser, or its run folder. By default, the one that comes with ptrjax.
         undocumented: keep to the methods that have no documentation comment or docstring.
         beam: the width of the search; by default the run's own. 1 is greedy.
@@ -49,7 +50,8 @@ def summarize(
         >>> summary.method, summary.text
         ('code:1:getSize', 'Returns the size of the code.')
     """
-    pairs = _methods(source, undocumented, encoding)
+    sources = [source] if isinstance(source, str | os.PathLike) else source
+    pairs = [pair for each in sources for pair in _methods(each, undocumented, encoding)]
     return summarizer(model).write(pairs, beam=beam, seed=seed, temperature=temperature, top_k=top_k, top_p=top_p)
 
 

@@ -1,6 +1,7 @@
 """The command line: argument parsing and printing. Commands import JAX themselves, so that help is quick."""
 
 import gc
+import logging
 import sys
 
 import typer
@@ -26,6 +27,7 @@ app.command("check")(check.check)
 
 def main() -> None:
     gc.set_threshold(50_000)  # importing JAX makes so many objects that the usual threshold costs a tenth of `solve`
+    logging.basicConfig(format="%(message)s")  # or absl sets its own, once Orbax logs
     try:
         app(prog_name="ptrjax")
     except USER_ERRORS as error:

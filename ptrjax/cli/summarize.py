@@ -33,7 +33,9 @@ def summarize(
     model: Annotated[Path | None, Option(help="A run of summarize.  [default: the package's weights]")] = None,
     undocumented: Annotated[bool, Option("--undocumented", help="Only the methods without documentation.")] = False,
     beam: BeamOption = None,
-    plot: Annotated[Path | None, Option(help=f"Draw the first {_MOST_MAPS} methods' attention in this PNG.")] = None,
+    plot: Annotated[
+        Path | None, Option(help=f"Draw the first {_MOST_MAPS} methods' attention: PNG, SVG or PDF.")
+    ] = None,
     encoding: Annotated[str | None, Option(help="That of the files, if it is not UTF-8.")] = None,
     implementation: ImplementationOption = "auto",
     as_json: JsonFlag = False,

@@ -57,7 +57,10 @@ def open_source(path: PathLike, encoding: str | None = None) -> SourceFile:
     with reading(path):
         data = read_bytes(path, MAX_BYTES)
         language = language_of(path) or (PYTHON if is_python(data.decode(errors="replace")) else JAVA)
-        return language.parse(language.decode(data, encoding), str(path))
+        file = language.parse(language.decode(data, encoding), str(path))
+        if file.fault and not language_of(path):
+            raise ValueError("it is not named .java or .py, and does not parse as either. No other language is read")
+        return file
 
 
 def source_files(path: PathLike) -> list[Path]:

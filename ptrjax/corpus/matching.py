@@ -89,6 +89,8 @@ def _by_id(predicted: dict[str, str], pairs: list[Pair], split: str, path: PathL
     found = {pair.id: pair for pair in sorted(chosen, key=lambda pair: bool(pair.summary))}
     if any(pair.summary and found[pair.id].summary != pair.summary for pair in chosen):
         raise ValueError(f"{references} has methods that share an id, so predictions cannot be matched with them")
+    if split == "val" and not any(pair.split == split for pair in pairs) and not found:
+        raise ValueError(f"{references} has no val split. Leave the split out to measure on all of it")
     if unknown := [key for key in predicted if key not in found]:
         raise ValueError(f"{references} has no {split} reference for method {unknown[0][:60]} of {path}")
     return [(found[key], text) for key, text in predicted.items()]

@@ -85,6 +85,8 @@ def _by_indentation(text: str, name: str, root: "Node") -> SourceFile:
 
 def _declared_encoding(data: bytes) -> str | None:
     """The encoding that a `# coding:` comment names, unless it is UTF-8."""
+    if b"\0" in data:  # UTF-16, which Python itself refuses
+        return None
     lines = (line.decode("ascii", "replace").encode() for line in io.BytesIO(data))  # else it insists on UTF-8
     try:
         name, _ = tokenize.detect_encoding(lambda: next(lines, b""))

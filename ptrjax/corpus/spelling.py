@@ -15,6 +15,11 @@ _APOSTROPHE = re.compile(r"(?<=\w\w)(?<!\bthe)(?<!\bof)(?<!\bif)(?<!\bin) (?=s \
 _ABBREVIATION = re.compile(r"\b(?:(e) (g)|(i) (e))\b")
 _SMALL_WORDS = {"a", "an", "and", "as", "by", "for", "from", "has", "if", "in", "is", "not", "of", "on", "or", "to"}
 _CONSTANTS = {"python": ("True", "False", "None")}
+_USUAL = "API ASCII CPU CSV GPU HTML HTTP HTTPS IP JSON PDF SQL SSL TCP TLS UDP URI URL UTC UTF UUID XML"
+# The article before a word whose first sound its letters tell. "U" and "h" do not, nor do capitals that are read out.
+_ARTICLE = re.compile(
+    r"(?<= )(?:(a)(?= (?!(?:and|as|in|is|if|on|or|of|one|once|eu\w+)\b)[aeioAEIO]\w)|an(?= [b-dfgj-np-tv-z][aeiou]))"
+)
 
 
 def as_sentence(found: Sequence[str], method: Pair) -> str:
@@ -27,12 +32,14 @@ def as_sentence(found: Sequence[str], method: Pair) -> str:
         pieces.append(spellings.get(run, run[0]))
         place += len(run)
     text = _ABBREVIATION.sub(lambda x: ".".join(filter(None, x.groups())) + ".", _APOSTROPHE.sub("'", joined(pieces)))
+    text = _ARTICLE.sub(lambda x: "an" if x[1] else "a", text)
     return text and text[0].upper() + text[1:].removesuffix(".") + "."
 
 
 def _spellings(method: Pair) -> dict[tuple[str, ...], str]:
     """The spelling of each identifier of several words, and of each acronym, by its words."""
-    spellings: dict[tuple[str, ...], str] = {(name.lower(),): name for name in _CONSTANTS.get(method.language, ())}
+    usual = (*_USUAL.split(), *_CONSTANTS.get(method.language, ()))
+    spellings: dict[tuple[str, ...], str] = {(name.lower(),): name for name in usual}
     found = dict.fromkeys([(method.owner, " "), *_TOKEN.findall(method.text[:_LONGEST])])
     for name, following in found:
         parts = tuple(words(name))

@@ -140,7 +140,8 @@ class SourceFile(NamedTuple):
 
 def left_out(names: list[str]) -> str:
     """The end of a fault's message, which names the methods that are lost."""
-    return f", so {', '.join(names[:5])}{' and more' * (len(names) > 5)} is left out" if names else ""
+    verb = "are" if names[1:] else "is"
+    return f", so {', '.join(names[:5])}{' and more' * (len(names) > 5)} {verb} left out" if names else ""
 
 
 def first_error(node: "Node") -> int:

@@ -81,7 +81,7 @@ def write_summaries(
         scores = apply(memory, draft.hidden, draft.prefixes, method="scores")
         if net.is_unconstrained:
             return Step(scores, jnp.ones(scores.shape, bool))
-        return Step(scores, _allowed(draft, scores.shape[-1], len(slots) - net.must_end))
+        return Step(scores, _allowed(draft, scores.shape[-1], net.writes_sentences))
 
     def advance(draft: _Draft, choices: Array) -> _Draft:
         prefixes = jnp.where(slots == draft.length[..., None], choices[..., None], draft.prefixes)
@@ -104,11 +104,12 @@ def write_summaries(
     return Written(jnp.pad(words, ((0, 0), (0, 0), (1, 0)), constant_values=START), found.log_probs)
 
 
-def _allowed(draft: _Draft, num_choices: int, word_slots: int) -> Array:
+def _allowed(draft: _Draft, num_choices: int, is_sentence: bool) -> Array:
     """Real words only, at least one, and no pair of words twice."""
     prefixes, choices = draft.prefixes, jnp.arange(num_choices)
     length = draft.length[..., None]
-    allowed = ((choices > UNKNOWN) & (length < word_slots)) | ((choices == END) & (length > 1))
+    allowed = ((choices > UNKNOWN) & (length < prefixes.shape[-1] - is_sentence)) | ((choices == END) & (length > 1))
     last = jnp.take_along_axis(prefixes, length - 1, axis=-1)
     repeats = jnp.where(prefixes[..., :-1] == last, prefixes[..., 1:], PAD)
+    repeats = jnp.concatenate([repeats, last], -1) if is_sentence else repeats
     return jnp.put_along_axis(allowed, repeats, False, axis=-1, inplace=False)

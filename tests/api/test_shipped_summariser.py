@@ -72,6 +72,20 @@ def test_a_path_without_code_is_an_error_that_stops_nothing_else(command):
     assert result.stderr == "Error: empty holds no .java or .py file\nError: missing.py: No such file or directory\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_python_reads_alike_however_it_is_saved(command, encoding):
+    Path("stack.py").write_text(PYTHON, encoding, newline="\r\n")
+    summaries = [(x.source, x.text) for x in ptrjax.summarize(["stack.py", "src/py"])]
+    assert summaries[:2] == summaries[2:]
+
+
+def test_another_language_is_refused(command):
+    Path("a.js").write_text("class A { size() { const n = `${1}`; return n } }")
+    result = command("summarize a.js")
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "No other language is read" in result.stderr
+
+
 def test_the_plot_fits_a_screen_and_has_a_colour_bar():
     labels = [f"word{i}" for i in range(64)]
     figure = ptrjax.plots.attention_maps([("f", labels, labels[:14], np.zeros((14, 64)))] * 6)

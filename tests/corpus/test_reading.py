@@ -202,7 +202,7 @@ def test_the_split_and_encoding_of_references_take_effect(tmp_path):
     assert [score(tmp_path, x, encoding="cp1250") for x in ("val", "test")] == [100, 75]
     assert score(tmp_path, "val") < 100
     for references, split, message in [
-        (tmp_path / "test.tsv", "val", "no val reference"),
+        (tmp_path / "test.tsv", "val", "no val split"),
         (tmp_path / "out", "val", "no val split"),
         (tmp_path, "train", "split must be"),
     ]:

@@ -32,6 +32,11 @@ def test_python_identifiers_and_constants():
     assert as_sentence(list(words(sentence)), Pair("", [], "", language="python", text=PYTHON)) == sentence
 
 
+def test_articles_agree_with_the_next_word_and_usual_acronyms_have_capitals():
+    found = list(words("adds a ascii item or an new url to a and an xml user"))
+    assert as_sentence(found, Pair("", [], "")) == "Adds an ASCII item or a new URL to a and an XML user."
+
+
 def test_no_words_are_no_sentence():
     assert as_sentence([], Pair("", [], "")) == ""
 

@@ -52,10 +52,12 @@ def test_a_beam_of_one_is_greedy_and_a_wide_one_is_in_order(name):
     assert len(np.unique(wide.words[0], axis=0)) == 40
 
 
-def test_the_default_model_ends_every_summary():
+@pytest.mark.slow
+def test_the_default_model_ends_every_summary_and_doubles_no_word():
     net, params = untrained("hybrid")
     words = decoding.write_summaries(net, params, METHODS, beam=2, length_bonus=50.0).words
     assert (words[..., -1] == END).all()
+    assert (words[..., 1:] != words[..., :-1]).all()
 
 
 @pytest.mark.slow

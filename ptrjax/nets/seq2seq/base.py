@@ -30,8 +30,8 @@ class SummaryNet(nn.Module):
         dtype: the dtype of the matrix products. Parameters are always float32.
         implementation: the back end of the kernels; see `kernels.Implementation`.
         is_unconstrained: a class variable. If true, decoding allows any id in any slot, and goes on after `END`.
-        must_end: a class variable. If true, decoding keeps the last slot for `END`, so a beam search avoids cutting a
-            sentence short.
+        writes_sentences: a class variable. If true, decoding never doubles a word, and keeps the last slot for `END`,
+            so that a beam search avoids cutting a sentence short.
     """
 
     source_words: int
@@ -42,7 +42,7 @@ class SummaryNet(nn.Module):
     dtype: Any = jnp.float32
     implementation: Implementation = "auto"
     is_unconstrained: ClassVar[bool] = False
-    must_end: ClassVar[bool] = False
+    writes_sentences: ClassVar[bool] = False
 
     def __call__(self, methods: Methods, keys: Array | None = None) -> tuple[Float[Array, "B T"], Bool[Array, "B T"]]:
         """Scores the given summaries by teacher forcing.

@@ -66,7 +66,7 @@ class HybridSummarizer(CopyingNet):
     decoder_layers: int = 2
     dropout: float = 0.0
     copying: ClassVar[bool] = True
-    must_end: ClassVar[bool] = True
+    writes_sentences: ClassVar[bool] = True
 
     def setup(self) -> None:
         super().setup()
