@@ -48,7 +48,7 @@ def summarize(
         >>> import ptrjax
         >>> [summary] = ptrjax.summarize("int getSize() { return size; }")
         >>> summary.method, summary.text
-        ('code:1:getSize', 'Returns the size of the code.')
+        ('code:1:getSize', 'Returns the size of this object.')
     """
     sources = [source] if isinstance(source, str | os.PathLike) else source
     pairs = [pair for each in sources for pair in _methods(each, undocumented, encoding)]
