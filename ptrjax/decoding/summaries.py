@@ -105,7 +105,7 @@ def write_summaries(
 
 
 def _allowed(draft: _Draft, num_choices: int, is_sentence: bool) -> Array:
-    """Real words only, at least one, and no pair of words twice."""
+    """Real words only, at least one, and no pair of words twice. A sentence also doubles no word, and must end."""
     prefixes, choices = draft.prefixes, jnp.arange(num_choices)
     length = draft.length[..., None]
     allowed = ((choices > UNKNOWN) & (length < prefixes.shape[-1] - is_sentence)) | ((choices == END) & (length > 1))
