@@ -1,9 +1,9 @@
 """Feeds each of ptrjax's readers with mutated files, under a memory cap.
 
-    python scripts/fuzz.py [READER...] [--minutes 10] [--seed 0] [--out FOLDER]
+    python scripts/fuzz.py [READER...] [--minutes 10] [--seed 0]
 
-Anything but a result or a ValueError within the time limit is a fault. The first input of each kind of fault is kept
-in FOLDER. The same seed gives the same inputs, and the exit status is 1 if there is a fault. It needs Linux.
+Anything but a result or a ValueError within the time limit is a fault. The first input of each kind of fault is kept,
+and its path printed. The same seed gives the same inputs, and the exit status is 1 if there is a fault. It needs Linux.
 """
 
 import argparse
@@ -119,9 +119,9 @@ def main() -> int:
     parser.add_argument("readers", nargs="*", choices=list(READERS), help="by default, all")
     parser.add_argument("--minutes", type=float, default=10, help="of CPU time, for each reader")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--out", type=Path, help="a new folder; by default a temporary one")
     arguments, statuses = parser.parse_args(), []
-    out = arguments.out or Path(tempfile.mkdtemp(prefix="fuzz-"))
+    # In memory, since thousands of files a second would swamp a disk.
+    out = Path(tempfile.mkdtemp(prefix="fuzz-", dir="/dev/shm"))
     for reader in arguments.readers or READERS:
         process = multiprocessing.Process(target=fuzz, args=(reader, arguments.minutes, arguments.seed, out))
         process.start()
