@@ -10,7 +10,8 @@ from ptrjax import kernels
 
 jax.config.update("jax_num_cpu_devices", 2)  # so that training and evaluation really shard
 
-# --xla_backend_optimization_level=0 would compile faster, but JAX 0.12.2 then decodes forced choices wrongly.
+# The level of `jit_program`. Level 0 would compile faster still, but JAX 0.12.2 then decodes forced choices wrongly.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=2")
 os.environ.setdefault("PJRT_NPROC", "5")  # the interpreter needs a thread for the launch and each warpgroup
 
 gc.set_threshold(50_000)  # tracing makes a great many objects

@@ -34,7 +34,8 @@ def with_rule(rule, size=4):
 
 
 def lower_for_cuda(function, *arguments):
-    return jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
+    jitted = function if hasattr(function, "trace") else jax.jit(function)  # a whole program cannot be nested
+    return jitted.trace(*arguments).lower(lowering_platforms=("cuda",)).as_text()
 
 
 def kernels_in(function, *arguments):

@@ -10,6 +10,7 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from ptrjax.base import Instance, Params
+from ptrjax.devices.compiling import jit_program
 
 AXIS = "batch"
 
@@ -50,7 +51,7 @@ def sharded_map(
     """`function`, whose results have a row per instance, for any number of instances, compiled once."""
     mesh = device_mesh(most_devices or jax.device_count())
     per_call, split = mesh.size * chunk_size, PartitionSpec(AXIS)
-    sharded = jax.jit(
+    sharded = jit_program(
         jax.shard_map(function, mesh=mesh, in_specs=(PartitionSpec(), split), out_specs=split, check_vma=False),
         out_shardings=NamedSharding(mesh, split if jax.process_count() == 1 else PartitionSpec()),
     )

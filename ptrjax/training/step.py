@@ -10,6 +10,7 @@ from jax import Array, lax
 from jax.sharding import Mesh, PartitionSpec
 
 from ptrjax.base import Instance, Params
+from ptrjax.devices.compiling import jit_program
 from ptrjax.devices.sharding import AXIS, largest_divisor, mean_over_devices
 from ptrjax.recipes.base import TrainConfig
 from ptrjax.training.base import Collected, Metrics, Setup, TrainState, chunk_loss
@@ -84,7 +85,8 @@ def make_train_steps(
         return state, lax.psum(metrics, AXIS)
 
     whole = PartitionSpec()
-    return jax.jit(jax.shard_map(run, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False), donate_argnums=0)
+    sharded = jax.shard_map(run, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False)
+    return jit_program(sharded, donate_argnums=0)
 
 
 def _optimized(

@@ -15,6 +15,7 @@ import optax
 
 from ptrjax.base import Params
 from ptrjax.devices import hosts, sharding
+from ptrjax.devices.compiling import jit_program
 from ptrjax.progress import new_bar
 from ptrjax.recipes.base import TrainConfig
 from ptrjax.training.base import Record, Setup, TrainState, means
@@ -45,7 +46,7 @@ class Trainer:
     def initial_state(self, params: Params | None = None) -> TrainState:
         """Fresh, or starting from another run's parameters."""
 
-        @jax.jit
+        @jit_program
         def create(seed: int, params: Params) -> TrainState:
             init_key, data_key = jax.random.split(jax.random.key(seed))
             fresh = self.setup.init_params(init_key)
