@@ -90,7 +90,7 @@ def write_summaries(
     def done(draft: _Draft) -> Array:
         return (draft.length == len(slots)) | ((draft.prefixes == END).any(-1) & (not net.is_unconstrained))
 
-    hidden = None if hidden is None else jnp.repeat(hidden[:, None], shape[1], axis=1)
+    hidden = jax.tree.map(lambda x: jnp.repeat(x[:, None], shape[1], axis=1), hidden)
     start = _Draft(jnp.full((*shape, len(slots)), PAD).at[..., 0].set(START), jnp.ones(shape, jnp.int32), hidden)
     stepper, steps = Stepper(score, advance, done), len(slots) - 1
     if beam is None:

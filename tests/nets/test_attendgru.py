@@ -37,8 +37,8 @@ def test_golden(shared, name):
     )
     methods = nets.Methods(golden["source"], golden["target"], golden.get("ast"))
     apply = jax.jit(net.apply, static_argnames="method")
-    encoded, _ = apply(params, methods, method="encode")
-    close(encoded.source, golden["encoder_states"])
+    memory, _ = apply(params, methods, method="encode")
+    close(memory.encoded.source, golden["encoder_states"])
     close(apply(params, methods, method="log_probs"), golden["log_probs"])
     close(apply(params, methods, method="attention"), golden["attention"][:, -1, :-1])
     loss, gradient = jax.jit(jax.value_and_grad(lambda x: -net.apply(x, methods)[0].mean()))(params)
@@ -49,6 +49,13 @@ def test_golden(shared, name):
     close(written.log_probs[:, 0], golden["greedy_log_probs"].max(-1))
 
 
+def published(net, methods, prefixes):
+    """The logits after each prefix [B, R, C], with the whole model run again for each."""
+    encoded = net._encode(methods)
+    slots = net._attend(encoded, net._read(encoded, prefixes).reshape(len(prefixes), -1, net.width))
+    return slots.reshape(*prefixes.shape[:2], -1) @ net.output_kernel + net.output_bias
+
+
 @pytest.mark.slow
 def test_sharing_changes_no_gradient():
     net = nets.AttendGRU(9, 8, 4, 3, 6, tree_words=5)
@@ -57,8 +64,7 @@ def test_sharing_changes_no_gradient():
     params = jax.jit(net.init)(for_parameters(jax.random.key(0)), methods)
 
     def expanded(params):
-        prefixes = methods.summary[:, None] * np.tri(4, k=-1, dtype=int)
-        logits = net.apply(params, net.apply(params, methods, method="encode")[0], None, prefixes, method="scores")
+        logits = net.apply(params, methods, methods.summary[:, None] * np.tri(4, k=-1, dtype=int), method=published)
         return jnp.take_along_axis(jax.nn.log_softmax(logits), methods.summary[..., None], -1).sum()
 
     shared = jax.jit(jax.grad(lambda x: net.apply(x, methods)[0].sum()))(params)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from ptrjax.base import PAD, Methods
+from ptrjax.base import PAD, START, Methods
 from ptrjax.nets.seq2seq.base import SummaryNet, known
 from ptrjax.nets.seq2seq.flatten_head import prefix_logits
 from ptrjax.nets.seq2seq.gru import GRU
@@ -20,8 +20,27 @@ class Encoded(NamedTuple):
     tree: Array | None  # [B, A, H]
 
 
+class Memory(NamedTuple):
+    encoded: Encoded
+    kernels: list[Array]  # each slot's [H, V], cut out once because a CPU copies a slice
+
+
+class Draft(NamedTuple):
+    """What decoding keeps of the slots that are filled, since no later word changes their share of the logits."""
+
+    state: Array  # [..., H]
+    logits: Array  # [..., V]
+    length: Array  # [...]
+
+
 def _embedding(key: Array, shape: tuple[int, int]) -> Array:
     return jax.random.uniform(key, shape, minval=-0.05, maxval=0.05)
+
+
+def _share(slots: Array, kernels: list[Array], index: Array) -> Array:
+    """What one slot [B, R, H] adds to the logits [B, R, V]."""
+    products = [functools.partial(jnp.dot, b=kernel, preferred_element_type=jnp.float32) for kernel in kernels]
+    return jax.lax.switch(index, products, slots.reshape(-1, slots.shape[-1])).reshape(*slots.shape[:2], -1)
 
 
 class AttendGRU(SummaryNet):
@@ -63,7 +82,7 @@ class AttendGRU(SummaryNet):
 
     def _rows(self, methods: Methods) -> Array:
         """The log-probabilities [C, B, V]. Row i is predicted from the first i slots, padded to all C."""
-        encoded, length = self.encode(methods)[0], self.summary_length
+        encoded, length = self._encode(methods), self.summary_length
         states = self._read(encoded, methods.summary[:, None, :-1])[:, 0]
         # Row i goes on from the state after i words, reading padding. After d such steps, C - d rows still need more.
         padding = self.decoder.project(self.target_embedding[PAD])
@@ -76,24 +95,38 @@ class AttendGRU(SummaryNet):
         kernel = self.output_kernel.astype(self.dtype).reshape(length, self.width, -1)
         return nn.log_softmax(prefix_logits(slots[:, : length - 1].swapaxes(0, 1), tails, kernel) + self.output_bias)
 
-    def encode(self, methods: Methods) -> tuple[Encoded, None]:
+    def _encode(self, methods: Methods) -> Encoded:
         tree = None
         if self.tree_words:
             if methods.tree is None:
                 raise ValueError("ast-attendgru needs the methods' syntax trees")
             tree = self.ast_encoder(self.ast_embedding[known(methods.tree, self.tree_words)])
         source = self.source_embedding[known(methods.source, self.source_words)]
-        return Encoded(self.encoder(source, None if tree is None else tree[:, -1]), tree), None
+        return Encoded(self.encoder(source, None if tree is None else tree[:, -1]), tree)
 
-    def scores(self, memory: Encoded, hidden: None, prefixes: Array) -> Array:
-        batch, rollouts, _ = prefixes.shape
-        slots = self._attend(memory, self._read(memory, prefixes).reshape(batch, -1, self.width))
-        flat, kernel = slots.reshape(batch * rollouts, -1), self.output_kernel.astype(self.dtype)
-        logits = jnp.dot(flat, kernel, preferred_element_type=jnp.float32) + self.output_bias
-        return logits.reshape(batch, rollouts, -1)
+    def encode(self, methods: Methods) -> tuple[Memory, Draft]:
+        encoded, shape = self._encode(methods), (len(methods.source), 1)
+        memory = Memory(encoded, jnp.split(self.output_kernel.astype(self.dtype), self.summary_length))
+        logits = jnp.broadcast_to(self.output_bias, (*shape, self.summary_words))
+        empty = Draft(encoded.source[:, -1:], logits, jnp.zeros(shape, jnp.int32))
+        return memory, jax.tree.map(lambda x: x[:, 0], self.advance(memory, empty, jnp.full(shape, START)))
+
+    def advance(self, memory: Memory, hidden: Draft, choices: Array) -> Draft:
+        token = self.decoder.project(self.target_embedding[known(choices, self.summary_words)])
+        state = self.decoder.step(token, hidden.state)
+        share = _share(self._attend(memory.encoded, state), memory.kernels, hidden.length.max())
+        return Draft(state, hidden.logits + share, hidden.length + 1)
+
+    def scores(self, memory: Memory, hidden: Draft, prefixes: Array) -> Array:
+        """Returns the logits [B, R, V] of the next word, by reading padding in the slots that are left."""
+
+        def pad(_: Array, draft: Draft) -> Draft:
+            return self.advance(memory, draft, jnp.full((1, 1), PAD))
+
+        return jax.lax.fori_loop(hidden.length.max(), self.summary_length, pad, hidden).logits
 
     def attention(self, methods: Methods) -> Array:
-        encoded, _ = self.encode(methods)
+        encoded = self._encode(methods)
         return self._weights(self._read(encoded, methods.summary[:, None, :-1])[:, 0], encoded.source)
 
     def _read(self, encoded: Encoded, prefixes: Array) -> Array:

@@ -19,7 +19,7 @@ class SummaryNet(nn.Module):
 
     - `methods`: a batch of `Methods`.
     - `memory`: the first result of `encode`.
-    - `hidden`: the decoder's state [B, R, H], or None if the network keeps none.
+    - `hidden`: the decoder's state, any pytree of [B, R, ...]; or None if the network keeps none.
 
     Attributes:
         source_words: the size of the vocabulary that it reads. A higher id is read as `UNKNOWN`.
@@ -56,15 +56,15 @@ class SummaryNet(nn.Module):
         """
         raise NotImplementedError
 
-    def encode(self, methods: Methods) -> tuple[Any, Array | None]:
-        """Returns the memory that a method's rollouts share, and the state [B, H] after `START`, if any."""
+    def encode(self, methods: Methods) -> tuple[Any, Any]:
+        """Returns the memory that a method's rollouts share, and the state [B, ...] after `START`, if any."""
         raise NotImplementedError
 
     def scores(self, memory: Any, hidden: Any, prefixes: Int[Array, "B R C"]) -> Float[Array, "B R V"]:
         """Returns the logits [B, R, V] of the next slot's V choices, given the choices so far, `prefixes`."""
         raise NotImplementedError
 
-    def advance(self, memory: Any, hidden: Any, choices: Int[Array, "B R"]) -> Float[Array, "B R H"] | None:
+    def advance(self, memory: Any, hidden: Any, choices: Int[Array, "B R"]) -> Any:
         """Returns the decoder's state after it has read `choices` [B, R]."""
         return None
 
