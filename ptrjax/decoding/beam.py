@@ -44,11 +44,14 @@ def beam_search(
     def step(carry: tuple[Array, _Beams]) -> tuple[Array, _Beams]:
         index, beams = carry
         scores, allowed, _ = stepper.score(beams.state)
-        log_total = jax.nn.logsumexp(to_logits(scores, stepper.clip, 1.0), -1, keepdims=True, where=allowed)
+        scores, count = jnp.where(allowed, scores, -jnp.inf), min(width, scores.shape[-1])
+        best, offers = _top_k(scores, count)
+        # With `best[..., :1]`, XLA would no longer see a top-k, and would sort whole rows.
+        log_total = _log_total(scores, best.max(-1, keepdims=True), stepper.clip)
         if forced is not None:
             wanted = forced[:, :, index, None]
-            allowed &= (wanted < 0) | (jnp.arange(allowed.shape[-1]) == wanted)
-        best, offers = _top_k(jnp.where(allowed, scores, -jnp.inf), min(width, scores.shape[-1]))
+            is_open = (wanted < 0) | (jnp.arange(scores.shape[-1]) == wanted)
+            best, offers = _top_k(jnp.where(is_open, scores, -jnp.inf), count)
         gains = jnp.where(best > -jnp.inf, to_logits(best, stepper.clip, 1.0) - log_total, -jnp.inf)
         # A finished path stays as one offer of its own.
         staying = jnp.where(jnp.arange(offers.shape[-1]) == 0, 0, -jnp.inf)
@@ -68,6 +71,13 @@ def beam_search(
     start = _Beams(state, running, total, jnp.full(shape, NONE, jnp.int32), jnp.zeros(shape))
     _, end = lax.while_loop(lambda carry: (carry[0] < num_steps) & carry[1].running.any(), step, (jnp.int32(0), start))
     return Decoded(end.choices, end.log_probs, ~end.running & (end.total > -jnp.inf), None)
+
+
+def _log_total(scores: Array, highest: Array, clip: float | None) -> Array:
+    """The logits' logsumexp in one pass, since the highest score is known. A forbidden item's score is -inf."""
+    logits = scores if clip is None else jnp.where(scores > -jnp.inf, to_logits(scores, clip, 1.0), -jnp.inf)
+    peak = jnp.where(highest > -jnp.inf, to_logits(highest, clip, 1.0), 0)
+    return peak + jnp.log(jnp.exp(logits - peak).sum(-1, keepdims=True))
 
 
 def _top_k(scores: Array, k: int) -> tuple[Array, Array]:

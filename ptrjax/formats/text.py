@@ -31,7 +31,7 @@ def printable(text: str) -> str:
     Returns:
         The text, with each unprintable character written as its Python escape.
     """
-    return "".join(char if _is_harmless(char) else ascii(char)[1:-1] for char in text)
+    return text if text.isprintable() else "".join(char if _is_harmless(char) else ascii(char)[1:-1] for char in text)
 
 
 def _is_harmless(char: str) -> bool:

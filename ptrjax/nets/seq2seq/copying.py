@@ -110,14 +110,14 @@ class CopyingNet(SummaryNet):
         """Returns the logits [B, R, V] of the next word. For speed, copying updates only the source's words."""
         features = self._attend(memory.source, hidden)[0]
         queries = self._output(features)
-        logits = kernels.pointer_scores(queries, memory.keys, bias=memory.bias, implementation=self.implementation)
+        logits = kernels.pointer_log_softmax(queries, memory.keys, bias=memory.bias, implementation=self.implementation)
         if not self.copying:
             return logits
         pointed = jnp.exp(kernels.pointer_log_softmax(**self._pointing(memory.source, features)))
         same_word = memory.of_place[:, :, None] == memory.of_place[:, None]
         of_word = jnp.where(same_word[:, None], pointed[..., None], 0).sum(-2)
         # The odds of copying against writing are exp(-gate).
-        copied = nn.logsumexp(logits, -1, keepdims=True) - self.gate(features) + jnp.log(of_word)
+        copied = jnp.log(of_word) - self.gate(features)
         places = jnp.broadcast_to(memory.of_place[:, None], pointed.shape)
         mixed = jnp.logaddexp(jnp.take_along_axis(logits, places, -1), copied)
         return jnp.put_along_axis(logits, places, mixed, -1, inplace=False)
