@@ -40,6 +40,8 @@ class Pointing(System[Task, Recipe, Run]):
         has_outputs = examples and "output" in examples[0] and task.defines("targets")
         wanted = ({"objective": "supervised"} if has_outputs else {}) | request.settings
         wanted = ({"decoder": source.recipe.decoder} if source else {}) | wanted
+        if "net" in request.objects:  # no recipe for a special decoder suits it
+            wanted.setdefault("decoder", Recipe.decoder)
         own = request.objects.get("objective")
         if own and issubclass(find_algorithm(own), Supervised):
             wanted["objective"] = "supervised"

@@ -10,7 +10,7 @@ import jax
 from ptrjax.recipes.base import TrainConfig
 from ptrjax.recipes.pointing import Recipe
 from ptrjax.recipes.summarization import SummaryRecipe
-from ptrjax.tasks import JobShop, Labelled, Sequencer, Sort, Summarize, Task
+from ptrjax.tasks import Hull, JobShop, Labelled, Sequencer, Sort, Summarize, Task
 
 # In the minutes that a CPU has, many small steps of a narrow network get much further than a few large ones.
 REINFORCED_ON_CPU = Recipe(width=64, num_heads=4, num_layers=4, batch_size=8, num_rollouts=32)
@@ -54,6 +54,9 @@ OUTLOOK = Recipe(
     decay_fraction=0.9,
     weight_decay=0.01,
 )
+
+# Seen from the last corner, the next is a matter of direction, which a network without an encoder learns in seconds.
+HULL_ON_CPU = replace(OUTLOOK, minutes=1.0, objective="supervised", batch_size=8, chunk_size=None)
 
 # Small and strongly regularised, which is what carries sorting over to tiles that it never saw.
 SORTING = Recipe(
@@ -104,7 +107,8 @@ def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = 
     """Gives the recipe that a task trains by on this kind of device.
 
     Args:
-        task: the task. A subclass of a built-in task has that task's recipe.
+        task: the task. A subclass of a built-in task has that task's recipe, except for `Hull`'s, whose network would
+            not see a subclass's `features`.
         settings: any that will be changed. A summariser's `model` and a pointer network's `objective` have defaults of
             their own.
 
@@ -119,11 +123,20 @@ def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = 
     is_taught = objective is None and task.defines("targets") and not task.has_cost
     if settings.get("decoder") == "window":
         recipe = _window_recipe(task, "supervised" if is_taught else objective)
+    elif type(task) is Hull and objective in (None, "supervised") and _leaves_outlook_open(settings):
+        recipe = HULL_ON_CPU if jax.default_backend() == "cpu" else replace(HULL_ON_CPU, batch_size=256)
     elif settings.get("decoder") == "outlook":
         recipe = _outlook_recipe(task, "supervised" if is_taught else objective)
     else:
         recipe = _recipe_for(task, "supervised" if is_taught or objective == "imitate" else objective)
     return replace(recipe, baseline="critic") if objective == "ppo" else recipe
+
+
+def _leaves_outlook_open(settings: Mapping[str, Any]) -> bool:
+    """Whether the settings name neither another decoder nor a part that only the others have."""
+    parts = {name for name, other, values in Recipe.needs if other != "objective" and "outlook" not in values}
+    parts &= set(Recipe.network_settings)
+    return settings["decoder"] == "outlook" if "decoder" in settings else not settings.keys() & parts
 
 
 def _window_recipe(task: Task, objective: str | None) -> Recipe:

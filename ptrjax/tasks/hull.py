@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from ptrjax.base import NONE, Example, Features, Instance, Item, Mean
+from ptrjax.base import NONE, Example, Features, Instance, Item, Mean, Outlook
 from ptrjax.tasks import plane
 from ptrjax.tasks.rules import ElementwiseRule, Walk
 
@@ -26,7 +26,8 @@ class Cloud(NamedTuple):
 class Polygon(ElementwiseRule):
     """Allows each point once, and the first again, which closes the polygon and ends the path.
 
-    Its state is the first point and whether the polygon is closed. It knows no geometry.
+    Its state is the first point and whether the polygon is closed. Its `outlook` is the view from the last point;
+    which direction a hull takes from there is left for the network to learn.
     """
 
     def initial(self, instance: Cloud) -> tuple[Array, Array]:
@@ -44,6 +45,15 @@ class Polygon(ElementwiseRule):
 
     def max_steps(self, num_items: int) -> int:
         return num_items + 1
+
+    def outlook(self, instance: Cloud, walk: Walk) -> Outlook:
+        points, has_begun = _centred(instance.points), walk.last != NONE
+        here = jnp.where(has_begun, points[walk.last], 0)
+        offsets = points - here
+        directions = offsets / jnp.maximum(jnp.linalg.norm(offsets, axis=-1, keepdims=True), 1e-9)
+        shared = jnp.broadcast_to(jnp.append(here, has_begun), (len(points), 3))
+        closes = jnp.arange(len(points)) == walk.first
+        return Outlook(~walk.chosen, jnp.column_stack([offsets, 2 * directions, shared, closes]))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,8 +77,7 @@ class Hull(plane.PlaneTask):
         return 6 + round(3 * np.log(self.size))  # a square's random points have about 8/3 log n corners
 
     def features(self, instance: Cloud) -> Features:
-        centred = 4 * instance.points - 2
-        return Features(centred, instance.mask)
+        return Features(_centred(instance.points), instance.mask)
 
     def targets(self, instance: Cloud, walk: Walk) -> Array:
         x, y = instance.points.T
@@ -99,6 +108,10 @@ class Hull(plane.PlaneTask):
     def draw(self, axes: "Axes", instance: Cloud, choices: np.ndarray) -> None:
         axes.plot(*np.asarray(instance.points)[np.asarray(instance.mask)].T, ".", color="grey")
         plane.draw_round_trip(axes, instance.points, self.output(instance, choices))
+
+
+def _centred(points: Array) -> Array:
+    return 4 * points - 2
 
 
 def _least(values: Array, among: Array) -> Array:
