@@ -16,7 +16,7 @@ from ptrjax.corpus.scoring import Unseen
 from ptrjax.corpus.sources import has_reader, methods_by_file
 from ptrjax.corpus.splits import check_split
 from ptrjax.corpus.words import without_markers
-from ptrjax.formats.text import PathLike, skipped
+from ptrjax.formats.text import PathLike, read_blocks, reading, skipped
 
 _JSON = re.compile(r'\{\s*("|$)|\[\s*(["{]|$)')  # a summary may begin with {@code
 Matches = list[tuple[Pair, str]]  # each method, with its prediction
@@ -27,6 +27,8 @@ def match_predictions(
 ) -> tuple[Unseen, Sequence[str]]:
     """Returns the methods that the file at `path` has predictions for, less any in training, and the predictions."""
     check_split(split)
+    with reading(path):
+        collections.deque(read_blocks(path), maxlen=0)  # too large a file is refused before its lines take memory
     rules, lines = Reading(encoding, fewest_words=1, is_quiet=True), all_lines(path, Reading())
     if not any(lines):
         raise ValueError(f"{path} holds no prediction")

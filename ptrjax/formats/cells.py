@@ -6,7 +6,7 @@ Each combination of the two is a "reading". All readings that parse must give th
 import csv
 import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,10 +41,20 @@ class Table(NamedTuple):
 
     def numbers(self, rows: list[Row]) -> np.ndarray:
         """Converts rows to an array. Pass all rows at once, since they must agree about the decimal mark."""
-        is_guess = self.decimal == "," and not self.options.decimal
-        if is_guess and self.is_plain() and not any("," in "".join(row.cells) for row in rows):
-            raise ValueError("its numbers have only decimal points")
+        self._check_guess(row.cells for row in rows)
         return np.array(list(map(self._row_numbers, rows)))
+
+    def column_numbers(self, rows: list[Row], cells: list[str]) -> np.ndarray:
+        """`numbers` for one cell of each row, which is far faster than a row at a time."""
+        self._check_guess([cells])
+        if (values := to_numbers(cells, self.decimal)) is not None:
+            return values
+        return np.concatenate([self._row_numbers(Row(row.line, [x])) for row, x in zip(rows, cells, strict=True)])
+
+    def _check_guess(self, groups: Iterable[list[str]]) -> None:
+        is_guess = self.decimal == "," and not self.options.decimal
+        if is_guess and self.is_plain() and not any("," in "".join(cells) for cells in groups):
+            raise ValueError("its numbers have only decimal points")
 
     def _row_numbers(self, row: Row) -> np.ndarray:
         if (values := to_numbers(row.cells, self.decimal)) is not None:
@@ -82,6 +92,8 @@ def one_reading[T](
     fits: list[tuple[Table, T]] = []
     errors: list[str] = []  # an exception would keep the whole text alive
     for delimiter in options.delimiter or (_delimiters(text) if isinstance(text, str) else ","):
+        if delimiter == " " and fits and _is_padded(fits[0][0].rows[-1]):
+            continue
         try:
             rows = _split(text, delimiter, most_rows)
         except ValueError as error:
@@ -108,6 +120,11 @@ def one_reading[T](
     return result
 
 
+def _is_padded(row: Row) -> bool:
+    """Whether a space follows each delimiter, as in `1, 2, 3`. Such spaces are no delimiters themselves."""
+    return len(row.written) > 1 and all(cell.startswith(" ") for cell in row.written[1:])
+
+
 def _delimiters(text: str) -> list[str]:
     """The delimiters that occur in the text, the likeliest first. The order only picks the error to report."""
     start = text[:20_000]
@@ -126,14 +143,18 @@ def _decimals(rows: list[Row]) -> list[str]:
     return sorted(".,", key=lambda decimal: sum(to_number(cell, decimal) is None for cell in cells))
 
 
+def check_rows(count: int, most_rows: int) -> None:
+    if count - MOST_TITLE_ROWS > most_rows:
+        raise ValueError(f"a table may have at most {most_rows:,} rows, and this one has more")
+
+
 def _split(text: str | list[Row], delimiter: str, most_rows: int) -> list[Row]:
     rows: list[Row] = []
     cells = 0
     for row in _rows(text, delimiter) if isinstance(text, str) else text:
         rows.append(row)
         cells += len(row.written)
-        if len(rows) - MOST_TITLE_ROWS > most_rows:
-            raise ValueError(f"a table may have at most {most_rows:,} rows, and this one has more")
+        check_rows(len(rows), most_rows)
         if len(row.cells) - 1 > MAX_MATRIX_NODES or cells > _MOST_CELLS:
             raise ValueError(
                 f"a table may have at most the columns and cells of a matrix of {MAX_MATRIX_NODES:,} nodes, "

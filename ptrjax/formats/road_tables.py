@@ -1,12 +1,13 @@
 """Reads roads from a table: a square, or rows of from, to and cost."""
 
 import dataclasses
+import itertools
 import json
 import re
 
 import numpy as np
 
-from ptrjax.formats.cells import MOST_TITLE_ROWS, Row, Table, one_reading
+from ptrjax.formats.cells import MOST_TITLE_ROWS, Row, Table, check_rows, one_reading
 from ptrjax.formats.clocks import CLOCK, to_time
 from ptrjax.formats.headings import simplified
 from ptrjax.formats.matrices import find_square, likely_fault, shape_fault, square_costs
@@ -14,12 +15,14 @@ from ptrjax.formats.measures import Measure, measure_of
 from ptrjax.formats.names import key_of
 from ptrjax.formats.numerals import is_number
 from ptrjax.formats.osrm import read_osrm
-from ptrjax.formats.problem import check_size
+from ptrjax.formats.problem import MAX_MATRIX_NODES, check_size
 from ptrjax.formats.roads import Roads
 from ptrjax.formats.sources import Source
 from ptrjax.formats.text import assumed, reading, skipped
 
 MAX_ROADS = 2**20  # rows of a list, as in a sheet
+_FIRST_ROW = re.compile(r'"(?:distances|durations)"\s*:\s*\[\s*\[([^\]]*)')
+_FILLED = re.compile(r"\w.*")  # one match in each line that is not blank
 _NODE = "(stop|node|place|location|city|customer)?(id|name|index|no)?"
 _FROM, _TO = (
     re.compile(rf"(from|origin|source|src|start|von){_NODE}"),
@@ -30,7 +33,11 @@ _FROM, _TO = (
 def read_table(source: Source) -> list[Roads]:
     with reading(source.place):
         if isinstance(source.content, str) and source.content.lstrip()[:1] in ("{", "["):
+            if row := _FIRST_ROW.search(source.content):  # before the parser takes memory for every number
+                check_size(row[1].count(",") + 1, is_matrix=True)
             return read_osrm(json.loads(source.content), source.place)
+        if isinstance(source.content, str) and source.content.count("\n") > MAX_ROADS:
+            check_rows(sum(1 for _ in itertools.islice(_FILLED.finditer(source.content), 2 * MAX_ROADS)), MAX_ROADS)
         options = dataclasses.replace(source.options, layout="matrix")
         found, notes = one_reading(source.content, options, lambda table: _read(table, source), _same, MAX_ROADS)
     if notes:
@@ -46,9 +53,11 @@ def _in_minutes(rows: list[Row]) -> tuple[list[Row], bool]:
     """Writes cells such as 0:12:30 as minutes, and says whether there were any."""
     if not any(map(CLOCK.fullmatch, (cell for row in rows[-3:] for cell in row.cells))):
         return rows, False
-    return [
-        Row(row.line, [f"{to_time(x).value:.6f}" if CLOCK.fullmatch(x) else x for x in row.cells]) for row in rows
-    ], True
+    return [Row(row.line, list(map(_minutes, row.cells))) for row in rows], True
+
+
+def _minutes(cell: str) -> str:
+    return f"{to_time(cell).value:.6f}" if CLOCK.fullmatch(cell) else cell
 
 
 def _read(table: Table, source: Source) -> tuple[list[Roads], list[str]]:
@@ -56,9 +65,10 @@ def _read(table: Table, source: Source) -> tuple[list[Roads], list[str]]:
         ends = [[x for x, cell in enumerate(row.cells) if end.fullmatch(simplified(cell))] for end in (_FROM, _TO)]
         if all(ends) and len(row.cells) < 20:
             return _listed(table, source, row.cells, table.rows[top + 1 :], ends[0][0], ends[1][0])
-    rows, is_clock = _in_minutes(table.rows)
+    may_be_square = len(table.rows) <= MAX_MATRIX_NODES + MOST_TITLE_ROWS
+    rows, is_clock = _in_minutes(table.rows) if may_be_square else (table.rows, False)
     plain = table._replace(rows=rows, decimal=".") if is_clock else table
-    if square := find_square(plain):
+    if may_be_square and (square := find_square(plain)):
         above = [
             row.cells[0] for row in table.rows if row.line < square.rows[0].line and square.labels[:1] != row.cells[:1]
         ]
@@ -70,6 +80,8 @@ def _read(table: Table, source: Source) -> tuple[list[Roads], list[str]]:
         has_header = not is_number(table.rows[0].cells[2])
         header = table.rows[0].cells if has_header else ["from", "to", "cost"]
         return _listed(table, source, header, table.rows[has_header:], 0, 1)
+    if not may_be_square:
+        raise ValueError(f"it has no columns headed from and to, and a square has at most {MAX_MATRIX_NODES:,} nodes")
     raise ValueError(likely_fault(table) or f"{shape_fault(table)}; nor has it columns headed from and to")
 
 
@@ -95,12 +107,10 @@ def _listed(
         )
     if wide := [row for row in rows if len(row.cells) > len(header)]:
         raise ValueError(f"line {wide[0].line} has {len(wide[0].cells)} columns, not {len(header)}")
+    columns = [_column(table, rows, index) for index in costs]
     names, sources, targets = _ends(rows, start, end)
     found = []
-    for index, measure in zip(costs, measures, strict=True):
-        cells, is_clock = _in_minutes([Row(row.line, [row.cell(index) or "nan"]) for row in rows])
-        reader = table._replace(decimal=".") if is_clock else table
-        numbers = reader.numbers(cells)[:, 0]
+    for (numbers, is_clock), measure in zip(columns, measures, strict=True):
         values = np.full((len(names), len(names)), np.nan)
         values[sources, targets] = numbers
         if len(clash := np.flatnonzero((values[sources, targets] != numbers) & ~np.isnan(numbers))):
@@ -112,9 +122,18 @@ def _listed(
     return found, [header[x] for x in rest if x not in costs and header[x]]
 
 
-def _ends(rows: list[Row], start: int, end: int) -> tuple[list[str], list[int], list[int]]:
+def _column(table: Table, rows: list[Row], index: int) -> tuple[np.ndarray, bool]:
+    """One cost of each road, and whether they are written as clock times."""
+    cells = [row.cell(index) or "nan" for row in rows]
+    if is_clock := any(map(CLOCK.fullmatch, cells[-3:])):
+        table, cells = table._replace(decimal="."), list(map(_minutes, cells))
+    return table.column_numbers(rows, cells), is_clock
+
+
+def _ends(rows: list[Row], start: int, end: int) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The names in a list of roads, and the index among them of each road's start and end."""
-    written = dict.fromkeys(row.cell(column) for row in rows for column in (start, end))
+    ends = [row.cell(column) for row in rows for column in (start, end)]
+    written = dict.fromkeys(ends)
     if "" in written:
         line = next(row.line for row in rows if not (row.cell(start) and row.cell(end)))
         raise ValueError(f"line {line} lacks the start or the end of its road")
@@ -122,7 +141,8 @@ def _ends(rows: list[Row], start: int, end: int) -> tuple[list[str], list[int], 
     index = {name: keys.setdefault(key_of(name), len(keys)) for name in written}
     check_size(len(keys), is_matrix=True)
     names = list({place: name for name, place in index.items()}.values())
-    return names, [index[row.cell(start)] for row in rows], [index[row.cell(end)] for row in rows]
+    places = np.array(list(map(index.__getitem__, ends)))
+    return names, places[::2], places[1::2]
 
 
 def _both_ways(roads: Roads) -> Roads:

@@ -13,6 +13,7 @@ from typing import Any
 
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 2**28
+_LONGEST_LINE = 2**25  # characters
 _COMPRESSED = (".gz", ".xz", ".bz2", ".zst")
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -130,7 +131,10 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[str]:
         start = file.read(4)
     name, errors = _codec(start, encoding)
     with opened(path, "rt", encoding=name, errors=errors) as file:
-        yield from file
+        while len(line := file.readline(_LONGEST_LINE)) not in (0, _LONGEST_LINE):
+            yield line
+    if line:
+        raise ValueError(f"it has a line that is longer than the limit of {_LONGEST_LINE // 2**20} MB")
 
 
 def check_bytes(count: int, limit: int) -> None:
@@ -138,14 +142,19 @@ def check_bytes(count: int, limit: int) -> None:
         raise ValueError(f"it is larger than the limit of {limit // 2**20:,} MB")
 
 
-def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
+def read_blocks(path: PathLike, limit: int = MAX_BYTES) -> Iterator[bytes]:
+    """A file's bytes, unpacked. Raises as soon as they pass the limit."""
     check_bytes(os.path.getsize(path), limit)
-    data = bytearray()
+    count = 0
     with opened(path, "rb") as file:
-        while len(data) <= limit and (block := file.read(2**20)):
-            data += block
-    check_bytes(len(data), limit)
-    return bytes(data)
+        while count <= limit and (block := file.read(2**20)):
+            count += len(block)
+            yield block
+    check_bytes(count, limit)
+
+
+def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
+    return b"".join(read_blocks(path, limit))
 
 
 def read_text(path: PathLike, limit: int = MAX_BYTES, encoding: str | None = None) -> str:

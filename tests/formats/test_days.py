@@ -310,3 +310,9 @@ def test_every_minute_reads_back_and_noise_is_an_error_or_a_time(minute, noise):
     except ValueError:
         return
     assert not any(time.value < 0 for time in window)
+
+
+def test_spaces_after_the_commas_are_no_delimiters(read):
+    text = "name, x, y, load (kg), opens, closes\nDepot, 0, 0, 0, 6:00, 18:00\nMill, 3, 4, 2, 8:00, 11:30"
+    problem = read(text, capacity=5, speed=40)
+    assert (problem.demands.tolist(), problem.day.windows[1].tolist()) == ([0, 2], [480, 690])

@@ -247,3 +247,12 @@ def test_the_old_format_is_refused(tmp_path):
     (tmp_path / "a.xls").write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1")
     with pytest.raises(ValueError, match=r"Save it as \.xlsx"):
         read_problem(tmp_path / "a.xls")
+
+
+def test_a_list_too_long_for_a_square_is_read_and_names_the_line_of_a_fault(read):
+    costs = np.random.default_rng(0).integers(1, 99, (70, 70)) * (1 - np.eye(70, dtype=int))
+    stops = "name,demand\n" + "".join(f"Stop {a},{int(a > 0)}\n" for a in range(70))
+    roads = "from,to,km\n" + "".join(f"Stop {a},Stop {b},{x}\n" for (a, b), x in np.ndenumerate(costs))
+    assert read(stops, {"m.csv": roads}).stated(capacity=9).costs().tolist() == costs.tolist()
+    with pytest.raises(ValueError, match="line 4902: expected a number, found 'far'"):
+        read(stops, {"m.csv": roads + "Stop 1,Stop 1,far"})
