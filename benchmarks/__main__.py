@@ -17,7 +17,7 @@ from typing import Annotated, Literal
 import typer
 
 import ptrjax
-from benchmarks import hardware, kernels, pointers, reading, report, summaries, variants, waits
+from benchmarks import hardware, kernels, pointers, reading, report, searching, summaries, variants, waits
 from benchmarks.suite import Setup
 from benchmarks.timing import PeerError
 
@@ -46,7 +46,7 @@ def main(
         results = _earlier(results, out)
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(form, peer_python, results["seed"], Path(folder))
-        groups = pointers, kernels, variants, reading, waits, summaries
+        groups = pointers, kernels, variants, reading, searching, waits, summaries
         cases = {x.name: x for group in groups for x in group.cases(setup)}
         offered = [x for x in cases.values() if x.quick or form != "quick"]
         offered = [x for x in offered if any(text in x.name for text in holding or [""])]

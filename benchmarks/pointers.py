@@ -20,6 +20,7 @@ from ptrjax.pointing.setup import pointer_setup
 from ptrjax.recipes.defaults import SORTING
 from ptrjax.tasks import BUILT_IN, CVRP, TSP, JobShop, Labelled, Pickup, Sort
 from ptrjax.training import Recipe, build_net, default_recipe
+from ptrjax.training.algorithms import ALGORITHMS
 from ptrjax.training.trainer import Trainer
 
 _TINY = {"width": 32, "num_heads": 2, "num_layers": 0, "batch_size": 2, "optimizer": "sgd"}
@@ -78,6 +79,18 @@ def cases(setup):
         window = default_recipe(kind(), {"decoder": "window", "objective": "self_improve"})
         yield from both(f"{kind.__name__.lower()} with the window decoder", kind(), window, 20)
     yield from both("labelled by default", Labelled(), default_recipe(Labelled()), 200)
+    for name in () if setup.tiny else ALGORITHMS:
+        task = TSP(12 if name == "supervised" else 50)  # which solves each instance exactly
+        recipe = default_recipe(task, {"objective": name})
+        if name == "imitate":  # the window decoder makes its own labels
+            recipe = dataclasses.replace(default_recipe(task, {"decoder": "window"}), labels=8)
+        for factor in 1, 10:
+            larger = dataclasses.replace(recipe, batch_size=factor * recipe.batch_size)
+            title = f"training: tsp{task.size} by {name}, {larger.batch_size} instances"
+            yield case(title, training, setup, task, larger, larger.batch_size, None)
+    for name in () if setup.tiny else ("hull", "atsp", "vrp", "orienteering", "pickup", "jobshop"):
+        for size in 6, 10 * BUILT_IN[name]().size:
+            yield from both(f"growth, {name}{size}", BUILT_IN[name](size), default_recipe(BUILT_IN[name](size)), 2)
     usual = default_recipe(TSP())
     yield case(
         "training: tsp by default, beside optax's Muon",

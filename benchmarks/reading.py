@@ -1,10 +1,11 @@
-"""Reading and tokenising files, and how that grows."""
+"""Every reader, at a tenth of the usual size, the usual size and ten times that."""
 
-import json
 import tracemalloc
 
 import numpy as np
 
+import ptrjax
+from benchmarks import files
 from benchmarks.suite import case
 from benchmarks.timing import timed
 from ptrjax.corpus import Vocabulary, load_corpus, read_pairs
@@ -12,60 +13,66 @@ from ptrjax.formats import read_examples, read_problem
 from ptrjax.training import SummaryRecipe
 
 
-def _lines(rows, separator=" "):
-    return "".join(separator.join(map(str, row)) + "\n" for row in rows)
+def _problem(path):
+    return len(read_problem(path))
 
 
-def _words(random, count):
-    return [f"w{number}" for number in random.zipf(1.3, count)]
+def _day(path, matrix=None):
+    return len(read_problem(path, capacity=200, **{"matrix": matrix} if matrix else {"speed": 60}))
 
 
-def tsplib(random, count):
-    nodes = _lines([number + 1, *point] for number, point in enumerate(random.random((count, 2)) * 1e4))
-    return f"DIMENSION: {count}\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n{nodes}"
+def _shop(path):
+    return read_problem(path).durations.size
 
 
-def matrix(random, count):
-    return _lines(random.integers(1, 10**4, (count, count)) * (1 - np.eye(count, dtype=int)), ",")
+def _corpus(path, *_):
+    return len(load_corpus(read_pairs(path), SummaryRecipe().limits(), Vocabulary()).ids)
 
 
-def examples(random, count):
-    items = random.random((count, 20))
-    return "".join(json.dumps({"items": x.tolist(), "output": x.argsort().tolist()}) + "\n" for x in items)
+def _scored(path, references):
+    return ptrjax.score_predictions(path, references)["instances"]
 
 
-def java(random, count):
-    template = "/** Gets the {0} of a {1}. */ int get{0}(int {2}) {{ return {2} > 0 ? {1}.size() : count({3}); }}\n"
-    return "class A {\n" + "".join(template.format(*_words(random, 4)) for _ in range(count)) + "}"
-
-
-def funcom(random, count):
-    template = "{}\tTDAT: {} COM: <s> {} </s>\n"
-    return "".join(template.format(x, " ".join(_words(random, 80)), " ".join(_words(random, 8))) for x in range(count))
-
-
-def _corpus(path):
-    return load_corpus(read_pairs(path), SummaryRecipe().limits(), Vocabulary()).ids
+# What is counted: its usual number, the function that reads and counts it, and the files that this takes.
+READERS = {
+    "TSPLIB nodes": (4096, _problem, {"a.tsp": files.tsplib}),
+    "CVRPLIB nodes": (1000, _problem, {"a.vrp": files.cvrplib}),
+    "OPLib nodes": (200, _problem, {"a.oplib": files.oplib}),
+    "stops in Solomon's format": (100, _problem, {"a.txt": files.solomon}),
+    "stops of a day": (200, _day, {"a.csv": files.day}),
+    "stops with a list of roads": (100, _day, {"a.csv": files.day, "roads.csv": files.roads}),
+    "stops with OSRM's matrices": (200, _day, {"a.csv": files.day, "roads.json": files.osrm}),
+    "stops in a workbook with a matrix": (100, _problem, {"a.xlsx": files.workbook}),
+    "rows of a cost matrix": (100, _problem, {"a.csv": files.matrix}),
+    "operations of a job shop": (500, _shop, {"a.txt": files.shop}),
+    "labelled examples": (10_000, lambda path: len(read_examples(path)), {"a.jsonl": files.examples}),
+    "Java methods": (5000, _corpus, {"A.java": files.java}),
+    "Python functions": (5000, _corpus, {"a.py": files.python}),
+    "Funcom lines": (10_000, _corpus, {"a.tsv": files.funcom}),
+    "methods in JSON lines": (10_000, _corpus, {"a.jsonl": files.methods}),
+    "NeuralCodeSum lines": (
+        10_000,
+        _corpus,
+        {"code.original": files.code_lines, "javadoc.original": files.summary_lines},
+    ),
+    "predictions, with their scores": (1000, _scored, {"a.txt": files.summary_lines, "test.jsonl": files.methods}),
+}
 
 
 def cases(setup):
-    formats = [
-        ("a.tsp", tsplib, read_problem, 4096, "TSPLIB nodes"),
-        ("a.csv", matrix, read_problem, 1000, "rows of a cost matrix"),
-        ("a.jsonl", examples, read_examples, 10_000, "labelled examples"),
-        ("A.java", java, _corpus, 5000, "Java methods"),
-        *(("a.tsv", funcom, _corpus, 10_000 * factor, "Funcom lines") for factor in (1, 3, 10)),
-    ]
-    for file, write, read, count, what in formats:
-        count = setup.pick(5, count)
-        yield case(f"reading: {count:,} {what}", measure, setup, file, write, read, count, quick=count <= 10_000)
+    for what, (usual, *_) in READERS.items():
+        for count in setup.pick([8], [usual // 10, usual, 10 * usual]):
+            yield case(f"reading: {count:,} {what}", measure, setup, what, count, quick=count == usual)
 
 
-def measure(setup, file, write, read, count):
-    path = setup.folder / file
-    path.write_text(write(np.random.default_rng(setup.seed), count))
+def measure(setup, what, count):
+    _, read, makers = READERS[what]
+    paths = files.write(setup.folder / what, makers, setup.seed, count)
+    times = timed(lambda: read(*paths), setup.pick(0, 0.1))
     tracemalloc.start()
-    assert len(read(path)) == count
+    assert read(*paths) == count
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    yield {"by": "ptrjax", **timed(lambda: read(path), setup.pick(0, 0.1)), "peak MB": peak / 1e6}
+    yield {"by": "ptrjax", **times, "peak MB": peak / 1e6}
+    if files.matrix in makers.values():
+        yield {"by": "numpy.loadtxt", **timed(lambda: np.loadtxt(paths[0], delimiter=","), setup.pick(0, 0.1))}

@@ -16,7 +16,7 @@ def judged(case, rows):
         if row["by"] == "auto":
             row["of target"] = row["ms"] / (1.05 * min(paths))
         elif row["by"] in OURS:
-            limits = [case.target_ms, peer_ms and peer_ms / (case.speed_up or (1 if on_cpu() else 2))]
+            limits = [case.target_ms, peer_ms and peer_ms / (case.speed_up or 2)]
             row |= {"speed-up": peer_ms / row["ms"]} if peer_ms else {}
             if any(limits) and row["ms"] <= min(paths, default=row["ms"]):
                 row["of target"] = row["ms"] / min(filter(None, limits))

@@ -54,7 +54,7 @@ def stages(tiny=False, only=(), peer_python="", references=None):
         ),
         "cvrp": train("cvrp", "cvrp100", *full),
         "cvrp-gap": gap("cvrp100"),
-        "models": suite("models", ["summariser", "by default", "ing: sort", "growth"], ["decoding: summariser copy"]),
+        "models": suite("models", ["summariser", "by default", "ing: sort", "growth"], ["decoding: summariser hybrid"]),
     }
 
 

@@ -42,7 +42,7 @@ class Case(NamedTuple):
     measure: Callable[[], Iterable[dict]]  # rows, each with `by` and, if it is timed, `ms`
     quick: bool = False
     target_ms: float | None = None
-    speed_up: float | None = None  # the target over the fastest peer; by default 1 on a CPU and 2 on a GPU
+    speed_up: float | None = None  # the target over the fastest peer; 2 by default
 
 
 def case(name, measure, *arguments, **options):

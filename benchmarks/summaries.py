@@ -11,7 +11,7 @@ from ptrjax import decoding, nets
 from ptrjax.base import END
 from ptrjax.corpus import Corpus, Vocabulary
 from ptrjax.devices import sharding
-from ptrjax.recipes.defaults import FUNCOM
+from ptrjax.recipes.defaults import FUNCOM, HYBRID
 from ptrjax.recipes.networks import build_summary_net
 from ptrjax.summarization.algorithm import summary_setup
 from ptrjax.training import SummaryRecipe
@@ -20,14 +20,16 @@ from ptrjax.training.trainer import Trainer
 
 def cases(setup):
     sizes = setup.pick((2, 9, 8), (200, 50_000, 30_000))
-    for recipe, speed_ups in (SummaryRecipe(), (8, 10)), (FUNCOM, (setup.pick(1, 1, 2.5), 1)):
+    models = (HYBRID, (8, 10)), (FUNCOM, (setup.pick(2, 2, 2.5), 2)), (SummaryRecipe(), (8, 10))
+    for recipe, speed_ups in models[: setup.pick(2, None)]:
         small = setup.pick({"width": 16, "source_length": 4, "summary_length": 3, "optimizer": "sgd"}, {})
+        small["context_length"] = 0  # random methods have no names
         recipe = dataclasses.replace(recipe, batch_size=sizes[0], steps=10**6, **small)
         for (work, measure), speed_up in zip(
             {"training": training, "decoding": greedy}.items(), speed_ups, strict=True
         ):
             # Keras takes minutes on a CPU.
-            quick = recipe.model == "copy" and not (on_cpu() and setup.peer_python)
+            quick = recipe.model == "hybrid" and not (on_cpu() and setup.peer_python)
             name = f"{work}: summariser {recipe.model}, {sizes[0]} methods"
             yield case(name, rows, setup, work, measure, recipe, sizes, quick=quick, speed_up=speed_up)
 

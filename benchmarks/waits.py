@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import reading
+from benchmarks import files, searching
 from benchmarks.suite import case
 from benchmarks.timing import timed
 from ptrjax.corpus.languages import open_source
@@ -36,30 +36,39 @@ print(f"\\n{usage.ru_maxrss}")
 sys.exit(bool(status))
 """
 _DATA = {"labelled": "--data=a.jsonl", "summarize": "--data=A.java"}
+_COMMANDS = {
+    "eval": "eval labelled",
+    "predict": "predict labelled a.jsonl",
+    "eval with a beam": "eval tsp --count=64 --beam=16",
+    "eval, adapting": "eval tsp --count=64 --samples=256 --adapt",
+    "eval of a summariser": "eval summarize --data=test.jsonl",
+    "compare": "compare a.txt b.txt --data=test.jsonl",
+    "check": "check",
+}
 
 
 def cases(setup):
     yield case("waiting: ptrjax --help", show_help, setup, quick=True, target_ms=300)
     yield case("waiting: solve in Python", calls, setup, quick=True)
-    for task in setup.pick(["sort", *_DATA], BY_NAME):  # the others differ only in what `training:` runs
+    for task in setup.pick(["sort", "labelled"], BY_NAME):  # the others differ only in what `training:` runs
         yield case(f"waiting: train {task}", train, setup, task, quick=task == "sort")
-    for command in ("eval labelled", "predict labelled a.jsonl", "solve a.tsp"):
-        yield case(f"waiting: {command.split()[0]}", use, setup, command.split(), quick="solve" in command)
+    for name, command in _COMMANDS.items():
+        if not setup.tiny or name in ("eval", "predict"):  # the tests of each command run the others
+            yield case(f"waiting: {name}", use, setup, command.split())
+    for what, count in searching.problem_sizes(setup):
+        is_quick = (what, count) == ("points of a tour", 100)
+        yield case(f"waiting: solve {count:,} {what}", solve, setup, what, count, quick=is_quick)
     for count in setup.pick([1], [1, 10_000]):
         yield case(f"waiting: summarize {count:,} or more functions", summarize, setup, count)
-    if not setup.tiny:  # the tests run it, and it has no size
-        yield case("waiting: check", use, setup, ["check"])
     yield case(f"waiting: solve {setup.pick(2, 100)} files of different sizes", many_files, setup)
 
 
 def _workplace(setup):
     folder = setup.folder / "waits"
     if not folder.exists():
-        folder.mkdir()
-        random = np.random.default_rng(setup.seed)
-        for name, write, count in ("a.tsp", reading.tsplib, 100), ("a.jsonl", reading.examples, 1000):
-            (folder / name).write_text(write(random, setup.pick(20, count)))
-        (folder / "A.java").write_text(reading.java(random, setup.pick(5, 200)))
+        scored = {"test.jsonl": files.methods, "a.txt": files.summary_lines, "b.txt": files.summary_lines}
+        files.write(folder, {"a.jsonl": files.examples} | scored, setup.seed, setup.pick(20, 1000))
+        files.write(folder, {"A.java": files.java}, setup.seed, setup.pick(5, 200))
     return folder
 
 
@@ -103,29 +112,33 @@ def train(setup, task):
     small = ["--set=width=16", "--set=optimizer=sgd", "--set=num_layers=0"]
     options = [_DATA.get(task, setup.pick("--size=4", "--seed=0")), *setup.pick(small, [])]
     for state, cache in _caches(setup):
-        out = tempfile.mkdtemp(dir=setup.folder) if (_workplace(setup) / task).exists() else task
+        is_for_use = task == "labelled" and not (_workplace(setup) / task).exists()  # others would hide shipped weights
+        out = task if is_for_use else tempfile.mkdtemp(dir=setup.folder)
         row, _ = _process(setup, cache, "-m", "ptrjax", "train", task, "--steps=1", f"--out={out}", *options)
         limit = 5 if state == "warm" else setup.pick(20, 20, 45)
         yield {"by": "ptrjax", "part": state, **row, "of target": row["first step s"] / limit}
 
 
 def use(setup, command):
-    for task in _DATA.keys() & set(command):
-        if not (_workplace(setup) / task).exists():
-            next(train(setup, task))
+    if "labelled" in command and not (_workplace(setup) / "labelled").exists():
+        next(train(setup, "labelled"))
     for state, cache in _caches(setup):
         yield {"by": "ptrjax", "part": state} | _process(setup, cache, "-m", "ptrjax", *command)[0]
 
 
+def solve(setup, what, count):
+    yield from use(setup, ["solve", *files.write(setup.folder / what, searching.PROBLEMS[what][1], setup.seed, count)])
+
+
 def summarize(setup, count):
     """The package's weights, on the first modules of Python's standard library."""
-    files, total = [], 0
+    modules, total = [], 0
     for file in sorted(Path(os.__file__).parent.rglob("*.py")):
         if total < count and not {"test", "site-packages"} & set(file.parts) and file.name[0] != "_":
-            files.append(file)
+            modules.append(file)
             total += len(open_source(file).methods)
     for state, cache in _caches(setup):
-        row, said = _process(setup, cache, "-m", "ptrjax", "summarize", *files)
+        row, said = _process(setup, cache, "-m", "ptrjax", "summarize", *modules)
         assert said.count(".py:") >= total
         yield {
             "by": "ptrjax",
@@ -140,10 +153,10 @@ def many_files(setup):
         np.random.default_rng(setup.seed),
         setup.pick([5, 6], np.geomspace(5, 1000, 100) + np.arange(100) / 5),
     )
-    files = [_workplace(setup) / f"{number}.tsp" for number in range(len(sizes))]
-    for file, size in zip(files, random.permutation(sizes), strict=True):
-        file.write_text(reading.tsplib(random, int(size)))
-    row, said = _process(setup, _caches(setup)[0][1], "-c", _COUNTED, "solve", *files)
+    paths = [_workplace(setup) / f"{number}.tsp" for number in range(len(sizes))]
+    for path, size in zip(paths, random.permutation(sizes), strict=True):
+        path.write_text(files.tsplib(random, int(size)))
+    row, said = _process(setup, _caches(setup)[0][1], "-c", _COUNTED, "solve", *paths)
     compilations = int(said.split()[-1])
     assert compilations > 0
     yield {"by": "ptrjax", **row, "compilations": compilations, "of target": compilations / 8}

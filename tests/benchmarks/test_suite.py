@@ -17,7 +17,7 @@ def run(module, *arguments):
     return subprocess.run([sys.executable, "-m", module, *arguments], check=True, **options).stdout
 
 
-@pytest.mark.parametrize("group", ["kernel", "training", "decoding", "reading", "waiting"])
+@pytest.mark.parametrize("group", ["kernel", "training", "decoding", "reading", "searching", "solving", "waiting"])
 @pytest.mark.slow
 def test_the_suite(group, tmp_path):
     run("benchmarks", "--form=tiny", f"--only={group}:", f"--out={tmp_path}")
