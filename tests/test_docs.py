@@ -13,7 +13,9 @@ from tests.support import ROOT
 
 # What must hold after each page's examples.
 OUTCOMES = {
-    "README.md": "sorted(solution.tour) == list(range(1, 31)) and solution.cost < 6",
+    "README.md": "sorted(solution.tour) == list(range(1, 31)) and solution.cost < 6 and sorted(answer.output) == "
+    "[*range(12)] and run.evaluate()['cost'] < 0.85 * jax.vmap(lambda x: Jobs().cost(x, x['due'].argsort()))("
+    "Jobs().test_set()).mean()",
     "docs/architecture.md": "abs(jax.numpy.exp(log_probs).sum(-1) - 1).max() < 1e-5",
     "docs/constraints.md": "max(map(len, routes)) == 4 and sum(map(len, routes)) == 20",
     "docs/day.md": "problem.kind == 'day' and problem.day.windows[1].tolist() == [5, 10]",

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import ptrjax
 from ptrjax import cli
 from ptrjax.pointing.labels import Labels
-from ptrjax.tasks import BUILT_IN, CVRP, TSP, JobShop, Knapsack, Sort
+from ptrjax.tasks import BUILT_IN, CVRP, TSP, Hull, JobShop, Knapsack, Sort
 from ptrjax.testing import check_task
 from ptrjax.training import Recipe, build_net, default_recipe, optimizers
 from ptrjax.training.algorithms import Reinforce, Supervised
@@ -263,3 +263,9 @@ def test_check_task_takes_as_many_instances_as_count_says():
     assert check_task(TSP(4), instances, count=1) == []
     with pytest.raises(ValueError, match=r"NaN|finite"):
         check_task(TSP(4), instances)
+
+
+@pytest.mark.parametrize("settings", [{"decoder": "glimpse"}, {"pointer": "dot"}, {"num_heads": 2}, {"clip": 5}])
+def test_a_hull_keeps_its_encoder_for_a_setting_or_a_subclass_that_needs_one(settings):
+    assert default_recipe(Hull(), {"width": 16}).decoder == "outlook"
+    assert default_recipe(Hull(), settings).decoder == default_recipe(type("Own", (Hull,), {})()).decoder == "glimpse"

@@ -111,7 +111,6 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
     [
         (Sort(6, train_fraction=1), {"baseline": "average", "discount": 0.9}, "sorted_fraction", 0.15, 0.9),
         (Sequencer(6, highest_pip=3), {}, "reward", 4.5, 5.0),
-        (Hull(6), {}, "exact_fraction", 0.1, 0.6),
         (TSP(6, fixed_start=True), {"objective": "supervised"}, "cost", 2.5, 2.36),
         (ATSP(8), {}, "cost", 1.65, 1.55),
         (Knapsack(12), {"baseline": "none", "discount": 0.0}, "reward", 4.5, 4.55),
@@ -120,7 +119,7 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
         (Pickup(8), {}, "cost", 3.45, 3.2),
         (Jobs(6), {"baseline": "rollout"}, "cost", 4.1, 3.9),
     ],
-    ids=["sort", "sequencer", "hull", "tsp", "atsp", "knapsack", "vrp", "orienteering", "pickup", "jobs"],
+    ids=["sort", "sequencer", "tsp", "atsp", "knapsack", "vrp", "orienteering", "pickup", "jobs"],
 )
 @pytest.mark.slow
 def test_a_short_run_learns(task, method, metric, untrained, trained):
@@ -130,6 +129,15 @@ def test_a_short_run_learns(task, method, metric, untrained, trained):
     run = ptrjax.train(task, steps=400, progress_bar=False, **method)
     before, after = run.history[0][f"test_{metric}"], run.evaluate(count=500)[metric]
     assert [before, untrained, trained, after] == sorted([before, untrained, trained, after], reverse=metric == "cost")
+
+
+@pytest.mark.slow
+def test_the_default_recipe_learns_hulls_and_carries_to_more_points():
+    run = ptrjax.train(Hull(20), steps=1000, progress_bar=False)
+    assert run.history[0]["test_exact_fraction"] < 0.1 < 0.85 < run.evaluate(count=500)["exact_fraction"]
+    corners = [[0, 0], [900, -50], [1000, 800], [-100, 700]]
+    [found] = run.predict([{"items": [*corners, *np.random.default_rng(0).uniform(200, 600, (60, 2))]}])
+    assert found.output == [3, 0, 1, 2]
 
 
 def test_costs_are_in_the_example_s_units():
