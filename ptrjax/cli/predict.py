@@ -25,7 +25,7 @@ _MOST_NAMED = 8
 
 
 def predict(
-    run: Annotated[Path, Argument(help="A pointer network's run folder.")],
+    run: Annotated[Path, Argument(help="A pointer network's run or weights, or weights in the package.")],
     file: Annotated[Path, Argument(help="Examples: .jsonl, .json, .npz, .npy, .pkl or Ptr-Net lines.")],
     task: TaskOption = None,
     starts: StartsOption = None,

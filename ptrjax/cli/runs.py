@@ -28,7 +28,11 @@ from ptrjax.cli.scores import show_scores
 
 def train(
     task: Annotated[
-        str, Argument(help="sort, sequencer, hull, tsp, cvrp, knapsack, labelled, summarize, or module:Class.")
+        str,
+        Argument(
+            help="sort, sequencer, hull, tsp, atsp, cvrp, vrp, orienteering, pickup, jobshop, knapsack, labelled, "
+            "summarize, or module:Class."
+        ),
     ],
     size: Annotated[int | None, Option(help="Items in an instance.")] = None,
     data: Annotated[Path | None, Option(help="Examples to learn from; for summarize, source code or a corpus.")] = None,

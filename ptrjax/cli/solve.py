@@ -47,7 +47,7 @@ def solve(
         ),
     ] = None,
     plot: Annotated[
-        str | None, Option(metavar="PATH", help="Draw the answer in this PNG; a folder for several files.")
+        str | None, Option(metavar="PATH", help="Draw the answer in this PNG, SVG or PDF; a folder for several.")
     ] = None,
     column: Annotated[
         list[str] | None,

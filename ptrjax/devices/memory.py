@@ -24,7 +24,8 @@ def bucket(num_items: int) -> int:
 def decoding_chunk(num_rollouts: int, num_items: int) -> int:
     """How many instances a device decodes at once: what stays in a CPU's cache, or in a GPU's memory."""
     if jax.default_backend() == "cpu":
-        return int(np.clip(2**15 // (num_rollouts * num_items), 1, 128))
+        # The encoder's work does not fall with the rollouts, and a short batch is padded to a whole chunk.
+        return int(np.clip(2**15 // (max(num_rollouts, 16) * num_items), 1, 128))
     pairs = max(num_rollouts, num_items) * num_items
     instance_bytes = _DECODING_PAIR_BYTES * pairs + _EMBEDDED_PAIR_BYTES * num_items**2
     return int(np.clip(min(2**25 // pairs, _memory_for_a_chunk() // instance_bytes), 1, 1024))

@@ -38,7 +38,8 @@ def is_workbook(data: bytes) -> bool:
 @contextlib.contextmanager
 def _unpacking(fault: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
+        # openpyxl warns of styles and extensions, which are not read, and prints some of their faults.
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(None):
             yield
     except (MemoryError, ImportError, Question):
         raise

@@ -49,7 +49,7 @@ class OutlookPolicy(Policy):
 
     def step(self, memory: Any, carry: Any, position: Position) -> tuple[Float[Array, "B R N"], Any]:
         if position.outlook is None or position.outlook.values is None:
-            raise ValueError("The outlook decoder needs a rule whose outlook gives values, as the job shop's does")
+            raise ValueError("The outlook decoder needs a rule whose outlook gives values, as jobshop's and hull's do")
         values, allowed = (jax.lax.collapse(x, 0, 2) for x in (position.outlook.values, position.allowed))
         return self.layers(values, allowed).reshape(position.allowed.shape), None
 

@@ -20,8 +20,8 @@ class TrainConfig:
         seed: the seed of the initial parameters and of the training data.
         steps: the budget, in batches. Give this or `minutes`.
         minutes: the budget by the clock, compilation included.
-        precision: the dtype of matrix products. "auto" is bfloat16 on a GPU of compute capability 8.0 or more, and
-            otherwise float32.
+        precision: the dtype of matrix products. "auto" is bfloat16 on a GPU of compute capability 8.0 or more, or
+            where `implementation` is "pallas", and otherwise float32.
         implementation: the back end of the kernels; see `kernels.Implementation`.
         batch_size: the instances in a step.
         chunk_size: the instances that a device works on at once; their gradients add up to the batch's. By default as

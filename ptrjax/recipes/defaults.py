@@ -109,8 +109,8 @@ def default_recipe(task: Task | Summarize, settings: Mapping[str, Any] | None = 
     Args:
         task: the task. A subclass of a built-in task has that task's recipe, except for `Hull`'s, whose network would
             not see a subclass's `features`.
-        settings: any that will be changed. A summariser's `model` and a pointer network's `objective` have defaults of
-            their own.
+        settings: any that will be changed. A summariser's `model` and a pointer network's `objective` and `decoder`
+            have defaults of their own.
 
     Returns:
         The defaults, without `settings` applied.
