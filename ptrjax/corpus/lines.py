@@ -138,7 +138,7 @@ def read_json_lines(path: Path, rules: Reading) -> Iterator[Pair]:
     for number, line in _lines(path, rules):
         try:
             yield _from_json(json.loads(line), f"{place}:{number}", rules)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             if is_first:
                 raise ValueError(f"{path}: line {number}: {error}") from None
             rules.skipped(f"{path}: line {number}: {error}")

@@ -18,7 +18,7 @@ class Validation:
     def __init__(self, setup: Setup, best: Any, clock: Callable[[], float]) -> None:
         self.measure, self.selection, self.best, self.clock = setup.validate, setup.selection, best, clock
         self.created, self.seconds_spent = clock(), 0.0
-        self.compiled = False
+        self.measured_at: int | None = None
         if best and self.selection and best["fingerprint"] != self.selection.fingerprint:
             raise ValueError("The validation set is not the one that the run began with")
 
@@ -37,13 +37,15 @@ class Validation:
         if self.seconds_spent > _SHARE * (before - self.created):
             return {}
         metrics = means(self.measure(params))
-        self.seconds_spent += self.clock() - before if self.compiled else 0
-        self.compiled = True
+        self.seconds_spent += self.clock() - before if self.measured_at else 0  # the first time compiles
+        self.measured_at = step
         return metrics
 
     def at_end(self, params: Params, step: int) -> Record:
-        """The last parameters are candidates too."""
-        return self._select(self.selection, params, step) if self.selection and step % self.selection.interval else {}
+        """The last parameters are always measured, and are candidates too."""
+        if self.selection:
+            return self._select(self.selection, params, step) if step % self.selection.interval else {}
+        return {} if self.measured_at == step else means(self.measure(params))
 
     def _select(self, selection: Selection, params: Params, step: int) -> Record:
         metrics = means(self.measure(params))

@@ -152,6 +152,12 @@ def test_every_format_is_decoded_alike(tmp_path, files, word, written, given):
         list(read_pairs(tmp_path, encoding="klingon"))
 
 
+def test_json_that_is_nested_without_end_is_a_bad_line(tmp_path):
+    (tmp_path / "a.jsonl").write_text("[" * 10**6)
+    with pytest.raises(ValueError, match=r"a\.jsonl: line 1"):
+        list(read_pairs(tmp_path / "a.jsonl"))
+
+
 def test_methods_without_a_summary_are_counted(tmp_path, caplog):
     rows = [{"code": "int a;", "summary": text} for text in ("打开文件。", "Opens it.", "Opens the file.")]
     assert [x.summary for x in read_pairs(write_lines(tmp_path / "a.jsonl", rows))] == ["打 开 文 件", "opens the file"]

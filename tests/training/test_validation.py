@@ -116,7 +116,7 @@ def test_dropout_is_on_for_imitation_only_and_batch_statistics_move_once_a_step(
     """This dropout drops everything, so where it is on the layer before it learns nothing."""
     net, kernels = nets.PointerNet(Regularised(), nets.GlimpseDecoder(8, 2), nets.ClippedDotPointer(8)), []
     keep = lambda *x: kernels.append(x[2].params["params"]["encoder"]["Dense_0"]["kernel"])  # noqa: E731
-    settings = {"steps": 2, "batch_size": 4, "chunk_size": 1, "optimizer": optax.sgd(1.0), "progress_bar": False}
+    settings = {"steps": 2, "batch_size": 4, "chunk_size": 1, "optimizer": optax.sgd(0.01), "progress_bar": False}
     run = ptrjax.train(TSP(5), net=net, objective=objective, callback=keep, **settings)
     assert np.array_equal(*kernels) == (objective == "supervised")
     np.testing.assert_allclose(run.params["batch_stats"]["encoder"]["BatchNorm_0"]["mean"], 3 * (1 - 0.5**2))
