@@ -8,6 +8,7 @@ from benchmarks import files
 from benchmarks.suite import case
 from benchmarks.timing import timed
 
+_LONG_SECONDS = 30  # a call that takes longer is repeated only once
 # Those of a fixed amount of work. With `seconds`, the time is given, and examples/search_table.py measures the gain.
 SEARCHES = {
     "one path": {"starts": 1},
@@ -48,7 +49,8 @@ def _first_and_later(call, seconds):
     """The last result, and the columns. The first call's extra time is that of tracing and compiling."""
     start = time.perf_counter()
     result = call()
-    first, times = time.perf_counter() - start, timed(call, seconds)
+    first = time.perf_counter() - start
+    times = timed(call, seconds if first < _LONG_SECONDS else 0, is_warm=True)
     return result, {"by": "ptrjax", **times, "compile s": max(0.0, first - times["ms"] / 1e3)}
 
 

@@ -7,12 +7,13 @@ import time
 from pathlib import Path
 
 
-def timed(call, seconds=1.5):
+def timed(call, seconds=1.5, is_warm=False):
     """The median, and the range between quartiles, of calls that wait for their result.
 
     One call warms up. Then at least five are timed, or three where a call outlasts `seconds`, or one if that is 0.
     """
-    call()
+    if not is_warm:
+        call()
     times = []
     while len(times) < (1 if not seconds else 3 if min(times, default=0) > seconds else 5) or (
         sum(times) < seconds and len(times) < 200

@@ -1,5 +1,6 @@
 import gc
 import os
+import re
 from pathlib import Path
 
 import jax
@@ -23,6 +24,7 @@ if hasattr(os, "sched_getaffinity") and "PYTEST_XDIST_WORKER" in os.environ:
         os.sched_setaffinity(0, {cores[int(os.environ["PYTEST_XDIST_WORKER"].removeprefix("gw")) % len(cores)]})
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+_THOROUGH = Path(__file__).with_name("thorough.txt")
 
 
 @pytest.fixture(scope="session")
@@ -91,7 +93,12 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    patterns = [line for line in _THOROUGH.read_text().splitlines() if line and not line.startswith("#")]
+    is_thorough = re.compile("|".join(patterns)).search
     for item in items:
+        if is_thorough(item.nodeid):
+            item.add_marker("thorough")
+            item.add_marker("slow")
         if "shared" in item.fixturenames:  # parity vectors and real files
             item.add_marker("slow")
         if {"lowering", "run_kernels", "implementation"} & set(item.fixturenames):
