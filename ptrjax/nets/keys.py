@@ -32,7 +32,7 @@ def _split(key: Array, shape: tuple[int, ...]) -> Array:
     return _hashes(key, ~_counters((*shape, 2)))  # negative counters, which `_bits` never reaches
 
 
-def _fold_in(key: Array, data: Array) -> Array:
+def _fold_in(key: Array, data: Array | int) -> Array:
     return _split(key ^ noise.mix(jnp.asarray(data).astype(jnp.int32) + noise.GOLDEN).astype(jnp.uint32), ())
 
 
