@@ -42,7 +42,7 @@ DELIVERY = re.compile(rf"(delivery|deliveries|deliver|linehaul|dropoff){_LOAD}")
 BOUNDS = (("from", "to"), ("from", "until"), ("start", "end"), ("begin", "finish"), ("early", "late"), ("von", "bis"))
 
 _UNIT = re.compile(
-    r"[(\[]\s*(?:in )?(.*?)\s*[)\]]|[\s_/](kg|g|t|lbs?|tons?|tonnes?|l|m3|m³|pallets?|pcs|litres|liters)$"
+    r"[(\[]\s*+(?:in )?(.{0,60}?)\s*+[)\]]|[\s_/](kg|g|t|lbs?|tons?|tonnes?|l|m3|m³|pallets?|pcs|litres|liters)$"
     r"|(?:demand|quantity|qty|load|capacity)[\s_/-]*(?:in[\s_])?(?!capacity|demand|pickup|backhaul|linehaul|deliver)"
     r"([^\W_]{2,}|t|g|l)$"
 )

@@ -115,7 +115,7 @@ def _centred(points: Array) -> Array:
 
 
 def _least(values: Array, among: Array) -> Array:
-    """Marks the entries of `among` whose value is the least."""
+    """Marks the entries of `among` whose value is the least. The values must be given, and not computed."""
     return among & (values == jnp.where(among, values, jnp.inf).min())
 
 
@@ -127,4 +127,6 @@ def _successors(instance: Cloud, corner: Array) -> Array:
     u, v = jnp.where(mask, x, 0).sum(), jnp.where(mask, y, 0).sum()
     others = mask & (reach > 0)
     angles = jnp.where(others, jnp.arctan2(u * y - v * x, u * x + v * y), jnp.inf)
-    return jnp.where(others.any(), _least(-reach, angles <= angles.min() + 1e-6), mask)
+    # Not by comparing with the greatest reach: XLA may compute that twice, and round the two differently.
+    farthest = jnp.where(angles <= angles.min() + 1e-6, reach, -1).argmax()
+    return mask & (~others.any() | (instance.points == instance.points[farthest]).all(-1))

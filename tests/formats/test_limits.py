@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from ptrjax.formats import read_problem
+from ptrjax.formats.headings import unit_of
 
 # The cap is what the process has after its imports, and 400 MB.
 CAPPED = """
@@ -87,3 +88,8 @@ def test_the_rounding_of_many_close_points_is_still_doubted(tmp_path):
     assert len(read_problem(tmp_path / "apart.tsp")) == 5000
     with pytest.raises(ValueError, match="--metric EXACT_2D"):
         read_problem(tmp_path / "close.tsp")
+
+
+def test_a_unit_is_short_so_that_a_heading_of_brackets_is_read_in_linear_time():
+    assert unit_of("load (in kg )") == "kg"
+    assert unit_of("load (" + "a" * 100 + ")") is None

@@ -134,7 +134,9 @@ def test_a_short_run_learns(task, method, metric, untrained, trained):
 @pytest.mark.slow
 def test_the_default_recipe_learns_hulls_and_carries_to_more_points():
     run = ptrjax.train(Hull(20), steps=1000, progress_bar=False)
-    assert run.history[0]["test_exact_fraction"] < 0.1 < 0.85 < run.evaluate(count=500)["exact_fraction"]
+    scores = run.evaluate(count=500)
+    assert run.history[0]["test_exact_fraction"] < 0.1 < 0.85 < scores["exact_fraction"]
+    assert scores["loss"] < 0.1
     corners = [[0, 0], [900, -50], [1000, 800], [-100, 700]]
     [found] = run.predict([{"items": [*corners, *np.random.default_rng(0).uniform(200, 600, (60, 2))]}])
     assert found.output == [3, 0, 1, 2]

@@ -107,3 +107,15 @@ def test_the_hull_s_teacher_agrees_with_qhull_on_copies_and_lines(points):
         assert corners == list(map(tuple, np.roll(expected, -expected.index(min(points)), axis=0).tolist()))
         assert not exact_when_swapped
     assert exact
+
+
+def test_the_hull_s_teacher_takes_its_own_targets_beside_an_outlook():
+    @jax.jit
+    def taught(clouds):
+        positions, targets = decoding.teach(Hull(), decoding.Walker(Hull.rule, clouds, clouds.mask, looks_ahead=True))
+        return positions, kernels.unpack_mask(targets, 50)[:, 0]
+
+    for count in 2, 40:
+        positions, targets = jax.device_get(taught(Hull().test_set(count)))
+        goes_on = targets[:, 1:].any(-1)
+        assert (targets[:, :-1].argmax(-1) == positions.last[:, 0, 1:])[goes_on].all()
