@@ -1,7 +1,7 @@
 """The study of landoskape/dominoes: six pointer layers on sorting, TSP10 and the sequencer.
 
-Without options it has the published networks and budgets. It writes table.md, curves.png and confidence.png, and
-continues from the runs that FOLDER already has.
+Without options it has the published networks and budgets. It trains the runs that FOLDER lacks, then writes table.md,
+curves.png and confidence.png from all that it has. So rows can have different budgets, or be trained at the same time.
 """
 
 import itertools
@@ -54,17 +54,32 @@ def experiment(row, layer, seed, changes):
 def draw(results, series, x_label, title):
     """Each layer's mean over seeds, and their range."""
     figure = Figure(figsize=(3.6 * len(results), 3.4), layout="constrained")
-    for axes, (row, by_layer) in zip(figure.subplots(1, len(results), squeeze=False)[0], results.items(), strict=True):
-        for layer, runs in by_layer.items():
+    for axes, (row, budget) in zip(figure.subplots(1, len(results), squeeze=False)[0], results, strict=True):
+        for layer, runs in results[row, budget].items():
             curves = [np.array(run[series]).T for run in runs]
             x = curves[0][0]
             y = np.array([np.interp(x, *curve) for curve in curves])
-            axes.plot(x, y.mean(0), label=layer, linewidth=1.2)
-            axes.fill_between(x, y.min(0), y.max(0), alpha=0.15)
-        axes.set(title=row, xlabel=x_label)
+            axes.plot(x, y.mean(0), f"C{LAYERS.index(layer)}", label=layer, linewidth=1.2)
+            axes.fill_between(x, y.min(0), y.max(0), color=f"C{LAYERS.index(layer)}", alpha=0.15)
+        axes.set(title=row, xlabel=f"{x_label}\n{budget}")
+        axes.xaxis.label.set_fontsize(7)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.suptitle(title)
     return figure
+
+
+def report(folder):
+    runs = [json.loads(path.read_text()) for path in (folder / "runs").glob("*.json")]
+    results = {}
+    for run in sorted(runs, key=lambda x: (list(ROWS).index(x["row"]), x["budget"], LAYERS.index(x["layer"]))):
+        results.setdefault((run["row"], run["budget"]), {}).setdefault(run["layer"], []).append(run)
+    cells = [
+        {"": row, "budget": budget} | {layer: np.mean([x["score"] for x in runs]) for layer, runs in by_layer.items()}
+        for (row, budget), by_layer in results.items()
+    ]
+    (folder / "table.md").write_text(markdown(cells))
+    draw(results, "curve", "training step", "Greedy test score").savefig(folder / "curves.png")
+    draw(results, "confidence", "output step", "Probability of the choice").savefig(folder / "confidence.png")
 
 
 def main(
@@ -81,26 +96,14 @@ def main(
     changes = {"steps": steps, "width": width, "batch_size": batch_size, "learning_rate": learning_rate}
     changes = {name: x for name, x in changes.items() if x is not None}
     budget = ", ".join(f"{name} {x}" for name, x in changes.items()) or "as published"
-    folder.mkdir(parents=True, exist_ok=True)
-    log = folder / "runs.json"
-    done, results = json.loads(log.read_text()) if log.exists() else {}, {}
+    (folder / "runs").mkdir(parents=True, exist_ok=True)
     for row, layer, seed in itertools.product([x for x in ROWS if only in x], layers.split(","), range(seeds)):
-        if (key := f"{row}; {layer}; seed {seed}; {budget}") not in done:
-            done[key] = experiment(row, layer, seed, changes)
-            log.write_text(json.dumps(done))
+        if not (path := folder / "runs" / f"{row} - {layer} - seed {seed} - {budget}.json").exists():
+            run = {"row": row, "budget": budget, "layer": layer} | experiment(row, layer, seed, changes)
+            path.write_text(json.dumps(run))
+            print(f"{path.stem}: {run['score']:.3f} in {run['seconds']:.0f} s", flush=True)
             jax.clear_caches()
-        print(f"{key}: {done[key]['score']:.3f} in {done[key]['seconds']:.0f} s", flush=True)
-        results.setdefault(row, {}).setdefault(layer, []).append(done[key])
-    label = f"budget: {budget}; {seeds} seed(s)"
-    cells = [
-        {"": row} | {layer: np.mean([x["score"] for x in runs]) for layer, runs in by_layer.items()}
-        for row, by_layer in results.items()
-    ]
-    (folder / "table.md").write_text(f"{label}\n\n{markdown(cells)}")
-    draw(results, "curve", "training step", f"Greedy test score ({label})").savefig(folder / "curves.png")
-    draw(results, "confidence", "output step", f"Probability of the choice ({label})").savefig(
-        folder / "confidence.png"
-    )
+    report(folder)
 
 
 if __name__ == "__main__":
