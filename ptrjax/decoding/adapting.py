@@ -5,7 +5,7 @@ sample keeps most of the instance's current path, and the table draws the rest t
 """
 
 import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -63,10 +63,11 @@ class _Biased(BoundPolicy):
         return scores + take_items(self.table, position.last), carry
 
 
+@dataclasses.dataclass(frozen=True)
 class Adapting(Sampling):
     """Samples new ends for each instance's current path, and moves on to the best of them."""
 
-    size: ClassVar[int] = 16 * _WIDTH  # many changes share one pass of the encoder
+    size: int = dataclasses.field(default=16 * _WIDTH, kw_only=True)
 
     def init(self, params: Params, instances: Instance) -> State:
         walker = walker_for(self.task, instances)

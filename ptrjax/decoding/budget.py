@@ -13,7 +13,7 @@ from ptrjax.base import Instance, Params
 from ptrjax.decoding.adapting import Adapting
 from ptrjax.decoding.best import Best, better
 from ptrjax.decoding.guided import BRANCHING
-from ptrjax.decoding.rounds import ROUND_SIZE, Guided, Sampling, Turn
+from ptrjax.decoding.rounds import DRAWN_AT_ONCE, Guided, Sampling, Turn
 from ptrjax.devices import hosts
 from ptrjax.devices.memory import decoding_chunk
 from ptrjax.devices.sharding import device_mesh, replicate, sharded_map
@@ -23,7 +23,8 @@ from ptrjax.tasks import Task
 if TYPE_CHECKING:
     from ptrjax.decoding.search import Search
 
-_ADAPTING_SAMPLES = 200 * ROUND_SIZE  # where neither samples nor seconds is given
+_ADAPTING_SAMPLES = 200 * DRAWN_AT_ONCE  # where neither samples nor seconds is given
+_LONG_ROUND = 64 * DRAWN_AT_ONCE
 _GUIDED_WIDTH = 16
 _FEWEST_GUIDED_ROUNDS = 2  # a budget that would fit fewer goes to sampling
 
@@ -40,9 +41,11 @@ def improve(
 ) -> Best:
     """Searches on from `best`, for as many instances at a time as the devices hold. Compiling is not counted."""
     count, devices = len(seeds), jax.device_count()
-    chunk_size = min(decoding_chunk(ROUND_SIZE, size), -(-count // devices))
+    chunk_size = min(decoding_chunk(DRAWN_AT_ONCE, size), -(-count // devices))
     options = net, task, search.symmetries, search.temperature, search.top_k, search.top_p
-    method = Adapting(*options) if search.adapt else Sampling(*options)
+    # A round has one view, and the clock is read only between rounds.
+    round_size = DRAWN_AT_ONCE if search.symmetries or search.seconds else _LONG_ROUND
+    method = Adapting(*options) if search.adapt else Sampling(*options, size=round_size)
     samples = search.samples or (None if search.seconds else _ADAPTING_SAMPLES)
     params, everything = replicate(params, device_mesh(devices)), (jax.device_get(instances), seeds, best)
     groups = [
@@ -68,7 +71,7 @@ def improve(
     if search.seconds and not (search.samples or search.adapt):
         width = search.beam or _GUIDED_WIDTH
         # Each step finishes every child, and on average half of a path is left.
-        rounds = width * BRANCHING * task.rule.max_steps(size) / 2 / ROUND_SIZE
+        rounds = width * BRANCHING * task.rule.max_steps(size) / 2 / DRAWN_AT_ONCE
         if _FEWEST_GUIDED_ROUNDS * rounds * spend(method, groups[0], 1, None)[1] < search.seconds * len(groups[0][1]):
             spend(method := Guided(*options, width), groups[0], 1, None)
     found = [spend(method, group, samples, search.seconds)[0] for group in groups]

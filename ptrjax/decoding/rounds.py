@@ -1,14 +1,14 @@
 """Ways to go on searching, a round at a time. Memory depends on a round's size, and not on how many there are."""
 
 import dataclasses
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ptrjax.base import Instance, Params
-from ptrjax.decoding.best import Best, cheapest, in_view, with_costs
+from ptrjax.decoding.best import Best, better, cheapest, in_view, with_costs
 from ptrjax.decoding.guided import guided_search
 from ptrjax.decoding.policy import BoundPolicy, bind
 from ptrjax.decoding.rollout import Paths, roll_out
@@ -16,7 +16,7 @@ from ptrjax.nets import Policy
 from ptrjax.tasks import Task
 from ptrjax.tasks.rules import is_new
 
-ROUND_SIZE = 64  # samples for each instance
+DRAWN_AT_ONCE = 64  # samples for each instance
 
 
 class Turn(NamedTuple):
@@ -37,14 +37,13 @@ class Turn(NamedTuple):
 class Sampling:
     """Draws paths. Sample i depends only on the instance's seed and on i."""
 
-    size: ClassVar[int] = ROUND_SIZE
-
     net: Policy
     task: Task
     symmetries: bool
     temperature: float
     top_k: int | None
     top_p: float | None
+    size: int = dataclasses.field(default=DRAWN_AT_ONCE, kw_only=True)  # samples that share a pass of the encoder
 
     def init(self, params: Params, instances: Instance) -> Any:
         """What is kept for each instance from round to round."""
@@ -52,8 +51,14 @@ class Sampling:
 
     def __call__(self, params: Params, instances: Instance, turn: Turn) -> tuple[Best, Any]:
         """The round's best paths, and the next state."""
-        paths = self.sample(self.bind(params, instances, turn.number), turn)
-        return self.best(instances, paths, turn), ()
+        policy, draws = self.bind(params, instances, turn.number), self.size // DRAWN_AT_ONCE
+
+        def draw(number: Array, best: Best) -> Best:
+            left = turn.num_samples - number * DRAWN_AT_ONCE
+            own = turn._replace(number=turn.number * draws + number, num_samples=left)
+            return better(best, self.best(instances, self.sample(policy, own), own))
+
+        return lax.fori_loop(0, -(-turn.num_samples.max() // DRAWN_AT_ONCE), draw, turn.best), ()
 
     def bind(self, params: Params, instances: Instance, numbers: Array) -> BoundPolicy:
         return bind(
@@ -76,10 +81,10 @@ class Sampling:
         return jax.vmap(pick)(moves, turn.keys)
 
     def sample(self, policy: BoundPolicy, turn: Turn) -> Paths:
-        moves = self.first_moves(policy, turn, ROUND_SIZE)
+        moves = self.first_moves(policy, turn, DRAWN_AT_ONCE)
         return roll_out(
             policy,
-            ROUND_SIZE,
+            DRAWN_AT_ONCE,
             key=turn.keys,
             forced=None if moves is None else moves[..., None],
             temperature=self.temperature,
@@ -88,7 +93,7 @@ class Sampling:
         )
 
     def best(self, instances: Instance, paths: Paths, turn: Turn) -> Best:
-        counted = paths.feasible & (jnp.arange(ROUND_SIZE) < turn.num_samples[:, None])
+        counted = paths.feasible & (jnp.arange(DRAWN_AT_ONCE) < turn.num_samples[:, None])
         return cheapest(with_costs(self.task, instances, paths._replace(feasible=counted)))
 
 
