@@ -60,7 +60,7 @@ HULL_ON_CPU = replace(OUTLOOK, minutes=1.0, objective="supervised", batch_size=8
 
 # Small and strongly regularised, which is what carries sorting over to tiles that it never saw.
 SORTING = Recipe(
-    steps=4000,
+    steps=800,
     minutes=None,
     width=32,
     num_heads=2,
@@ -70,12 +70,14 @@ SORTING = Recipe(
     objective="supervised",
     entropy_bonus=0.1,  # makes tied choices equally likely, which pins down what they have in common
     optimizer="adam",
-    learning_rate=1e-2,
+    learning_rate=2e-2,
     decay_fraction=1.0,
     l2=1e-3,
 )
 
-SORTING_BY_REWARD = replace(SORTING, objective="reinforce", batch_size=32, num_rollouts=8, learning_rate=3e-3)
+SORTING_BY_REWARD = replace(
+    SORTING, steps=4000, objective="reinforce", batch_size=32, num_rollouts=8, learning_rate=3e-3
+)
 
 # At equal time on a CPU, small batches and a narrow network with more blocks get furthest.
 HYBRID = SummaryRecipe(
