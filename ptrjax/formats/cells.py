@@ -3,7 +3,9 @@
 Each combination of the two is a "reading". All readings that parse must give the same result, or the user is asked.
 """
 
+import contextlib
 import csv
+import gc
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -77,6 +79,18 @@ def which_decimal(rows: list[Row]) -> Question:
     )
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some in a million of them takes as long as splitting them."""
+    resume = gc.enable if gc.isenabled() else gc.disable
+    gc.disable()
+    try:
+        yield
+    finally:
+        resume()
+
+
+@_without_collection()
 def one_reading[T](
     text: str | list[Row],
     options: Options,

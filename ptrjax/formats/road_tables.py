@@ -21,6 +21,7 @@ from ptrjax.formats.sources import Source
 from ptrjax.formats.text import assumed, reading, skipped
 
 MAX_ROADS = 2**20  # rows of a list, as in a sheet
+_OF_CLOCKS = Measure("duration", "min")
 _FIRST_ROW = re.compile(r'"(?:distances|durations)"\s*:\s*\[\s*\[([^\]]*)')
 _FILLED = re.compile(r"\w.*")  # one match in each line that is not blank
 _NODE = "(stop|node|place|location|city|customer)?(id|name|index|no)?"
@@ -49,14 +50,8 @@ def _same(a: tuple[list[Roads], list[str]], b: tuple[list[Roads], list[str]]) ->
     return all(np.array_equal(x.values, y.values, equal_nan=True) for x, y in zip(a[0], b[0], strict=False))
 
 
-def _in_minutes(rows: list[Row]) -> tuple[list[Row], bool]:
-    """Writes cells such as 0:12:30 as minutes, and says whether there were any."""
-    if not any(map(CLOCK.fullmatch, (cell for row in rows[-3:] for cell in row.cells))):
-        return rows, False
-    return [Row(row.line, list(map(_minutes, row.cells))) for row in rows], True
-
-
 def _minutes(cell: str) -> str:
+    """Writes a cell such as 0:12:30 as minutes."""
     return f"{to_time(cell).value:.6f}" if CLOCK.fullmatch(cell) else cell
 
 
@@ -66,16 +61,8 @@ def _read(table: Table, source: Source) -> tuple[list[Roads], list[str]]:
         if all(ends) and len(row.cells) < 20:
             return _listed(table, source, row.cells, table.rows[top + 1 :], ends[0][0], ends[1][0])
     may_be_square = len(table.rows) <= MAX_MATRIX_NODES + MOST_TITLE_ROWS
-    rows, is_clock = _in_minutes(table.rows) if may_be_square else (table.rows, False)
-    plain = table._replace(rows=rows, decimal=".") if is_clock else table
-    if may_be_square and (square := find_square(plain)):
-        above = [
-            row.cells[0] for row in table.rows if row.line < square.rows[0].line and square.labels[:1] != row.cells[:1]
-        ]
-        measure = _merged([*map(measure_of, above[::-1]), measure_of(source.name)])
-        values = square_costs(plain, square, "nan")
-        measure = Measure("duration", "min") if is_clock else measure
-        return [Roads(source.place, values, square.labels or None, measure, "square")], []
+    if may_be_square and (roads := _square(table, source)):
+        return [roads], []
     if len(table.rows) > 1 and all(len(row.cells) == 3 for row in table.rows) and is_number(table.rows[1].cells[2]):
         has_header = not is_number(table.rows[0].cells[2])
         header = table.rows[0].cells if has_header else ["from", "to", "cost"]
@@ -83,6 +70,19 @@ def _read(table: Table, source: Source) -> tuple[list[Roads], list[str]]:
     if not may_be_square:
         raise ValueError(f"it has no columns headed from and to, and a square has at most {MAX_MATRIX_NODES:,} nodes")
     raise ValueError(likely_fault(table) or f"{shape_fault(table)}; nor has it columns headed from and to")
+
+
+def _square(table: Table, source: Source) -> Roads | None:
+    plain = table
+    if is_clock := any(CLOCK.fullmatch(cell) for row in table.rows[-3:] for cell in row.cells):
+        plain = table._replace(rows=[Row(row.line, list(map(_minutes, row.cells))) for row in table.rows], decimal=".")
+    if not (square := find_square(plain)):
+        return None
+    above = [
+        row.cells[0] for row in table.rows if row.line < square.rows[0].line and square.labels[:1] != row.cells[:1]
+    ]
+    measure = _OF_CLOCKS if is_clock else _merged([*map(measure_of, above[::-1]), measure_of(source.name)])
+    return Roads(source.place, square_costs(plain, square, "nan"), square.labels or None, measure, "square")
 
 
 def _merged(measures: list[Measure]) -> Measure:
@@ -118,7 +118,7 @@ def _listed(
             road = f"from {row.cell(start)[:40]!r} to {row.cell(end)[:40]!r}"
             raise ValueError(f"line {row.line}: the road {road} is listed twice, with different costs")
         measure = _merged([measure, measure_of(source.name)] if len(costs) == 1 else [measure])
-        found.append(Roads(source.place, values, names, Measure("duration", "min") if is_clock else measure, "list"))
+        found.append(Roads(source.place, values, names, _OF_CLOCKS if is_clock else measure, "list"))
     return found, [header[x] for x in rest if x not in costs and header[x]]
 
 

@@ -1,3 +1,4 @@
+import gc
 import gzip
 import unicodedata
 
@@ -243,3 +244,9 @@ def test_a_symmetric_matrix_does_not_lose_its_first_row_as_names(tmp_path, diago
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+def test_the_garbage_collector_runs_again_after_a_bad_table(tmp_path):
+    with pytest.raises(ValueError, match="oops"):
+        read(tmp_path, "x,y\n1,2\n3,oops\n")
+    assert gc.isenabled()
