@@ -88,10 +88,15 @@ def best_path(
     return cheapest(jax.tree.map(lambda x: x.swapaxes(0, 1), by_view))
 
 
+def is_least(costs: Array) -> Array:
+    """Marks the costs along axis 1 that are the least, up to rounding."""
+    least = costs.min(1, keepdims=True)
+    return costs <= least + _ROUNDING * jnp.abs(least)
+
+
 def cheapest(candidates: Best) -> Best:
     """Reduces axis 1 to the first of the cheapest, so that rounding does not pick among them."""
-    least = candidates.cost.min(1, keepdims=True)
-    index = (candidates.cost <= least + _ROUNDING * jnp.abs(least)).argmax(1)
+    index = is_least(candidates.cost).argmax(1)
     return jax.tree.map(lambda x: x[jnp.arange(len(x)), index], candidates)
 
 

@@ -15,9 +15,10 @@ from ptrjax import decoding
 from ptrjax.devices import sharding
 from ptrjax.pointing.setup import pointer_setup
 from ptrjax.tasks import TSP, Sort
-from ptrjax.training import Recipe, build_net
+from ptrjax.training import Recipe, Rollouts, build_net
 from ptrjax.training.algorithms.baselines import p_value
 from ptrjax.training.algorithms.returns import costs_to_go
+from ptrjax.training.algorithms.self_improve import SelfImprove
 from ptrjax.training.optimizers import build_optimizer
 from ptrjax.training.trainer import Trainer
 from tests.decoding.test_rollout import POINTERS, Rising
@@ -109,3 +110,9 @@ def test_an_optimiser_of_ones_own_is_used_as_it_is_and_must_be_passed_again(tmp_
     np.testing.assert_array_equal(run.params["params"]["encoder"]["layer_0"]["norm_1"]["scale"], 1 / 8)
     with pytest.raises(ValueError, match="optimiser of your own"):
         ptrjax.train(Sort(), out=tmp_path, resume=True)
+
+
+def test_self_improvement_imitates_every_path_that_is_cheapest_up_to_rounding():
+    costs, log_probs = jnp.array([[5.0, 5.000001, 5.01]]), jnp.array([[[-1.0], [-3.0], [-9.0]]])
+    rollouts = Rollouts(*[None] * len(Rollouts._fields))._replace(costs=costs, log_probs=log_probs)
+    assert SelfImprove.rollout_loss(None, rollouts).tolist() == [2]

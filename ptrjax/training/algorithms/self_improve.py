@@ -2,6 +2,7 @@
 
 from jax import Array
 
+from ptrjax.decoding.best import is_least
 from ptrjax.training.algorithms.on_policy import OF_SAMPLING, OnPolicy, Rollouts
 
 
@@ -11,5 +12,5 @@ class SelfImprove(OnPolicy):
     settings = (*OF_SAMPLING, "scored_rollouts")
 
     def rollout_loss(self, rollouts: Rollouts) -> Array:
-        is_best = rollouts.costs == rollouts.costs.min(1, keepdims=True)
+        is_best = is_least(rollouts.costs)
         return -(is_best * rollouts.log_probs.sum(-1)).sum(1) / is_best.sum(1)
