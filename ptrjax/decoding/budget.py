@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ptrjax.decoding.search import Search
 
 _ADAPTING_SAMPLES = 200 * DRAWN_AT_ONCE  # where neither samples nor seconds is given
-_LONG_ROUND = 64 * DRAWN_AT_ONCE
+_LONG_ROUND = 8 * DRAWN_AT_ONCE  # a longer one would gain little, and Ctrl-C waits for its end
 _GUIDED_WIDTH = 16
 _FEWEST_GUIDED_ROUNDS = 2  # a budget that would fit fewer goes to sampling
 

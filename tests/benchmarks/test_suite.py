@@ -43,6 +43,11 @@ def test_solving(tmp_path):
 
 @pytest.mark.slow
 def test_the_study(tmp_path):
+    (tmp_path / "runs").mkdir()
+    earlier = {"row": "sequencer, flat reward", "budget": "steps 9", "layer": "attention", "score": 6.5}
+    (tmp_path / "runs/earlier.json").write_text(json.dumps(earlier | {"curve": [[9, 6.5]], "confidence": [[1, 1]]}))
     run("benchmarks.study", tmp_path, "--only=sort", "--layers=dot", "--steps=2", "--width=16", "--batch-size=2")
-    assert "budget: steps 2, width 16" in (tmp_path / "table.md").read_text()
+    *_, trained, kept = (tmp_path / "table.md").read_text().splitlines()
+    assert trained.startswith("| REINFORCE sort, reward out of 8 | steps 2, width 16, batch_size 2 | ")
+    assert kept == "| sequencer, flat reward | steps 9 |  | 6.5 |"
     assert (tmp_path / "confidence.png").exists()

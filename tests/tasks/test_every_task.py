@@ -111,6 +111,7 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
     [
         (Sort(6, train_fraction=1), {"baseline": "average", "discount": 0.9}, "sorted_fraction", 0.15, 0.9),
         (Sequencer(6, highest_pip=3), {}, "reward", 4.5, 5.0),
+        (Hull(6), {"decoder": "glimpse"}, "exact_fraction", 0.1, 0.6),
         (TSP(6, fixed_start=True), {"objective": "supervised"}, "cost", 2.5, 2.36),
         (ATSP(8), {}, "cost", 1.65, 1.55),
         (Knapsack(12), {"baseline": "none", "discount": 0.0}, "reward", 4.5, 4.55),
@@ -119,7 +120,7 @@ def test_answers_are_valid_whatever_the_padding_and_a_beam_of_one_is_greedy(task
         (Pickup(8), {}, "cost", 3.45, 3.2),
         (Jobs(6), {"baseline": "rollout"}, "cost", 4.1, 3.9),
     ],
-    ids=["sort", "sequencer", "tsp", "atsp", "knapsack", "vrp", "orienteering", "pickup", "jobs"],
+    ids=["sort", "sequencer", "hull", "tsp", "atsp", "knapsack", "vrp", "orienteering", "pickup", "jobs"],
 )
 @pytest.mark.slow
 def test_a_short_run_learns(task, method, metric, untrained, trained):
