@@ -1,7 +1,7 @@
 """Training and decoding with the pointer network: every task, decoder and pointer layer, and their growth."""
 
 import dataclasses
-import time
+import functools
 import typing
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from benchmarks.suite import case, training_step
-from benchmarks.timing import peer, timed
+from benchmarks.timing import first_and_later, peer
 from ptrjax import decoding
 from ptrjax.decoding.search import affordable_starts
 from ptrjax.devices import sharding
@@ -154,12 +154,10 @@ def decode(setup, task, recipe, count, peer_task):
         def best_path(params, instances, net=net):
             return decoding.best_path(net, params, task, instances, num_starts=starts)
 
-        solve, start = sharding.sharded_map(best_path, chunk), time.perf_counter()
-        best = solve(params, instances)
-        first_seconds = time.perf_counter() - start
+        solve = functools.partial(sharding.sharded_map(best_path, chunk), params, instances)
+        best, columns = first_and_later(solve, setup.pick(0, 1))
         assert np.isfinite(best.cost).all()
         for row in range(count) if task.defines("is_valid") else ():
             assert task.is_valid(jax.tree.map(lambda x, row=row: x[row], instances), best.choices[row])
-        times = timed(lambda solve=solve: solve(params, instances), setup.pick(0, 1))
-        yield {"by": name, **times, "compile s": first_seconds - times["ms"] / 1e3}
+        yield {"by": name} | columns
     yield from peer(peer_task and setup.peer_python, "routing", "solve", peer_task, size, count, starts)

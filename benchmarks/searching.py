@@ -1,14 +1,12 @@
 """Every search and every kind of problem that `solve` takes, through the Python calls, with the package's weights."""
 
 import dataclasses
-import time
 
 import ptrjax
 from benchmarks import files
 from benchmarks.suite import case
-from benchmarks.timing import timed
+from benchmarks.timing import first_and_later
 
-_LONG_SECONDS = 30  # a call that takes longer is repeated only once
 # Those of a fixed amount of work. With `seconds`, the time is given, and examples/search_table.py measures the gain.
 SEARCHES = {
     "one path": {"starts": 1},
@@ -45,25 +43,16 @@ def problem_sizes(setup):
     return every[: setup.pick(1, None)]
 
 
-def _first_and_later(call, seconds):
-    """The last result, and the columns. The first call's extra time is that of tracing and compiling."""
-    start = time.perf_counter()
-    result = call()
-    first = time.perf_counter() - start
-    times = timed(call, seconds if first < _LONG_SECONDS else 0, is_warm=True)
-    return result, {"by": "ptrjax", **times, "compile s": max(0.0, first - times["ms"] / 1e3)}
-
-
 def search(setup, weights, size, count, options):
     run = ptrjax.pretrained(weights)
     run = dataclasses.replace(run, task=dataclasses.replace(run.task, size=size, min_size=None))
-    scores, row = _first_and_later(lambda: run.evaluate(count=count, **options), setup.pick(0, 1))
+    scores, row = first_and_later(lambda: run.evaluate(count=count, **options), setup.pick(0, 1))
     assert scores["feasible_fraction"] == 1
-    yield row | {"cost": scores["cost"]}
+    yield {"by": "ptrjax"} | row | {"cost": scores["cost"]}
 
 
 def solve(setup, what, count):
     """At the default effort. `waiting: solve` has the same files as whole processes, with their memory."""
     [path] = files.write(setup.folder / what, PROBLEMS[what][1], setup.seed, count)
-    solution, row = _first_and_later(lambda: ptrjax.solve(path), 0)
-    yield row | {"cost": float(solution.cost)}
+    solution, row = first_and_later(lambda: ptrjax.solve(path), 0)
+    yield {"by": "ptrjax"} | row | {"cost": float(solution.cost)}

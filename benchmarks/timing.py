@@ -6,6 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
+_LONG_SECONDS = 30  # a call that takes longer is repeated only once
+
 
 def timed(call, seconds=1.5, is_warm=False):
     """The median, and the range between quartiles, of calls that wait for their result.
@@ -23,6 +25,15 @@ def timed(call, seconds=1.5, is_warm=False):
         times.append(time.perf_counter() - start)
     low, median, high = statistics.quantiles(times if len(times) > 1 else times * 2, method="inclusive")
     return {"ms": 1e3 * median, "spread %": 100 * (high - low) / median}
+
+
+def first_and_later(call, seconds):
+    """The first call's result, and the columns. That call's extra time is that of tracing and compiling."""
+    start = time.perf_counter()
+    result = call()
+    first = time.perf_counter() - start
+    times = timed(call, seconds if first < _LONG_SECONDS else 0, is_warm=True)
+    return result, times | {"compile s": max(0.0, first - times["ms"] / 1e3)}
 
 
 class PeerError(Exception):
