@@ -26,8 +26,14 @@ class Scale(NamedTuple):
 
     def rounded(self, value: float) -> float:
         """Halves go up: to the even side, a whole difference between two values could grow by a step."""
-        steps = 6 * 10**self.digits if self.is_clock and self.digits else 10**self.digits
-        return math.floor(tidy(value * steps) + 0.5) / steps
+        return math.floor(tidy(value * self._steps) + 0.5) / self._steps
+
+    def rounded_down(self, value: float) -> float:
+        return math.floor(tidy(value * self._steps)) / self._steps
+
+    @property
+    def _steps(self) -> int:
+        return int(6 * 10**self.digits if self.is_clock and self.digits else 10**self.digits)
 
     def text(self, value: float) -> str:
         """Hours go on past midnight, as in 25:10, so that times keep their order."""

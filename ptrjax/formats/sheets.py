@@ -47,7 +47,8 @@ class Sheets:
 
     def _keeps_hours(self, scale: Scale) -> bool:
         for route in self.routes:
-            starts = [scale.rounded(visit.start or 0) for visit in route.visits]
+            starts = [scale.rounded_down(route.visits[0].start or 0)]
+            starts += [scale.rounded(visit.start or 0) for visit in route.visits[1:]]
             end, vehicle, rows = scale.rounded(route.end or 0), route.vehicle, [visit.row for visit in route.visits]
             orders: list[tuple[float, ...]] = [
                 (vehicle.earliest, starts[0], end, vehicle.latest),
@@ -65,6 +66,10 @@ class Sheets:
     def time(self, value: float | None, since: float | None = 0) -> Amount:
         """A span is the difference of its ends as they are shown, so that the sheet adds up."""
         return Amount(tidy(self.times.rounded(value or 0) - self.times.rounded(since or 0)), self.times)
+
+    def _departure(self, route: Itinerary) -> float:
+        """Rounded down, since a driver who left any later could miss a window."""
+        return self.times.rounded_down(route.departure or 0)
 
     def key(self, heading: str, pattern: str = "{}_{}") -> str:
         """A heading of `summary` or `visits`, with its unit where that is known."""
@@ -91,8 +96,8 @@ class Sheets:
             row["prize"] = exact(math.fsum(self.problem.prizes[x.row] for x in [route.visits[0], *route.stops]))
         row["distance"] = self.length(route.distance)
         if self.day.is_timed:
-            row |= {"departure": self.time(route.departure), "end": self.time(route.end)}
-            row["duration"] = self.time(route.end, route.departure)
+            row |= {"departure": self.time(self._departure(route)), "end": self.time(route.end)}
+            row["duration"] = self.time(route.end, self._departure(route))
         if self.fixed_cost:
             row["fixed_cost"] = exact(route.vehicle.fixed_cost)
         return row
@@ -107,7 +112,8 @@ class Sheets:
                 if self.day.windows is not None:
                     row["wait"] = self.time(visit.start, visit.arrival) if is_stop else None
                     row["start"] = self.time(visit.start) if is_stop else None
-                row["leave"] = self.time(visit.leave) if is_stop or not index else None
+                leave = visit.leave if index else self._departure(route)
+                row["leave"] = self.time(leave) if is_stop or not index else None
             if self.has_loads:
                 row["on_board"] = exact(visit.load)
             yield visit, row | {"distance": self.length(visit.distance)}

@@ -113,9 +113,21 @@ def test_nor_a_kept_limit():
 
 
 def test_a_sheet_adds_up_as_it_is_shown(tmp_path):
-    windows = [[0.4, 900], [0, 11], [60, 90]]
+    windows = [[0, 900], [0, 11], [60, 90]]
     along_a_road([0, 10.3, 20.5], windows=windows, service=[0, 5, 5], clock=True).save(tmp_path / "a.csv")
     rows = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     shown = [[row[key] for key in ("arrival", "wait", "start", "leave")] for row in rows]
     assert list(itertools.chain(*shown[1:3])) == ["0:11", "0:00", "0:11", "0:16", "0:26", "0:34", "1:00", "1:05"]
-    assert (shown[0][-1], shown[-1][0], rows[0]["route_duration"]) == ("0:01", "1:26", "1:25")
+    assert (shown[0][-1], shown[-1][0], rows[0]["route_duration"]) == ("0:00", "1:26", "1:26")
+
+
+def test_a_driver_who_leaves_at_the_time_shown_is_not_late():
+    windows = [[0, np.inf], [480, 510], [600, 660]]
+    caption, _, depot, *_ = along_a_road([0, 12.4, 20], windows=windows, clock=True).readable()["route 1"].splitlines()
+    assert "8:17 to 10:20 (2:03 h)" in caption  # 8:17:36 is the last moment
+    assert depot.split()[0] == "8:17"
+
+
+def test_seconds_are_shown_if_no_whole_minute_is_a_safe_departure():
+    windows = [[0.4, 900], [0, 11], [60, 90]]
+    assert "0:00:42 to" in along_a_road([0, 10.3, 20.5], windows=windows, clock=True).readable()["route 1"]
