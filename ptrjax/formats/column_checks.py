@@ -65,9 +65,10 @@ def _offer_hours(nodes: Nodes, constraints: list[int]) -> str:
     timed = timed or [x for x in constraints if _is_window(nodes, x) or _is_window(nodes, x - 1) or _is_bound(nodes, x)]
     if not timed and (lengths := [x for x in constraints if _is_length(nodes, x)]):
         return f"If it is the time that a stop takes, give --column service={nodes.heading(lengths[0])!r}. "
-    if not timed:
+    if not timed or "window" in nodes.roles or {"opens", "closes"} <= set(nodes.roles):
         return "If it has a role, give --column ROLE=HEADING. "
-    roles = ("opens", "closes") if len(timed) > 1 else ("window",)
+    lacking = [role for role in ("opens", "closes") if role not in nodes.roles]
+    roles = lacking if len(timed) > 1 or len(lacking) == 1 else ["window"]
     named = " ".join(f"--column {role}={nodes.heading(x)!r}" for role, x in zip(roles, timed, strict=False))
     return f"If these are hours, name them, as with {named}. "
 

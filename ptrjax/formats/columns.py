@@ -124,10 +124,20 @@ def unheaded(table: Table) -> Nodes:
         taken |= {0} if has_index and is_number(rows[0].cell(0)) else set()
         roles |= _by_position(table, rows, [index for index in range(width) if index not in taken])
     if not _has_coordinates(roles):
-        raise ValueError(f"line {top.line}: it is not clear what the columns hold. {HINT}")
+        raise ValueError(f"line {top.line}: {_lacking_coordinate(header, roles)}")
     named = {index: role for role, indices in roles.items() for index in indices if role != "ignore"}
     headings = list(top.written[:width]) if header else [named.get(x, f"column {x + 1}") for x in range(width)]
     return _with_index(Nodes(headings, rows, roles), header)
+
+
+def _lacking_coordinate(header: list[str], roles: dict[str, list[int]]) -> str:
+    for found, lacking in (PLANE, PLANE[::-1], GLOBE, GLOBE[::-1]) if header else ():
+        if found in roles:
+            return (
+                f"it has a column for {found}, but none of its headings ({', '.join(header)[:200]}) "
+                f"is known to mean {lacking}. Name that column with --column {lacking}=HEADING"
+            )
+    return f"it is not clear what the columns hold. {HINT}"
 
 
 def _with_index(nodes: Nodes, header: list[str]) -> Nodes:

@@ -43,7 +43,9 @@ def read_table(source: Source) -> list[Roads]:
         found, notes = one_reading(source.content, options, lambda table: _read(table, source), _same, MAX_ROADS)
     if notes:
         skipped(f"these columns of {source.place}, which do not affect the answer: {', '.join(notes)[:200]}")
-    return [_both_ways(roads) for roads in found]
+    if any(map(_is_one_way, found)):
+        assumed(f"the same cost both ways, since {source.place} lists each road once")
+    return [_both_ways(roads) if _is_one_way(roads) else roads for roads in found]
 
 
 def _same(a: tuple[list[Roads], list[str]], b: tuple[list[Roads], list[str]]) -> bool:
@@ -145,10 +147,11 @@ def _ends(rows: list[Row], start: int, end: int) -> tuple[list[str], np.ndarray,
     return names, places[::2], places[1::2]
 
 
-def _both_ways(roads: Roads) -> Roads:
-    """A list that gives no road in both directions means each for both."""
+def _is_one_way(roads: Roads) -> bool:
+    """Whether it is a list that gives no road in both directions, and so means each for both."""
     is_given = ~np.isnan(roads.values) & ~np.eye(len(roads.values), dtype=bool)
-    if roads.form != "list" or (is_given & is_given.T).any():
-        return roads
-    assumed(f"the same cost both ways, since {roads.place} lists each road once")
-    return roads._replace(values=np.where(is_given, roads.values, roads.values.T))
+    return roads.form == "list" and not (is_given & is_given.T).any()
+
+
+def _both_ways(roads: Roads) -> Roads:
+    return roads._replace(values=np.where(np.isnan(roads.values), roads.values.T, roads.values))

@@ -30,7 +30,8 @@ def column(example: Example, name: str, shape: tuple[int | None, ...], whole: ra
     values = example[name]
     if values.ndim != len(shape) or any(want not in (None, got) for want, got in zip(shape, values.shape, strict=True)):
         wanted = ", ".join("any" if size is None else str(size) for size in shape)
-        raise ValueError(f"{name} must have the shape [{wanted}], not {list(values.shape)}")
+        hint = ". If this is one example alone, put it in a list" if values.ndim == len(shape) - 1 else ""
+        raise ValueError(f"{name} must have the shape [{wanted}], not {list(values.shape)}{hint}")
     if not (np.abs(values) <= _LARGEST).all():
         raise ValueError(f"{name} must be finite and within {_LARGEST:g} of 0")
     if whole is None:

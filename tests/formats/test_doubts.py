@@ -188,3 +188,19 @@ def test_a_dataframe_goes_the_same_way_as_its_file():
         read_problem(stops.assign(Opens="08:00"))
     with pytest.raises(ValueError, match="labels would be lost"):
         Problem.from_array(stops)
+
+
+@pytest.mark.parametrize(
+    ("typo", "meant", "advice"),
+    [
+        ("Closse", "Closes", "--column closes='Closse'"),
+        ("Opnes", "Opens", "--column opens='Opnes'"),
+        ("Lattitude", "Latitude", "(Lattitude, Longitude, Opens, Closes) is known to mean latitude"),
+    ],
+)
+def test_a_misspelt_heading_is_offered_the_role_that_is_lacking(tmp_path, typo, meant, advice):
+    table = "Latitude,Longitude,Opens,Closes\n52.5,13.4,7:00,18:00\n52.6,13.3,8:00,9:00\n52.4,13.2,8:00,12:00"
+    with pytest.raises(ValueError, match=re.escape(advice)):
+        read(tmp_path, table.replace(meant, typo), speed=25)
+    problem = read(tmp_path, table.replace(meant, typo), speed=25, columns={meant.lower(): typo})
+    assert problem.day.windows[1].tolist() == [480, 540]

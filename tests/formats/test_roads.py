@@ -109,9 +109,9 @@ def test_missing_roads(read, matrix, options):
 
 
 def test_a_list_of_each_road_once_goes_both_ways(read, caplog):
-    problem = read(STOPS, {"m.csv": "from,to,km\nDepot,Mill,2\nMill,St Ives,3\nDepot,St Ives,1"})
+    problem = read(STOPS, {"m.csv": "from,to,km,minutes\nDepot,Mill,2,4\nMill,St Ives,3,5\nDepot,St Ives,1,2"})
     assert problem.matrix.tolist() == [[0, 1, 2], [1, 0, 3], [2, 3, 0]]
-    assert "both ways" in caplog.text
+    assert caplog.text.count("both ways") == 1
 
 
 SWAPPED = {"durations": SECONDS, "sources": [{"location": x} for x in ([13, 52], [13.2, 52], [13.1, 52])]}

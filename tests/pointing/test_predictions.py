@@ -11,8 +11,10 @@ from typer.testing import CliRunner
 
 import ptrjax
 from ptrjax import cli, decoding
+from ptrjax.formats import read_examples
 from ptrjax.pointing.evaluation import affordable_tests
 from ptrjax.tasks import ATSP, Hull, Sort
+from ptrjax.tasks.examples import by_field_name
 from ptrjax.training import Recipe, build_net
 from tests.support import RUNS, draw
 
@@ -155,3 +157,9 @@ def test_a_large_test_set_is_drawn_only_as_far_as_it_is_measured(run):
     found = affordable_tests(run.net, task, work=3 * 5**3)
     assert len(drawn) == 3
     np.testing.assert_array_equal(found.costs, ATSP(5).test_set().costs[:3])
+
+
+def test_one_example_without_its_list_is_told_so():
+    [first, *_] = read_examples({"length": [3, 1, 2], "due": [4, 4, 5]})
+    with pytest.raises(ValueError, match="one example alone, put it in a list"):
+        by_field_name(first, lambda key: {"length": jax.numpy.zeros(3), "due": jax.numpy.zeros(3)})
