@@ -61,9 +61,11 @@ class Hull(plane.PlaneTask):
     """The convex hull of `size` points: point at its corners, anticlockwise from the leftmost, and at the first again.
 
     The metric `exact_fraction` accepts the right polygon from any first corner. The settings are those of
-    `plane.PlaneTask`.
+    `plane.PlaneTask`, but `min_size` is 4: a network that has seen only large clouds misses the sharp turns
+    of small ones.
     """
 
+    min_size: int | None = 4
     rule = Polygon()
 
     def sample(self, key: Array) -> Cloud:

@@ -133,7 +133,7 @@ def test_a_short_run_learns(task, method, metric, untrained, trained):
 
 
 @pytest.mark.slow
-def test_the_default_recipe_learns_hulls_and_carries_to_more_points():
+def test_the_default_recipe_learns_hulls_and_carries_to_more_points_and_fewer():
     run = ptrjax.train(Hull(20), steps=1000, progress_bar=False)
     scores = run.evaluate(count=500)
     assert run.history[0]["test_exact_fraction"] < 0.1 < 0.85 < scores["exact_fraction"]
@@ -141,6 +141,8 @@ def test_the_default_recipe_learns_hulls_and_carries_to_more_points():
     corners = [[0, 0], [900, -50], [1000, 800], [-100, 700]]
     [found] = run.predict([{"items": [*corners, *np.random.default_rng(0).uniform(200, 600, (60, 2))]}])
     assert found.output == [3, 0, 1, 2]
+    triangles = [{"items": x} for x in np.random.default_rng(0).random((50, 3, 2))]
+    assert np.mean([len(x.output) == 3 for x in run.predict(triangles)]) > 0.8
 
 
 def test_costs_are_in_the_example_s_units():
