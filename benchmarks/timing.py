@@ -6,13 +6,14 @@ import subprocess
 import time
 from pathlib import Path
 
-_LONG_SECONDS = 30  # a call that takes longer is repeated only once
+_LONG_SECONDS = 10
 
 
 def timed(call, seconds=1.5, is_warm=False):
     """The median, and the range between quartiles, of calls that wait for their result.
 
-    One call warms up. Then at least five are timed, or three where a call outlasts `seconds`, or one if that is 0.
+    One call warms up. Then at least five are timed, or three where a call outlasts `seconds`. Only one is, if that
+    is 0 or the call is very long.
     """
     if not is_warm:
         call()
@@ -23,6 +24,8 @@ def timed(call, seconds=1.5, is_warm=False):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
+        if times[0] > _LONG_SECONDS:
+            break
     low, median, high = statistics.quantiles(times if len(times) > 1 else times * 2, method="inclusive")
     return {"ms": 1e3 * median, "spread %": 100 * (high - low) / median}
 
@@ -32,7 +35,7 @@ def first_and_later(call, seconds):
     start = time.perf_counter()
     result = call()
     first = time.perf_counter() - start
-    times = timed(call, seconds if first < _LONG_SECONDS else 0, is_warm=True)
+    times = timed(call, seconds, is_warm=True)
     return result, times | {"compile s": max(0.0, first - times["ms"] / 1e3)}
 
 
