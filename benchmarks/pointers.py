@@ -79,6 +79,7 @@ def cases(setup):
         window = default_recipe(kind(), {"decoder": "window", "objective": "self_improve"})
         yield from both(f"{kind.__name__.lower()} with the window decoder", kind(), window, 20)
     yield from both("labelled by default", Labelled(), default_recipe(Labelled()), 200)
+    setup = setup._replace(times_xla=False)  # the rest have the same operations, and compiling is most of their time
     for name in () if setup.tiny else ALGORITHMS:
         task = TSP(12 if name == "supervised" else 50)  # which solves each instance exactly
         recipe = default_recipe(task, {"objective": name})

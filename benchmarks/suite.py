@@ -22,6 +22,7 @@ class Setup(NamedTuple):
     peer_python: str
     seed: int
     folder: Path  # for scratch files
+    times_xla: bool = True  # on a CPU, where it is never the default
 
     @property
     def tiny(self):
@@ -34,7 +35,7 @@ class Setup(NamedTuple):
     def implementations(self):
         """This device's kernels, then XLA. The tiny form runs only the first."""
         names = ("numba", "xla") if on_cpu() else ("xla",) if kernels.pallas_obstacle() else ("pallas", "xla")
-        return self.pick(names[:1], names)
+        return self.pick(names[:1], names if self.times_xla else names[:1], names)
 
 
 class Case(NamedTuple):
