@@ -80,7 +80,8 @@ def test_a_run_that_is_killed_again_and_again_ends_bit_identical(start, unbroken
     chance, unfinished_saves = random.Random(0), 0
     for number in [signal.SIGKILL] * 15 + [signal.SIGINT, signal.SIGTERM] * 3:
         process, pipe = start(tmp_path, "signal")
-        pipe.recv()
+        while pipe.recv() == 0 and number != signal.SIGKILL:
+            pass  # on a busy machine, every signal could otherwise come before the first save has ended
         deadline = time.monotonic() + chance.uniform(0, 0.15)
         # Every other kill waits for Orbax's half-written folder.
         in_a_save = number == signal.SIGKILL and chance.random() < 0.5
