@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ptrjax.base import NONE, Instance, Params, Position
-from ptrjax.decoding.best import Best, better, cheapest
+from ptrjax.decoding.best import Best, cheapest
 from ptrjax.decoding.fused_step import fused_choose
 from ptrjax.decoding.loop import run_loop, seeds_from, where_rows
 from ptrjax.decoding.policy import BoundPolicy, walker_for
@@ -82,21 +82,20 @@ class Adapting(Sampling):
         state = state._replace(current=_where(is_first, turn.best, state.current))
         freedom = self.freedom(policy.walker, origins, state.current, turn.keys)
 
-        def change(number: Array, carry: tuple[Best, State]) -> tuple[Best, State]:
-            best, state = carry
-            own = turn._replace(number=turn.number * (self.size // _WIDTH) + number)
+        def change(own: Turn) -> tuple[Best, State]:
+            state = own.state
             keys = jax.vmap(lambda key: jax.random.split(key, 3), out_axes=1)(own.keys)
             forms, cuts = jax.vmap(_beginnings)(state.current.choices, origins, freedom, keys[0])
             if (moves := self.first_moves(policy, own, _WIDTH)) is not None:
                 forms, cuts = forms.at[:, :, 0].set(jnp.where(cuts == 0, moves, forms[:, :, 0])), jnp.maximum(cuts, 1)
             biased = _biased(policy, state, origins, freedom)
             paths, feasible = _finish(biased, forms, cuts, keys[1], self.temperature)
-            feasible &= number * _WIDTH + jnp.arange(_WIDTH) < turn.num_samples[:, None]
+            feasible &= jnp.arange(_WIDTH) < own.num_samples[:, None]
             costs = jax.vmap(jax.vmap(self.task.cost, (None, 0)))(instances, paths)
             found = Best(paths, jnp.where(feasible, costs, jnp.inf).astype(jnp.float32))
-            return better(best, cheapest(found)), _moved_on(state, found, keys[2])
+            return cheapest(found), _moved_on(state, found, keys[2])
 
-        return lax.fori_loop(0, -(-turn.num_samples.max() // _WIDTH), change, (turn.best, state))
+        return self.in_parts(turn._replace(state=state), _WIDTH, change)
 
     def freedom(self, walker: Walker, origins: Array, path: Best, keys: Array) -> Freedom:
         """Tries a few of each way. A wrong guess only wastes samples, since each is walked under the rule."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from ptrjax.base import Instance, Params
 from ptrjax.decoding.adapting import Adapting
-from ptrjax.decoding.best import Best, better
+from ptrjax.decoding.best import Best
 from ptrjax.decoding.guided import BRANCHING
 from ptrjax.decoding.rounds import DRAWN_AT_ONCE, Guided, Sampling, Turn
 from ptrjax.devices import hosts
@@ -81,7 +81,6 @@ def improve(
 @functools.lru_cache(maxsize=16)
 def _programs(method: Sampling, chunk_size: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
     def one_round(params: Params, batch: tuple[Instance, Turn]) -> tuple[Best, Any]:
-        found, state = method(params, *batch)
-        return better(batch[1].best, found), state
+        return method(params, *batch)
 
     return sharded_map(method.init, chunk_size), sharded_map(one_round, chunk_size)

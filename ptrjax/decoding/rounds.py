@@ -1,6 +1,7 @@
 """Ways to go on searching, a round at a time. Memory depends on a round's size, and not on how many there are."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -50,15 +51,19 @@ class Sampling:
         return ()
 
     def __call__(self, params: Params, instances: Instance, turn: Turn) -> tuple[Best, Any]:
-        """The round's best paths, and the next state."""
-        policy, draws = self.bind(params, instances, turn.number), self.size // DRAWN_AT_ONCE
+        """The best paths so far, and the next state."""
+        policy = self.bind(params, instances, turn.number)
+        return self.in_parts(turn, DRAWN_AT_ONCE, lambda own: (self.best(instances, self.sample(policy, own), own), ()))
 
-        def draw(number: Array, best: Best) -> Best:
-            left = turn.num_samples - number * DRAWN_AT_ONCE
-            own = turn._replace(number=turn.number * draws + number, num_samples=left)
-            return better(best, self.best(instances, self.sample(policy, own), own))
+    def in_parts(self, turn: Turn, width: int, draw: Callable[[Turn], tuple[Best, Any]]) -> tuple[Best, Any]:
+        """Runs the round as turns of `width` samples. `draw` gives a turn's best paths, and the next state."""
 
-        return lax.fori_loop(0, -(-turn.num_samples.max() // DRAWN_AT_ONCE), draw, turn.best), ()
+        def part(number: Array, carry: tuple[Best, Any]) -> tuple[Best, Any]:
+            left = turn.num_samples - number * width
+            found, state = draw(Turn(turn.number * (self.size // width) + number, turn.seeds, left, *carry))
+            return better(carry[0], found), state
+
+        return lax.fori_loop(0, -(-turn.num_samples.max() // width), part, (turn.best, turn.state))
 
     def bind(self, params: Params, instances: Instance, numbers: Array) -> BoundPolicy:
         return bind(
@@ -106,4 +111,5 @@ class Guided(Sampling):
     def __call__(self, params: Params, instances: Instance, turn: Turn) -> tuple[Best, Any]:
         policy = self.bind(params, instances, turn.number)
         keys = None if self.task.multi_start else turn.keys  # else every round would be the same
-        return guided_search(policy, self.task, self.first_moves(policy, turn, self.width), self.width, keys), ()
+        found = guided_search(policy, self.task, self.first_moves(policy, turn, self.width), self.width, keys)
+        return better(turn.best, found), ()
