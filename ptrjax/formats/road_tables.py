@@ -43,9 +43,9 @@ def read_table(source: Source) -> list[Roads]:
         found, notes = one_reading(source.content, options, lambda table: _read(table, source), _same, MAX_ROADS)
     if notes:
         skipped(f"these columns of {source.place}, which do not affect the answer: {', '.join(notes)[:200]}")
-    if any(map(_is_one_way, found)):
+    if any(one_way := list(map(_is_one_way, found))):
         assumed(f"the same cost both ways, since {source.place} lists each road once")
-    return [_both_ways(roads) if _is_one_way(roads) else roads for roads in found]
+    return [_both_ways(roads) if is_one_way else roads for roads, is_one_way in zip(found, one_way, strict=True)]
 
 
 def _same(a: tuple[list[Roads], list[str]], b: tuple[list[Roads], list[str]]) -> bool:
