@@ -39,7 +39,7 @@ def main(
     if not peer_python and form != "tiny":
         peer_python = sys.executable if importlib.util.find_spec("torch") else ""
         if not peer_python:
-            typer.echo('No peers are timed. For them, run `pip install ".[peers]"` in the source folder.', err=True)
+            typer.echo("No peers are timed. Give --peer-python, which has benchmarks/peers/requirements.txt.", err=True)
     seed = random.randrange(2**30) if seed is None else seed
     results = {"machine": hardware.description(), "form": form, "seed": seed, "rows": [], "done": [], "not_run": {}}
     if resume and (out / "results.json").exists():
