@@ -21,6 +21,7 @@ from ptrjax.formats.text import lines_of
 MOST_TITLE_ROWS = 20
 _MOST_CELLS = (MAX_MATRIX_NODES + MOST_TITLE_ROWS) ** 2
 _DELIMITERS = "\t;|, "
+_SAMPLE = 20_000  # characters from which delimiters are judged
 
 
 class Row(NamedTuple):
@@ -106,14 +107,14 @@ def one_reading[T](
     fits: list[tuple[Table, T]] = []
     errors: list[str] = []  # an exception would keep the whole text alive
     for delimiter in options.delimiter or (_delimiters(text) if isinstance(text, str) else ","):
-        if delimiter == " " and fits and _is_padded(fits[0][0].rows[-1]):
+        if fits and _is_no_rival(delimiter, text, fits[0][0].rows[-1]):
             continue
         try:
             rows = _split(text, delimiter, most_rows)
         except ValueError as error:
             errors.append(str(error))
             continue
-        for decimal in options.decimal or _decimals(rows):
+        for decimal in options.decimal or _decimals(rows, delimiter):
             try:
                 fits.append((table := Table(rows, delimiter, decimal, options, not isinstance(text, str)), read(table)))
             except Question:
@@ -134,6 +135,16 @@ def one_reading[T](
     return result
 
 
+def _is_no_rival(delimiter: str, text: str | list[Row], last: Row) -> bool:
+    """Whether a delimiter need not be tried after another has fitted, under which the last row is `last`."""
+    if delimiter == " " and _is_padded(last):
+        return True
+    if not isinstance(text, str) or len(text) <= _SAMPLE:
+        return False
+    rows = _first_rows(text, delimiter)  # as where names have spaces, but the numbers are between commas
+    return 2 * sum(any(map(is_number, row)) for row in rows) < len(rows)
+
+
 def _is_padded(row: Row) -> bool:
     """Whether a space follows each delimiter, as in `1, 2, 3`. Such spaces are no delimiters themselves."""
     return len(row.written) > 1 and all(cell.startswith(" ") for cell in row.written[1:])
@@ -141,18 +152,25 @@ def _is_padded(row: Row) -> bool:
 
 def _delimiters(text: str) -> list[str]:
     """The delimiters that occur in the text, the likeliest first. The order only picks the error to report."""
-    start = text[:20_000]
 
     def likelihood(delimiter: str) -> int:
-        rows = [row for row in csv.reader(lines_of(start), delimiter=delimiter) if len(row) > 1]
-        return len(rows) + sum(is_number(cell.strip()) for cell in itertools.chain(*rows))
+        rows = [row for row in _first_rows(text, delimiter) if len(row) > 1]
+        return len(rows) + sum(map(is_number, itertools.chain(*rows)))
 
-    found = sorted((mark for mark in _DELIMITERS if mark in start), key=likelihood, reverse=True)
+    if len(found := [mark for mark in _DELIMITERS if mark in text[:_SAMPLE]]) > 1:
+        found.sort(key=likelihood, reverse=True)
     return [*found, ","] if found in ([], [" "]) else found  # it may be one column of names
 
 
-def _decimals(rows: list[Row]) -> list[str]:
-    """Both decimal marks, the likelier first."""
+def _first_rows(text: str, delimiter: str) -> list[list[str]]:
+    return [list(map(str.strip, row)) for row in csv.reader(lines_of(text[:_SAMPLE]), delimiter=delimiter) if row]
+
+
+def _decimals(rows: list[Row], delimiter: str) -> list[str]:
+    """The decimal marks that may give different numbers, the likelier first."""
+    joined = "".join(["".join(row.cells) for row in rows])
+    if "," not in joined and (delimiter == "," or "." not in joined):
+        return ["."]
     cells = [cell for row in rows[:50] for cell in row.cells[:50]]
     return sorted(".,", key=lambda decimal: sum(to_number(cell, decimal) is None for cell in cells))
 
@@ -186,7 +204,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
-                yield Row(reader.line_num, cells, written)
+                yield Row(reader.line_num, cells, cells if cells == written else written)  # which saves memory
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num}: {error}. Is a quote misplaced or left open?") from None
 

@@ -15,7 +15,7 @@ from ptrjax.formats.measures import words_of
 from ptrjax.formats.names import folded
 from ptrjax.formats.options import Options, Question
 from ptrjax.formats.text import MAX_BYTES, check_bytes, skipped
-from ptrjax.formats.worksheets import Sheet, read_sheet
+from ptrjax.formats.worksheets import Sheet, read_sheet, unread_sheets
 
 _LARGEST_PART = 2**25  # bytes, of styles or strings, which are read whole
 _MOST_PACKED = 100  # a sheet of real numbers is packed to a twentieth at best
@@ -51,16 +51,13 @@ class Workbook:
     """A workbook, whose sheets are read when they are needed."""
 
     def __init__(self, data: bytes, options: Options) -> None:
-        import openpyxl
-
         fault = "it is not text, nor an .xlsx workbook that can be read"
         with _unpacking(fault):
             archive = zipfile.ZipFile(io.BytesIO(data))
         _check_size(archive)
         with _unpacking(fault):
             self._is_stale = bool(re.search(rb"fullCalcOnLoad=.(1|true)", archive.read("xl/workbook.xml")))
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
-        self._sheets = {sheet.title: sheet for sheet in book.worksheets}
+            self._sheets = {sheet.title: sheet for sheet in unread_sheets(data)}
         self._read: dict[str, Sheet] = {}
         self._options = options
 
@@ -85,7 +82,7 @@ class Workbook:
         return list(map(self.sheet, titles))
 
     def _visible(self) -> list[str]:
-        return [title for title, sheet in self._sheets.items() if sheet.sheet_state == "visible"]
+        return [title for title, sheet in self._sheets.items() if sheet.is_visible]
 
     def _filled(self, titles: list[str]) -> list[str]:
         return [title for title in titles if self.sheet(title).rows]

@@ -2,7 +2,10 @@
 
 import bisect
 import datetime
+import io
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 from ptrjax.formats.cells import MOST_TITLE_ROWS, Row
 from ptrjax.formats.numerals import is_number
@@ -28,8 +31,31 @@ class Sheet(NamedTuple):
         return [row for row in self.rows if options.hidden_rows == "read" or row.line not in self.hidden]
 
 
-def read_sheet(sheet: Any, is_stale: bool, decimal: str) -> Sheet:
-    """Reads one of openpyxl's read-only sheets.
+class UnreadSheet(NamedTuple):
+    title: str
+    is_visible: bool
+    path: str  # in the archive
+    reader: Any  # openpyxl's, which has the archive, the strings and the formats
+
+
+def unread_sheets(data: bytes) -> list[UnreadSheet]:
+    """Lists a workbook's sheets. `load_workbook` would parse the whole of each that does not state its size."""
+    from openpyxl.reader import excel
+
+    reader: Any = excel.ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    reader.read_manifest()
+    reader.read_strings()
+    reader.read_workbook()
+    excel.apply_stylesheet(reader.archive, reader.wb)
+    return [
+        UnreadSheet(sheet.name, sheet.state == "visible", link.target, reader)
+        for sheet, link in reader.parser.find_sheets()
+        if link.target in reader.valid_files and "chartsheet" not in link.Type
+    ]
+
+
+def read_sheet(sheet: UnreadSheet, is_stale: bool, decimal: str) -> Sheet:
+    """Reads a sheet's cells.
 
     Args:
         sheet: the sheet.
@@ -37,7 +63,8 @@ def read_sheet(sheet: Any, is_stale: bool, decimal: str) -> Sheet:
         decimal: the mark with which to write numbers.
     """
     cells: Cells = {}
-    with sheet._get_source() as source:
+    _refuse_entities(sheet)
+    with sheet.reader.archive.open(sheet.path) as source:
         parser = _parser(source, sheet, is_stale)
         for line, found in parser.parse():
             if texts := {x["column"]: _text(x["value"], decimal) for x in found if x["value"] not in (None, "")}:
@@ -54,11 +81,27 @@ def read_sheet(sheet: Any, is_stale: bool, decimal: str) -> Sheet:
     return Sheet(sheet.title, rows, frozenset(hidden.intersection(row.line for row in rows)))
 
 
-def _parser(source: Any, sheet: Any, is_stale: bool) -> Any:
+def _refuse_entities(sheet: UnreadSheet) -> None:
+    """They are declared before the first element, so only that far needs the guarded parser, which is slow."""
+    from defusedxml.ElementTree import iterparse  # type: ignore[import-untyped]
+
+    with sheet.reader.archive.open(sheet.path) as source:
+        next(iterparse(source, ["start"]))
+
+
+def _parser(source: Any, sheet: UnreadSheet, is_stale: bool) -> Any:
     """openpyxl's streaming parser. Its public sheets either lack merges and hidden rows, or are all read whole."""
     from openpyxl.worksheet import _reader
 
     class Parser(_reader.WorkSheetParser):
+        def parse(self) -> Iterator[Any]:
+            for _, element in ElementTree.iterparse(source):
+                if element.tag == _reader.ROW_TAG:
+                    yield self.parse_row(element)
+                    element.clear()
+                elif element.tag == _reader.MERGE_TAG:
+                    self.merged_cells = _reader.MergeCells.from_tree(element)
+
         def parse_cell(self, element: Any) -> Any:
             cell = super().parse_cell(element)
             is_unset = cell["value"] is None and (element.get("t") != "str" or is_stale)
@@ -71,8 +114,8 @@ def _parser(source: Any, sheet: Any, is_stale: bool) -> Any:
                 )
             return cell
 
-    book = sheet.parent
-    return Parser(source, sheet._shared_strings, True, book.epoch, book._date_formats, book._timedelta_formats)
+    book, strings = sheet.reader.wb, sheet.reader.shared_strings
+    return Parser(source, strings, True, book.epoch, book._date_formats, book._timedelta_formats)
 
 
 def _text(value: Any, decimal: str) -> str:

@@ -76,9 +76,10 @@ def unbroken(start, tmp_path_factory):
 
 
 @pytest.mark.slow
-def test_a_run_that_is_killed_again_and_again_ends_bit_identical(start, unbroken, tmp_path):
+@pytest.mark.parametrize("rounds", [1, 3])
+def test_a_run_that_is_killed_again_and_again_ends_bit_identical(start, unbroken, tmp_path, rounds):
     chance, unfinished_saves = random.Random(0), 0
-    for number in [signal.SIGKILL] * 15 + [signal.SIGINT, signal.SIGTERM] * 3:
+    for number in [signal.SIGKILL] * 5 * rounds + [signal.SIGINT, signal.SIGTERM] * rounds:
         process, pipe = start(tmp_path, "signal")
         while pipe.recv() == 0 and number != signal.SIGKILL:
             pass  # on a busy machine, every signal could otherwise come before the first save has ended
@@ -92,7 +93,7 @@ def test_a_run_that_is_killed_again_and_again_ends_bit_identical(start, unbroken
         said = messages(process, pipe)
         unfinished_saves += any(tmp_path.glob("checkpoints/*tmp*"))
         assert said[-1] == "KeyboardInterrupt()" if number == signal.SIGINT else process.exitcode == -number
-    assert unfinished_saves >= 3
+    assert unfinished_saves >= rounds
     assert 0 < checkpoints.latest_step(tmp_path) < SETTINGS["steps"]
     chex.assert_trees_all_equal(final_state(start, tmp_path), unbroken)
 

@@ -173,6 +173,30 @@ def book(tmp_path):
     return book
 
 
+def test_a_sheet_need_not_state_its_size(book):
+    path = book({"Stops": STOPS, "Distances": SQUARE}, swap=(rb"<dimension [^>]*>", b""))
+    assert read_problem(path, capacity=9).costs().tolist() == ROADS
+
+
+def test_a_sheet_that_declares_entities_is_refused(book):
+    path = book(
+        {"Stops": STOPS, "Distances": SQUARE}, swap=(b"<worksheet ", b'<!DOCTYPE a [<!ENTITY b "c">]><worksheet ')
+    )
+    with pytest.raises(ValueError, match="the sheet 'Stops' cannot be read: EntitiesForbidden"):
+        read_problem(path, capacity=9)
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_long_list_of_roads_between_names_with_spaces(read, delimiter):
+    names, costs = [f"Stop {x}" for x in range(50)], np.random.default_rng(0).integers(1, 999, (50, 50)) / 2
+    np.fill_diagonal(costs, 0)
+    lines = [
+        [names[a], names[b], str(cost).replace(".", ".,"[delimiter == ";"])] for (a, b), cost in np.ndenumerate(costs)
+    ]
+    roads = "\n".join(map(delimiter.join, [["from", "to", "km"], *lines]))
+    np.testing.assert_array_equal(read("\n".join(["name", *names]), {"m.csv": roads}).costs(), costs)
+
+
 def test_a_workbook_with_a_fleet_and_roads(book):
     time, later = datetime.time, datetime.timedelta(hours=26)
     stops = [
