@@ -13,7 +13,10 @@ from ptrjax.kernels.trials import child
 
 def cases(setup):
     for subject in setup.pick(CHECKS[-1:], (*ROLLOUT_CHECKS, *CHECKS)):
-        subject = dataclasses.replace(subject, dtype="float32") if on_cpu() else subject
+        if on_cpu():
+            subject = dataclasses.replace(subject, dtype="float32")
+        if on_cpu() and not isinstance(subject, Case):  # XLA takes minutes over the rollouts that fill a GPU
+            subject = dataclasses.replace(subject, batch=min(subject.batch, 16))
         yield case(f"variant: {subject}", measure, setup, subject)
 
 
