@@ -71,6 +71,16 @@ def check_decimal_hours(hours: np.ndarray, source: str) -> None:
         raise Question(f"{odd[0]:.2f} in {source} may be a clock time or decimal hours", "Write it as in 8:30")
 
 
+def _check_day_fractions(bare: np.ndarray, source: str) -> None:
+    """Asks about 0.333333 for 8:00, which is how a spreadsheet's time comes out once it has lost its format."""
+    are_minutes = bare.max() <= 2 and np.allclose(bare * DAY, (bare * DAY).round(), rtol=0, atol=1e-3)
+    if are_minutes and len(odd := bare[~np.isclose(bare, bare.round(4), rtol=0, atol=1e-7)]):
+        raise Question(
+            f"{odd[0]:g} in {source} may be a fraction of a day",
+            "Format such cells as times, or write them as in 8:00; or give --time-unit if they are not",
+        )
+
+
 def bare_factor(times: Sequence[Times], unit: str | None, is_minutes: bool, doubt: Callable[[Times], bool]) -> float:
     """Returns what to multiply bare numbers by.
 
@@ -91,6 +101,8 @@ def bare_factor(times: Sequence[Times], unit: str | None, is_minutes: bool, doub
     for each in unsaid:
         if unit == "h" and each.kind == "hours":
             check_decimal_hours(each.bare, each.source)
+        if not unit and each.kind == "hours":
+            _check_day_fractions(each.bare, each.source)
     if unit or not is_minutes:
         return MINUTES[unit or "min"]
     for each in filter(doubt, unsaid):

@@ -64,7 +64,7 @@ class Workbook:
     def sheet(self, name: str) -> Sheet:
         if name not in self._read:
             with _unpacking(f"the sheet {name!r} cannot be read"):
-                self._read[name] = read_sheet(self._sheets[name], self._is_stale, self._options.decimal or ".")
+                self._read[name] = read_sheet(self._sheets[name], self._is_stale, self._options.decimal)
         return self._read[name]
 
     def find(self, name: str) -> str | None:

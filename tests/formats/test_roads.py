@@ -173,6 +173,50 @@ def book(tmp_path):
     return book
 
 
+@pytest.mark.parametrize(
+    ("demands", "fault", "meant"),
+    [
+        ((1.125, "2,5"), "decimal mark", [1.125, 2.5]),
+        (("1.200", 0.5), "'1.200' is ambiguous", [1200, 0.5]),
+        (("1,200", 0.5), "'1,200' is ambiguous", [1.2, 0.5]),
+    ],
+)
+def test_only_a_text_shows_the_decimal_mark_of_a_text(book, demands, fault, meant):
+    path = book({"Stops": [["x", "y", "demand"], [0, 0, 0], [1, 2, demands[0]], [4, 5, demands[1]]]})
+    with pytest.raises(ValueError, match=fault):
+        read_problem(path, capacity=5000)
+    assert read_problem(path, capacity=5000, decimal=",").demands[1:].tolist() == meant
+
+
+@pytest.mark.parametrize("demands", [(1.125, 2.5), ("1.125", "2.5"), ("1,125", "2,5")])
+def test_numbers_beside_a_name_with_a_comma(book, demands):
+    stops = [["name", "x", "y", "demand"], ["Mill, York", 0, 0, 0], ["A", 1, 2, demands[0]], ["B", 4, 5, demands[1]]]
+    assert read_problem(book({"Stops": stops}), capacity=9).demands.tolist() == [0, 1.125, 2.5]
+
+
+def test_a_lost_sheet_is_named(book):
+    path = book({"Stops": STOPS, "Distances": SQUARE}, swap=(rb'(Target="[^"]*sheet)2', rb"\g<1>9"))
+    with pytest.raises(ValueError, match="its sheet 'Distances' is missing"):
+        read_problem(path, capacity=9)
+
+
+def test_times_that_have_lost_their_format(book):
+    stops = [["x", "y", "opens", "closes"], [0, 0], [1, 2, 8 / 24, 17 / 24]]
+    with pytest.raises(ValueError, match=r"0\.333333 in .* may be a fraction of a day"):
+        read_problem(book({"Stops": stops}), speed=30)
+    stops[2][2:] = 0.25, 0.75
+    assert read_problem(book({"Stops": stops}), speed=30).day.windows[1].tolist() == [0.25, 0.75]
+
+
+def test_coordinates_under_a_merged_heading(book):
+    def merge(workbook):
+        for cells in "A1:A2", "B1:C1":
+            workbook["Stops"].merge_cells(cells)
+
+    stops = [["name", "coordinates"], [None, "y", "x"], ["Depot", 1, 2], ["Mill", 3, 4]]
+    assert read_problem(book({"Stops": stops}, merge)).coordinates.tolist() == [[2, 1], [4, 3]]
+
+
 def test_a_sheet_need_not_state_its_size(book):
     path = book({"Stops": STOPS, "Distances": SQUARE}, swap=(rb"<dimension [^>]*>", b""))
     assert read_problem(path, capacity=9).costs().tolist() == ROADS
