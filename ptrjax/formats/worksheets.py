@@ -3,7 +3,6 @@
 import bisect
 import datetime
 import io
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -46,13 +45,14 @@ class UnreadSheet(NamedTuple):
 
 def unread_sheets(data: bytes) -> list[UnreadSheet]:
     """Lists a workbook's sheets. `load_workbook` would parse the whole of each that does not state its size."""
-    from openpyxl.reader import excel
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.styles.stylesheet import apply_stylesheet
 
-    reader: Any = excel.ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    reader: Any = ExcelReader(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
     reader.read_manifest()
     reader.read_strings()
     reader.read_workbook()
-    excel.apply_stylesheet(reader.archive, reader.wb)
+    apply_stylesheet(reader.archive, reader.wb)
     found = [
         UnreadSheet(sheet.name, sheet.state == "visible", link.target, reader)
         for sheet, link in reader.parser.find_sheets()
@@ -122,15 +122,17 @@ def _refuse_entities(sheet: UnreadSheet) -> None:
 def _parser(source: Any, sheet: UnreadSheet, is_stale: bool) -> Any:
     """openpyxl's streaming parser. Its public sheets either lack merges and hidden rows, or are all read whole."""
     from openpyxl.worksheet import _reader
+    from openpyxl.worksheet.merge import MergeCells
 
     class Parser(_reader.WorkSheetParser):
-        def parse(self) -> Iterator[Any]:
-            for _, element in ElementTree.iterparse(source):
+        def parse(self) -> Any:
+            events: Any = ElementTree.iterparse(source)
+            for _, element in events:
                 if element.tag == _reader.ROW_TAG:
                     yield self.parse_row(element)
                     element.clear()
                 elif element.tag == _reader.MERGE_TAG:
-                    self.merged_cells = _reader.MergeCells.from_tree(element)
+                    self.merged_cells = MergeCells.from_tree(element)
 
         def parse_cell(self, element: Any) -> Any:
             cell = super().parse_cell(element)
